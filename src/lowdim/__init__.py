@@ -1,0 +1,41 @@
+"""Fast, repeatable manifold learning behind one scikit-learn API."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lowdim import plot as plot
+    from lowdim.core.errors import InputError as InputError
+    from lowdim.core.errors import LowdimWarning as LowdimWarning
+    from lowdim.core.errors import ParameterError as ParameterError
+    from lowdim.layout.loop import Step as Step
+    from lowdim.methods.umap import UMAP as UMAP
+    from lowdim.neighbors.public import NeighborGraph as NeighborGraph
+    from lowdim.neighbors.public import neighbor_graph as neighbor_graph
+
+# Names load on first use, so that the command starts without any numeric library.
+_HOMES = {
+    "InputError": "core.errors",
+    "LowdimWarning": "core.errors",
+    "NeighborGraph": "neighbors.public",
+    "ParameterError": "core.errors",
+    "Step": "layout.loop",
+    "UMAP": "methods.umap",
+    "neighbor_graph": "neighbors.public",
+}
+_MODULES = ("plot",)
+__all__ = [*_HOMES, *_MODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("lowdim")
+    if name in _MODULES:
+        return import_module(f"lowdim.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'lowdim' has no attribute {name!r}")
+    return getattr(import_module(f"lowdim.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""The `lowdim` command. Nothing here is numeric."""

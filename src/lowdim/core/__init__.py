@@ -1,0 +1,1 @@
+"""Input checks, kernels, threads, progress and errors: what every stage stands on."""

@@ -1,0 +1,122 @@
+"""From whatever the caller passed to a checked two-dimensional matrix of numbers."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils import check_array
+
+from lowdim.core.errors import InputError
+from lowdim.core.types import Array, Matrix
+
+
+@dataclass(frozen=True)
+class Input:
+    """A dense array of any real dtype, or a canonical CSR array.
+
+    It may share memory with the caller's data, so stages read it and keep only copies.
+    """
+
+    values: Matrix
+    columns: tuple[Any, ...] | None
+
+    def cell(self, row: int, column: int) -> str:
+        name = f" ({self.columns[column]!r})" if self.columns else ""
+        return f"row {row}, column {column}{name}"
+
+
+def check_input(X: Any) -> Input:
+    columns = tuple(X.columns) if hasattr(X, "columns") else None
+    if columns is not None:
+        X = _frame_values(X, columns)
+    elif np.ma.is_masked(X):
+        X = X.astype(np.float64).filled(np.nan)
+    elif not sp.issparse(X):
+        X = _array_values(X)
+    try:
+        values = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    if sp.issparse(values):
+        values = sp.csr_array(values, dtype=np.float64, copy=True)
+        try:
+            values.check_format()  # kernels trust its indices
+        except ValueError as error:
+            raise InputError(f"X is not a valid sparse matrix: {error}.") from None
+        values.sum_duplicates()
+    elif values.dtype.kind not in "biuf":
+        values = _as_numbers(Input(values, columns))
+    return Input(values, columns)
+
+
+def check_same_columns(fitted: tuple[Any, ...] | None, given: tuple[Any, ...] | None) -> None:
+    """Refuse a frame whose columns are not the fitted ones in the fitted order."""
+    if fitted is None or given is None or fitted == given:
+        return
+    missing, extra = Counter(fitted) - Counter(given), Counter(given) - Counter(fitted)
+    moved = [name for name, expected in zip(given, fitted, strict=False) if name != expected]
+    # The headings are those that scikit-learn's own estimators give.
+    faults = {"unseen at fit time:": extra, "seen at fit time, yet now missing:": missing}
+    if not missing and not extra:
+        faults = {"must be in the same order as they were in fit.\nOut of place:": Counter(moved)}
+    lines = ["The feature names should match those that were passed during fit."]
+    for heading, names in faults.items():
+        if names:
+            listed = [f"- {name}" for name in sorted(names, key=str)]
+            lines += [f"Feature names {heading}", *listed[:5], *["- ..."] * (len(listed) > 5)]
+    raise InputError("\n".join(lines) + "\n")
+
+
+def float_rows(values: Matrix, rows: slice | Array) -> Array:
+    """Some rows as a dense block in one of the two dtypes that kernels are compiled for."""
+    block = values[rows]
+    if sp.issparse(block):
+        return block.toarray()
+    exact_in_float32 = values.size > 1 << 16 and np.can_cast(block.dtype, np.float32)
+    return np.require(block, np.float32 if exact_in_float32 else np.float64, ["C", "A", "W", "E"])
+
+
+def rows_per_block(values: Matrix) -> int:
+    """So many rows fit in a processor's own cache, as a dense block."""
+    return max((1 << 18) // values.shape[1], 1)
+
+
+def _frame_values(frame: Any, columns: tuple[Any, ...]) -> Any:
+    if hasattr(frame, "collect"):
+        raise InputError("X is a lazy frame. Call its collect() first.")
+    for name, dtype in zip(columns, frame.dtypes, strict=True):
+        if str(dtype).lower().startswith(("date", "time", "duration", "period", "cat", "enum")):
+            raise InputError(f"Column {name!r} holds {dtype} values. Drop it or make it numeric.")
+    if hasattr(frame, "sparse"):
+        if all(dtype.fill_value == 0 for dtype in frame.dtypes):
+            return frame.sparse.to_coo()
+        frame = frame.sparse.to_dense()
+    values = frame.to_numpy()
+    if values.dtype == object and hasattr(frame, "isna"):
+        return np.where(frame.isna(), np.nan, values)
+    return values
+
+
+def _array_values(X: Any) -> Array:
+    try:
+        return np.asarray(X)
+    except ValueError as error:
+        raise InputError(f"X must have rows of equal length: {error}") from None
+
+
+def _as_numbers(data: Input) -> Array:
+    if data.values.dtype.kind not in "OSUT":
+        raise InputError(f"X holds {data.values.dtype} values, not numbers.")
+    try:
+        return data.values.astype(np.float64)
+    except ValueError:
+        for (row, column), value in np.ndenumerate(data.values):
+            try:
+                np.float64(value).item()
+            except ValueError:
+                raise InputError(
+                    f"X holds {str(value)!r} at {data.cell(row, column)}, which is not a number."
+                ) from None
+        raise InputError("X holds sequences in its cells, not numbers.") from None

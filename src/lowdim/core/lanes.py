@@ -1,0 +1,213 @@
+"""Sixteen float32 lanes as one value inside kernels.
+
+Arithmetic on `Lanes` is vector code by construction, stays in registers, and gives each lane
+the same bits wherever it sits. LLVM maps it to whatever vector width the processor has.
+Arrays are C-contiguous, and positions count their elements as if they were flat.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+WIDTH = 16
+Lanes: TypeAlias = Any
+
+
+class LanesType(types.Type):  # type: ignore[misc]
+    """What Numba knows `Lanes` as."""
+
+
+_FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
+_INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
+_lanes = LanesType("Lanes")
+register_model(LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+
+
+def instruction(result: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Make a kernel-level function of `emit(code, *arguments)`, which writes LLVM IR."""
+
+    def define(emit: Callable[..., Any]) -> Any:
+        def typed(_: Any, *kinds: Any) -> Any:
+            def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+                arguments = zip(cgutils.unpack_tuple(builder, values[0]), kinds, strict=True)
+                return emit(Code(context, builder), *arguments)
+
+            kinds = tuple(map(types.unliteral, kinds))
+            return result(types.StarArgTuple.from_types(kinds)), generate
+
+        typed.__name__, typed.__module__ = emit.__name__, emit.__module__
+        return intrinsic(typed)
+
+    return define
+
+
+class Code:
+    """An IR builder, with conversions of arguments, which are (value, Numba type) pairs."""
+
+    def __init__(self, context: Any, builder: Any) -> None:
+        self.context, self.build = context, builder
+
+    def cast(self, argument: Any, kind: Any) -> Any:
+        return self.context.cast(self.build, *argument, kind)
+
+    def lanes(self, argument: Any) -> Any:
+        if argument[1] == _lanes:
+            return argument[0]
+        return self.repeat(self.cast(argument, types.float32), WIDTH)
+
+    def repeat(self, scalar: Any, width: int) -> Any:
+        vector = self.build.insert_element(
+            ir.VectorType(scalar.type, width)(ir.Undefined), scalar, ir.IntType(32)(0)
+        )
+        return self.shuffle(vector, vector, [0] * width)
+
+    def shuffle(self, first: Any, second: Any, order: Any) -> Any:
+        mask = ir.VectorType(ir.IntType(32), len(order))(list(order))
+        return self.build.shuffle_vector(first, second, mask)
+
+    def address(self, array: Any, position: Any) -> Any:
+        view = self.context.make_array(array[1])(self.context, self.build, array[0])
+        return self.build.gep(view.data, [self.cast(position, types.intp)])
+
+    def check(self, array: Any, position: Any, count: int) -> None:
+        """Honour NUMBA_BOUNDSCHECK, as Numba's own indexing does."""
+        if self.context.enable_boundscheck:
+            size = self.context.make_array(array[1])(self.context, self.build, array[0]).nitems
+            first = self.cast(position, types.intp)
+            for end in (first, self.build.add(first, first.type(count - 1))):
+                cgutils.do_boundscheck(self.context, self.build, end, size)
+
+    def vector_at(self, array: Any, position: Any, kind: Any) -> Any:
+        self.check(array, position, kind.count)
+        return self.build.bitcast(self.address(array, position), kind.as_pointer())
+
+    def call(self, name: str, *values: Any) -> Any:
+        kind = ir.FunctionType(values[0].type, [value.type for value in values])
+        function = cgutils.get_or_insert_function(self.build.module, kind, name)
+        return self.build.call(function, values)
+
+    def pick(self, comparison: str, first: Any, second: Any) -> Any:
+        return self.build.select(self.build.fcmp_ordered(comparison, first, second), first, second)
+
+
+def _define_operator(function: Any, name: str) -> None:
+    def result(a: Any, b: Any) -> Any:
+        known = all(kind == _lanes or isinstance(kind, types.Number) for kind in (a, b))
+        return _lanes if known and _lanes in (a, b) else None
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        operands = map(Code(context, builder).lanes, zip(values, signature.args, strict=True))
+        return getattr(builder, name)(*operands)
+
+    type_callable(function)(lambda context: result)
+    for kinds in (LanesType, LanesType), (LanesType, types.Number), (types.Number, LanesType):
+        lower_builtin(function, *kinds)(generate)
+
+
+for _name, _opcode in ("add", "fadd"), ("sub", "fsub"), ("mul", "fmul"), ("truediv", "fdiv"):
+    _define_operator(getattr(operator, _name), _opcode)
+    _define_operator(getattr(operator, "i" + _name), _opcode)
+
+
+@instruction(_lanes)
+def splat(code: Code, value: Any) -> Any:
+    return code.lanes(value)
+
+
+@instruction(_lanes)
+def splat_from(code: Code, array: Any, position: Any) -> Any:
+    """One element in every lane."""
+    code.check(array, position, 1)
+    return code.repeat(code.build.load(code.address(array, position)), WIDTH)
+
+
+@instruction(_lanes)
+def load(code: Code, array: Any, position: Any) -> Any:
+    return code.build.load(code.vector_at(array, position, _FLOATS), align=4)
+
+
+@instruction(types.none)
+def store(code: Code, array: Any, position: Any, value: Any) -> Any:
+    code.build.store(value[0], code.vector_at(array, position, _FLOATS), align=4)
+    return code.context.get_dummy_value()
+
+
+def _fetch(code: Code, array: Any, indices: Any, position: Any, stride: Any, kind: Any) -> Any:
+    """Scalar loads, which beat the gather instruction on most processors."""
+    build, vector = code.build, ir.VectorType(kind, WIDTH)(ir.Undefined)
+    code.check(indices, position, WIDTH)
+    first = code.address(indices, position)
+    for lane in map(ir.IntType(32), range(WIDTH)):
+        row = build.zext(build.load(build.gep(first, [lane])), ir.IntType(64))
+        at = (stride(row), types.intp)
+        code.check(array, at, 1)
+        value = build.load(build.bitcast(code.address(array, at), kind.as_pointer()), align=4)
+        vector = build.insert_element(vector, value, lane)
+    return vector
+
+
+@instruction(_lanes)
+def gather(code: Code, table: Any, indices: Any, position: Any, columns: Any, column: Any) -> Any:
+    """One column of the rows `indices[position:][:WIDTH]` of a table with so many columns."""
+    width, offset = code.cast(columns, types.intp), code.cast(column, types.intp)
+
+    def place(row: Any) -> Any:
+        return code.build.add(code.build.mul(row, width), offset)
+
+    return _fetch(code, table, indices, position, place, ir.FloatType())
+
+
+@instruction(types.UniTuple(_lanes, 2))
+def gather_pairs(code: Code, table: Any, indices: Any, position: Any) -> Any:
+    """Both columns of those rows of a two-column table, with one load a row."""
+    build = code.build
+    pairs = _fetch(code, table, indices, position, lambda row: build.add(row, row), ir.DoubleType())
+    flat = build.bitcast(pairs, ir.VectorType(ir.FloatType(), 2 * WIDTH))
+    columns = [code.shuffle(flat, flat, range(first, 2 * WIDTH, 2)) for first in (0, 1)]
+    return cgutils.pack_array(build, columns)
+
+
+@instruction(_lanes)
+def minimum(code: Code, a: Any, b: Any) -> Any:
+    return code.pick("<", code.lanes(a), code.lanes(b))
+
+
+@instruction(_lanes)
+def maximum(code: Code, a: Any, b: Any) -> Any:
+    return code.pick(">", code.lanes(a), code.lanes(b))
+
+
+@instruction(_lanes)
+def sqrt(code: Code, x: Any) -> Any:
+    return code.call(f"llvm.sqrt.v{WIDTH}f32", x[0])
+
+
+@instruction(_lanes)
+def power(code: Code, x: Any, exponent: Any) -> Any:
+    """x ** exponent for positive x, saturating at 2 ** ±60.
+
+    A float's bits, read as an integer, are a piecewise linear logarithm. The result is
+    continuous, monotonic and within 6.2 % for exponents up to 1, and exact at 1. Correcting
+    it with polynomials would double the time of a force and change no map's scores.
+    """
+    build, one = code.build, _FLOATS(127.0 * 2**23)
+    log = build.fsub(build.sitofp(build.bitcast(x[0], _INTEGERS), _FLOATS), one)
+    bits = build.fadd(build.fmul(log, code.lanes(exponent)), one)
+    bits = code.pick("<", code.pick(">", bits, _FLOATS(67.0 * 2**23)), _FLOATS(187.0 * 2**23))
+    return build.bitcast(build.fptosi(bits, _INTEGERS), _FLOATS)
+
+
+@instruction(types.int64)
+def not_above(code: Code, a: Any, b: Any) -> Any:
+    """A bit for each lane where a <= b."""
+    flags = code.build.fcmp_ordered("<=", code.lanes(a), code.lanes(b))
+    return code.build.zext(code.build.bitcast(flags, ir.IntType(WIDTH)), ir.IntType(64))
+
+
+@instruction(types.int64)
+def lowest_bit(code: Code, mask: Any) -> Any:
+    return code.build.cttz(mask[0], ir.IntType(1)(1))

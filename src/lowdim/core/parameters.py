@@ -1,0 +1,61 @@
+"""Checks of arguments. Each returns a plain Python value, or names the argument in its error."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any, NoReturn
+
+import numpy as np
+
+from lowdim.core.errors import ParameterError
+
+
+def refuse(name: str, value: Any, expected: str) -> NoReturn:
+    raise ParameterError(f"{name} must be {expected}; got {value!r}.")
+
+
+def is_integer(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def integer(name: str, value: Any, least: int = 1) -> int:
+    if not is_integer(value) or value < least:
+        refuse(name, value, f"a whole number of at least {least}")
+    return int(value)
+
+
+def number(name: str, value: Any, least: float = 0, most: float = math.inf) -> float:
+    if not _is_finite(value) or not least <= value <= most:
+        span = f"of at least {least:g}" if most == math.inf else f"from {least:g} to {most:g}"
+        refuse(name, value, f"a number {span}")
+    return float(value)
+
+
+def positive(name: str, value: Any, most: float = math.inf) -> float:
+    if not _is_finite(value) or not 0 < value <= most:
+        limit = "" if most == math.inf else f" and at most {most:g}"
+        refuse(name, value, f"a number above 0{limit}")
+    return float(value)
+
+
+def choice(name: str, value: Any, options: Collection[str], otherwise: str = "") -> str:
+    if not isinstance(value, str) or value not in options:
+        listed = ", ".join(map(repr, options))
+        refuse(name, value, f"one of {listed}" + (f", or {otherwise}" if otherwise else ""))
+    return value
+
+
+def seed(random_state: Any) -> int:
+    """One integer from which all of a fit's random numbers follow."""
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        source: Any = random_state or np.random  # as in scikit-learn, None is the global state
+        return int(source.randint(2**31 - 1))
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31 - 1))
+    if not is_integer(random_state) or random_state < 0:
+        refuse("random_state", random_state, "a whole number from 0, a NumPy generator or None")
+    return int(random_state)
+
+
+def _is_finite(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
