@@ -1,0 +1,1 @@
+"""Metrics, exact and approximate search, and the neighbour graph."""

@@ -1,0 +1,71 @@
+"""Neighbour lists between all rows, which users see, and between distinct points."""
+
+import numpy as np
+
+from lowdim.core.distinct import Distinct
+from lowdim.core.kernels import kernel
+from lowdim.core.types import Array
+from lowdim.neighbors.shortlist import Neighbors
+
+
+def among_rows(found: Neighbors, distinct: Distinct, k: int, for_points: bool) -> Neighbors:
+    """List every copy of each neighbour. A fitted row's own copies come first, at distance 0."""
+    if len(distinct.first) == len(distinct.point_of):
+        return found
+    rows = np.argsort(distinct.point_of, kind="stable")
+    bounds = np.r_[0, np.cumsum(distinct.counts)]
+    if for_points:
+        own = np.arange(len(distinct.first), dtype=np.int32)[:, None]
+        points = np.hstack([own, found.indices])[distinct.point_of]
+        lengths = np.pad(found.distances, ((0, 0), (1, 0)))[distinct.point_of]
+        turns = np.argsort(rows) - bounds[distinct.point_of]
+    else:
+        points, lengths, turns = found.indices, found.distances, np.zeros(len(found.indices), int)
+    indices, distances = np.full((len(points), k), -1, np.int32), np.full((len(points), k), np.inf)
+    _expand(points, lengths, rows, bounds, turns, for_points, indices, distances)
+    return Neighbors(indices, distances, found.recall)
+
+
+def among_points(indices: Array, distances: Array, distinct: Distinct) -> tuple[Array, Array]:
+    """Keep the first row of each point, and name each of its neighbours once."""
+    if len(distinct.first) == len(distinct.point_of):
+        return indices, distances
+    indices, distances = indices[distinct.first], distances[distinct.first]
+    return tidy(np.where(indices < 0, -1, distinct.point_of[indices]), distances)
+
+
+def tidy(indices: Array, distances: Array) -> tuple[Array, Array]:
+    """Sort each line by distance, and turn the line's own number and repeats into padding."""
+    order = np.lexsort((distances, indices))
+    indices, distances = (np.take_along_axis(a, order, 1) for a in (indices, distances))
+    unwanted = (indices < 0) | (indices == np.arange(len(indices))[:, None])
+    unwanted[:, 1:] |= indices[:, 1:] == indices[:, :-1]
+    distances = np.where(unwanted, np.inf, distances)
+    order = np.lexsort((order, distances))  # ties stay in the order given
+    indices, distances = (np.take_along_axis(a, order, 1) for a in (indices, distances))
+    return np.where(np.isinf(distances), -1, indices).astype(np.int32), distances
+
+
+@kernel
+def _expand(
+    points: Array,
+    lengths: Array,
+    rows: Array,
+    bounds: Array,
+    turns: Array,
+    skip_own: bool,
+    indices: Array,
+    distances: Array,
+) -> None:
+    """A row starts on each point's copies at its own turn, so that no copy becomes a hub."""
+    for row in range(len(points)):
+        filled = 0
+        for rank in range(points.shape[1]):
+            point = points[row, rank]
+            copies = bounds[point + 1] - bounds[point] if point >= 0 else 0
+            for step in range(int(skip_own and rank == 0), copies):
+                if filled == indices.shape[1]:
+                    break
+                indices[row, filled] = rows[bounds[point] + (turns[row] + step) % copies]
+                distances[row, filled] = lengths[row, rank]
+                filled += 1

@@ -1,0 +1,111 @@
+"""The input stage's product: checked, distinct, privately held points that know their metric."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from lowdim.core.distinct import Distinct, fingerprints
+from lowdim.core.errors import InputError, ParameterError, warn
+from lowdim.core.inputs import Input, check_same_columns
+from lowdim.core.threads import in_blocks
+from lowdim.core.types import Array
+from lowdim.neighbors.custom import CustomFeatures
+from lowdim.neighbors.features import fit_features
+from lowdim.neighbors.metrics import check_metric
+from lowdim.neighbors.precomputed import Distances
+from lowdim.neighbors.search import Search
+from lowdim.neighbors.shortlist import Neighbors
+from lowdim.neighbors.space import Batch, Space, measure_all, points_of
+
+
+@dataclass(frozen=True)
+class Points:
+    distinct: Distinct
+    search: Search
+    metric: tuple[Any, dict[str, Any]]
+    columns: tuple[Any, ...] | None
+    n_columns: int
+    given: Neighbors | None = None  # the caller's graph, which then replaces the search
+
+    @classmethod
+    def of(cls, data: Input, metric: Any, metric_params: Any, **search: Any) -> "Points":
+        kind, arguments = check_metric(metric, metric_params)
+        prints = fingerprints(data)
+        space: Space
+        if kind == "precomputed":
+            space = Distances.fit(data, prints)
+            distinct = space.distinct
+        else:
+            distinct = Distinct.of(prints)
+            if callable(kind):
+                space = CustomFeatures.fit(data, distinct.first, kind, arguments)
+            else:
+                space = fit_features(data, distinct.first, kind)
+        n_columns = data.values.shape[1]
+        return cls(distinct, Search(space, **search), (kind, arguments), data.columns, n_columns)
+
+    def __len__(self) -> int:
+        return len(self.distinct.first)
+
+    @property
+    def space(self) -> Space:
+        return self.search.space
+
+    def neighbors(self, k: int, name: str | None = "n_neighbors") -> Neighbors:
+        """Each point's k nearest. With too few points, warn if k is the parameter `name`."""
+        if k >= len(self) and name:
+            warn(f"{name}={k} was lowered to {len(self) - 1}: X has {len(self)} distinct rows.")
+        k = min(k, len(self) - 1)
+        if self.given is None:
+            found = self.search.among_points(k)
+        elif self.given.indices.shape[1] >= k or not name:
+            found = self.given.nearest(k)
+        else:
+            raise ParameterError(
+                f"{name}={k}, but the graph holds {self.given.indices.shape[1]} neighbours a row, "
+                f"not counting the row itself. Lower {name}, or make a larger graph."
+            )
+        if name and self.given is None and (found.indices[:, -1] < 0).mean() > 0.5:
+            warn(f"{name}={k} was lowered: most rows of X hold fewer distances than that.")
+        return found
+
+    def query(self, batch: Batch, k: int) -> Neighbors:
+        return self.search.query(batch, min(k, len(self)))
+
+    @property
+    def is_fully_measurable(self) -> bool:
+        """Whether any pair's distance can be had. Sparse precomputed distances have gaps."""
+        return not (isinstance(self.space, Distances) and sp.issparse(self.space.rows))
+
+    def batch(self, which: Array | None = None) -> Batch:
+        return points_of(self.space, which)
+
+    def distances(self, batch: Batch, points: Array) -> Array:
+        """Working distances from each row of a batch to each of some points."""
+
+        def work(start: int, stop: int) -> Array:
+            return measure_all(self.space, batch.part(slice(start, stop)), points)
+
+        size = min((1 << 24) // (len(points) * self.space.rows.shape[1]) + 8, 4096)
+        serial = isinstance(self.space, CustomFeatures)
+        return np.concatenate(in_blocks(work, len(batch.which), size, serial=serial))
+
+    def check_new(self, data: Input, owner: str) -> None:
+        check_same_columns(self.columns, data.columns)
+        if data.values.shape[1] != self.n_columns:
+            hint = ": a distance to each fitted row" if isinstance(self.space, Distances) else ""
+            raise InputError(
+                f"X has {data.values.shape[1]} features, but {owner} is expecting "
+                f"{self.n_columns} features as input{hint}."
+            )
+
+    def encode(self, data: Input, which: Array) -> Batch:
+        return Batch(self.space.encode(data, which), np.arange(len(which)), False)
+
+    def coincident(self, batch: Batch) -> Array:
+        """The point that each new row is, going by its precomputed distances, or -1."""
+        if isinstance(self.space, Distances):
+            return self.space.coincident(batch.rows)
+        return np.full(len(batch.which), -1)

@@ -1,0 +1,117 @@
+"""Candidates for sparse rows, from an inverted index.
+
+Two rows that share no column are at a distance that follows from each row alone. Every shared
+column corrects it. So a query need only walk the lists of the rows that hold its columns.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lowdim.core.kernels import inlined, kernel
+from lowdim.core.types import Array
+from lowdim.neighbors.features import SparseFeatures, parts
+from lowdim.neighbors.metrics import CHEBYSHEV, EUCLIDEAN, finish, terms
+from lowdim.neighbors.shortlist import Shortlist, admit, salt_of, worst
+from lowdim.neighbors.space import Batch
+
+
+class Postings(NamedTuple):
+    code: int
+    p: float
+    lists: tuple[Array, Array, Array]  # by column, the rows in which it weighs most coming first
+    sums: Array  # each point's two sums against a row of zeros
+    smallest: Array  # the points by their distance from zero
+
+    @classmethod
+    def fit(cls, space: SparseFeatures, rng: np.random.Generator) -> "Postings":
+        # A maximum cannot be corrected column by column, so Euclidean neighbours stand in.
+        code = EUCLIDEAN if space.metric.code == CHEBYSHEV else space.metric.code
+        rows, size = space.rows, space.rows.shape[0]
+        sums = np.empty((size, 2))
+        _sum_rows(code, space.parameter, parts(rows), sums)
+        shuffled = rng.permutation(size)  # so that ties do not follow the order of rows
+        by_column = rows[shuffled].tocsc()
+        points = shuffled[by_column.indices].astype(np.int32)
+        weights = np.abs(by_column.data) / np.sqrt(rows.power(2).sum(axis=1) + 1e-300)[points]
+        columns = np.repeat(np.arange(rows.shape[1]), np.diff(by_column.indptr))
+        order = np.lexsort((-weights, columns))
+        lists = by_column.indptr.astype(np.int64), points[order], by_column.data[order]
+        smallest = shuffled[np.argsort(sums[shuffled, 0].astype(np.float32), kind="stable")]
+        return cls(code, space.parameter, lists, sums, smallest.astype(np.int32))
+
+    @property
+    def order(self) -> Array:
+        return np.arange(len(self.sums))
+
+    @property
+    def widest(self) -> int:
+        return int(np.diff(self.lists[0]).max()) // 16 + 1
+
+    def cost(self, breadth: int) -> float:
+        """Roughly the nanoseconds that one row takes."""
+        lengths = np.diff(self.lists[0])
+        return 5.0 * float(lengths @ np.minimum(lengths, 16 * breadth)) / len(self.sums)
+
+    def propose(self, batch: Batch, breadth: int, length: int) -> Array:
+        """Likely neighbours from the first 16 × `breadth` entries of each column's list."""
+        return self._search(batch, 16 * breadth, length + 1, length)
+
+    def exact(self, batch: Batch, k: int) -> Array:
+        return self._search(batch, len(self.sums), len(self.sums), 2 * k + 8)
+
+    def _search(self, batch: Batch, depth: int, strangers: int, length: int) -> Array:
+        best = Shortlist.empty(batch.selves, length, len(self.sums))
+        _search(self, parts(batch.rows), batch.which, depth, self.smallest[:strangers], best)
+        return best.neighbors().indices
+
+
+@inlined
+def _sums_of(code: int, p: float, rows: Any, row: int) -> tuple[float, float]:
+    first = second = 0.0
+    for entry in range(rows[0][row], rows[0][row + 1]):
+        a, b = terms(code, p, 0.0, rows[2][entry])
+        first, second = first + a, second + b
+    return first, second
+
+
+@kernel
+def _sum_rows(code: int, p: float, rows: Any, sums: Array) -> None:
+    for row in range(len(sums)):
+        sums[row, 0], sums[row, 1] = _sums_of(code, p, rows, row)
+
+
+@kernel
+def _search(
+    index: Postings, rows: Any, which: Array, depth: int, strangers: Array, best: Shortlist
+) -> None:
+    """`strangers` are offered even if they share nothing with the query."""
+    code, p, (starts, points, values), sums, _ = index
+    corrections, met = np.zeros(sums.shape), np.zeros(len(sums), np.bool_)
+    touched = np.empty(len(sums) + 1, np.uint32)
+    for query in range(len(which)):
+        first = second = 0.0
+        count = len(strangers)
+        for t in range(count):
+            touched[t], met[strangers[t]] = strangers[t], True
+        for entry in range(rows[0][which[query]], rows[0][which[query] + 1]):
+            x, start = rows[2][entry], starts[rows[1][entry]]
+            alone = terms(code, p, x, 0.0)
+            first, second = first + alone[0], second + alone[1]
+            for at in range(start, min(starts[rows[1][entry] + 1], start + depth)):
+                point, y = np.uint32(points[np.uint64(at)]), values[np.uint64(at)]
+                shared, other = terms(code, p, x, y), terms(code, p, 0.0, y)
+                corrections[point, 0] += shared[0] - alone[0] - other[0]
+                corrections[point, 1] += shared[1] - alone[1] - other[1]
+                touched[np.uint64(count)] = point
+                count += not met[point]
+                met[point] = True
+        salt, limit = salt_of(best, query), np.inf
+        for t in range(count):
+            point = touched[t]
+            a = max(first + sums[point, 0] + corrections[point, 0], 0.0)
+            distance = finish(code, p, a, second + sums[point, 1] + corrections[point, 1])
+            corrections[point, 0], corrections[point, 1], met[point] = 0.0, 0.0, False
+            if distance <= limit and point != best.selves[query]:
+                admit(best, query, salt, np.int64(point), min(distance, 1e300))
+                limit = worst(best, query)

@@ -1,0 +1,171 @@
+"""Euclidean distances as matrix products, fused with the choice of the nearest.
+
+BLAS would write every product to memory, and rounds a row differently in a different batch.
+Here a product is summed in one fixed order, in registers, and most never leave them.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lowdim.core.kernels import inlined, kernel
+from lowdim.core.lanes import WIDTH, load, lowest_bit, not_above, splat, splat_from, store
+from lowdim.core.threads import in_blocks
+from lowdim.core.types import Array
+from lowdim.neighbors.metrics import squared_distance
+from lowdim.neighbors.shortlist import Shortlist, admit, salt_of, worst
+
+_TILE = 6  # 6 × 16 sums, one panel line and one factor fill the sixteen registers of AVX2
+
+
+class Panels(NamedTuple):
+    """Points grouped in cells, and stored sixteen side by side as offsets from the cell's origin.
+
+    Offsets keep ‖x‖² − 2x·y + ‖y‖² from cancelling when a cell lies far from zero.
+    """
+
+    origins: Array  # (cells, columns)
+    radii: Array  # (cells,)
+    bounds: Array  # each cell's range of panels
+    offsets: Array  # (panels, columns, 16)
+    norms: Array  # (panels, 16) squared lengths of the offsets
+    members: Array  # (panels, 16) the points, padded with -1
+
+    @classmethod
+    def of(cls, rows: Array, cell_of: Array, origins: Array) -> "Panels":
+        sizes = np.bincount(cell_of, minlength=len(origins))
+        bounds = np.r_[0, np.cumsum(-(-sizes // WIDTH))]
+        members = np.full((bounds[-1], WIDTH), -1, np.int32)
+        shifts = np.repeat(bounds[:-1] * WIDTH - (np.cumsum(sizes) - sizes), sizes)
+        members.ravel()[np.arange(len(rows)) + shifts] = np.argsort(cell_of, kind="stable")
+        offsets = np.empty((len(members), rows.shape[1], WIDTH), np.float32)
+        norms = np.empty(members.shape, np.float32)
+        panels = cls(origins, np.zeros(len(origins)), bounds, offsets, norms, members)
+        in_blocks(lambda start, stop: _fill(panels, rows, start, stop), len(origins), 32)
+        return panels
+
+    @classmethod
+    def single(cls, rows: Array, origin: Array) -> "Panels":
+        return cls.of(rows, np.zeros(len(rows), np.int32), origin[None].astype(rows.dtype))
+
+
+class Proof(NamedTuple):
+    """How to measure a pair directly, when its product is not to be trusted."""
+
+    queries: Array
+    which: Array
+    points: Array
+    slack: Array  # by how much a query's products may overstate its squared distances
+    tolerance: float  # the relative round-off that passes unmeasured
+
+
+@kernel
+def _fill(panels: Panels, rows: Array, start: int, stop: int) -> None:
+    origins, radii, bounds, offsets, norms, members = panels
+    for cell in range(start, stop):
+        for panel in range(bounds[cell], bounds[cell + 1]):
+            for lane in range(WIDTH):
+                point, norm = members[panel, lane], 0.0
+                for column in range(rows.shape[1]):
+                    offset = rows[point, column] - origins[cell, column] if point >= 0 else 0
+                    offsets[panel, column, lane] = offset
+                    norm += offset * offset
+                norms[panel, lane] = norm if point >= 0 else np.inf
+                radii[cell] = max(radii[cell], np.sqrt(norm))
+
+
+@inlined
+def _multiply(tile: Array, offsets: Array, panel: int, out: Array) -> None:
+    """Write the products of six rows with one panel."""
+    width = tile.shape[1]
+    a = b = c = d = e = f = splat(0)
+    for column in range(width):
+        line = load(offsets, (panel * width + column) * WIDTH)
+        a += splat_from(tile, column) * line
+        b += splat_from(tile, column + width) * line
+        c += splat_from(tile, column + 2 * width) * line
+        d += splat_from(tile, column + 3 * width) * line
+        e += splat_from(tile, column + 4 * width) * line
+        f += splat_from(tile, column + 5 * width) * line
+    store(out, 0, a)
+    store(out, WIDTH, b)
+    store(out, 2 * WIDTH, c)
+    store(out, 3 * WIDTH, d)
+    store(out, 4 * WIDTH, e)
+    store(out, 5 * WIDTH, f)
+
+
+@inlined
+def _place(rows: Array, row: Any, origins: Array, cell: Any, tile: Array, slot: Any) -> Any:
+    """Put a row's offset from an origin into the tile, and return its squared length."""
+    norm = np.float32(0)
+    for column in range(tile.shape[1]):
+        offset = np.float32(rows[np.uint64(row), column] - origins[np.uint64(cell), column])
+        tile[np.uint64(slot), column] = offset
+        norm += offset * offset
+    return norm
+
+
+@kernel
+def project(
+    rows: Array, which: Array, origin: Array, axes: Array, out: Array, norms: Array
+) -> None:
+    """Write the products of rows - origin with the panels `axes`, and their squared lengths."""
+    tile = np.zeros((_TILE, rows.shape[1]), np.float32)
+    products = np.empty((_TILE, WIDTH), np.float32)
+    for start in range(0, len(which), _TILE):
+        count = min(_TILE, len(which) - start)
+        for slot in range(count):
+            norms[start + slot] = _place(rows, which[start + slot], origin, np.int64(0), tile, slot)
+        for panel in range(len(axes)):
+            _multiply(tile, axes, panel, products)
+            for slot in range(count):
+                for lane in range(WIDTH):
+                    out[start + slot, panel * WIDTH + lane] = products[slot, lane]
+
+
+@kernel
+def scan(panels: Panels, queries: Array, visits: Array, proof: Proof, best: Shortlist) -> None:
+    """Offer each query the points of the cells that `visits[cell, query]` marks for it."""
+    origins, radii, bounds, offsets, norms, members = panels
+    tile = np.zeros((_TILE, queries.shape[1]), np.float32)
+    products, lower = np.empty((_TILE, WIDTH), np.float32), np.empty(WIDTH, np.float32)
+    rows, lengths = np.empty(_TILE, np.int64), np.empty(_TILE, np.float32)
+    limits = np.empty(_TILE, np.float32)
+    round_off = np.float32((queries.shape[1] + 16) * 2.0**-23)  # as a share of the two norms
+    for cell in range(len(origins)):
+        query = 0
+        while query < len(queries):
+            count = 0
+            while query < len(queries) and count < _TILE:
+                if visits[cell, np.uint64(query)]:
+                    length = _place(queries, query, origins, cell, tile, count)
+                    limit = worst(best, query) + proof.slack[query]
+                    # By the triangle inequality, a cell this far away holds nothing nearer.
+                    if np.sqrt(length) <= (radii[cell] + np.sqrt(limit)) * (1 + round_off):
+                        rows[count], lengths[count], limits[count] = query, length, limit
+                        count += 1
+                query += 1
+            for panel in range(bounds[cell], bounds[cell + 1] if count else 0):
+                _multiply(tile, offsets, panel, products)
+                for slot in range(count):
+                    sizes = (load(norms, panel * WIDTH) + lengths[slot]) * (1 - round_off)
+                    bound = sizes - 2 * load(products, slot * WIDTH)
+                    passed = not_above(bound, limits[slot])
+                    if not passed:
+                        continue
+                    store(lower, 0, bound)
+                    row = rows[slot]
+                    salt = salt_of(best, row)
+                    while passed:
+                        lane = np.uint64(lowest_bit(passed))
+                        passed &= passed - 1
+                        point, squared = np.int64(members[panel, lane]), np.float64(lower[lane])
+                        if point < 0 or point == best.selves[row]:
+                            continue
+                        error = round_off * (norms[panel, lane] + lengths[slot])
+                        if error > proof.tolerance * max(squared, 1e-30):
+                            i = proof.which[row]
+                            squared = squared_distance(proof.queries, i, proof.points, point)
+                        admit(best, row, salt, point, max(squared, 0.0))
+                    limits[slot] = worst(best, row) + proof.slack[row]

@@ -1,0 +1,248 @@
+"""The neighbour search: an index proposes candidates, and the true metric ranks them."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from lowdim.core.inputs import Input
+from lowdim.core.threads import in_blocks
+from lowdim.core.types import Array
+from lowdim.neighbors import tree
+from lowdim.neighbors.cells import Cells
+from lowdim.neighbors.custom import CustomFeatures
+from lowdim.neighbors.descent import Links
+from lowdim.neighbors.effort import Effort, Truth, least_effort
+from lowdim.neighbors.features import DenseFeatures, SparseFeatures, fit_features
+from lowdim.neighbors.metrics import CHEBYSHEV, EUCLIDEAN, Metric
+from lowdim.neighbors.postings import Postings
+from lowdim.neighbors.precomputed import Distances, stored
+from lowdim.neighbors.shortlist import Neighbors, Shortlist
+from lowdim.neighbors.space import Batch, Space, points_of
+
+_SMALL = 5000  # up to so many points, an exact search costs little more than an approximate one
+_SAMPLE = 384
+_DESCENT_LENGTH = 128
+_BLOCK_NANOSECONDS = 1e8  # a block's work, short enough for Ctrl-C to feel prompt
+
+
+class Search:
+    """Finds neighbours among a space's points, for those points and for new rows.
+
+    Indexes are built when first needed. They follow from the points and the seed, so a
+    pickle leaves them out.
+    """
+
+    def __init__(self, space: Space, method: str = "auto", recall: float = 0.95, seed: int = 0):
+        self.space, self.method, self.recall, self.seed = space, method, recall, seed
+        self.size, self.width = space.rows.shape
+        self._truths: dict[int, Truth] = {}
+        self._efforts: dict[int, Effort | None] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Search, (self.space, self.method, self.recall, self.seed)
+
+    def among_points(self, k: int) -> Neighbors:
+        """Each point's k nearest others."""
+        points, label = points_of(self.space), "Finding neighbours"
+        if self._is_exact(k):
+            return self._exact(points, k, label)
+        truth, round_cost = self._truth(k), self._pair_cost * _DESCENT_LENGTH + 4000
+        budget = min(2 * round_cost * max(k / 15, 1), self._exact_cost / 2)
+        effort, enough = self._least_effort(k, budget)
+        if enough:
+            self._efforts[k] = effort
+        found = self._approximate(points, k, effort, label)
+        missed = 1 - truth.assured(found.distances[truth.points])
+        while missed > 1 - self.recall:
+            found = self._descend(found, round_cost)
+            before, missed = missed, 1 - truth.assured(found.distances[truth.points])
+            if missed * (missed / before) ** 3 > 1 - self.recall:  # three more rounds would fail
+                found = self.query(points, k, label)
+                break
+        recall = float(truth.recalls(found.distances[truth.points]).mean())
+        return Neighbors(found.indices, found.distances, recall)
+
+    def query(self, batch: Batch, k: int, label: str | None = None) -> Neighbors:
+        """Each row's k nearest points. The effort is fixed by the points, never by the batch."""
+        if not self._is_exact(k) and k not in self._efforts:
+            effort, enough = self._least_effort(k, self._exact_cost)
+            self._efforts[k] = effort if enough else None
+        chosen = self._efforts.get(k)
+        return (
+            self._approximate(batch, k, chosen, label) if chosen else self._exact(batch, k, label)
+        )
+
+    def _is_exact(self, k: int) -> bool:
+        if isinstance(self.space, Distances) or self.method == "exact" or self.recall == 1:
+            return True
+        if self.method == "approximate":
+            return k >= self.size - 1
+        small = _SMALL // 4 if isinstance(self.space, CustomFeatures) else _SMALL
+        return self.size <= max(small, 20 * k) or self._tree_order is not None
+
+    # What the space allows
+
+    @cached_property
+    def _tree_order(self) -> float | None:
+        """The order of the norm in which a k-d tree can search, if one can."""
+        if not isinstance(self.space, DenseFeatures) or self.width > tree.MOST_COLUMNS:
+            return None
+        metric = self.space.metric
+        return metric.p if (metric.is_norm or metric.is_angular) and metric.p >= 1 else None
+
+    @cached_property
+    def _features(self) -> Any:
+        """The space that the index sees. For a callable, Euclidean distance stands in."""
+        if not isinstance(self.space, CustomFeatures):
+            return self.space
+        return fit_features(Input(self.space.rows, None), np.arange(self.size), Metric(EUCLIDEAN))
+
+    @cached_property
+    def _index(self) -> Cells | Postings:
+        rng = np.random.default_rng(self.seed)
+        if isinstance(self._features, SparseFeatures):
+            return Postings.fit(self._features, rng)
+        return Cells.fit(self._features.rows, rng)
+
+    @cached_property
+    def _exact_index(self) -> Cells | Postings | tree.Tree | None:
+        """An index whose candidates are sure to hold the true neighbours, if one pays."""
+        if self._tree_order is not None:
+            return tree.Tree(self.space.rows, self._tree_order)
+        if self.size**2 * self._pair_cost < 2e8:
+            return None
+        if isinstance(self.space, DenseFeatures) and self.space.metric.ranks_as_euclidean:
+            return self._index
+        if isinstance(self.space, SparseFeatures) and self.space.metric.code != CHEBYSHEV:
+            return self._index
+        return None
+
+    @cached_property
+    def _pair_cost(self) -> float:
+        """Roughly the nanoseconds that measuring one distance takes."""
+        if isinstance(self.space, CustomFeatures):
+            return 5000 + self.width
+        if isinstance(self.space, DenseFeatures):
+            return 15 + self.width * (0.15 if self.space.metric.ranks_as_euclidean else 0.4)
+        return 15 if isinstance(self.space, Distances) else 15 + 5 * self.space.rows.nnz / self.size
+
+    @cached_property
+    def _exact_cost(self) -> float:
+        index = self._exact_index
+        if index is None:
+            return self.size * self._pair_cost
+        if isinstance(index, tree.Tree):
+            return min(self.size * self._pair_cost, 2000 * 1.7**self.width)
+        return index.cost(index.widest) + self.size * (4 if isinstance(index, Postings) else 0)
+
+    # The three ways to search
+
+    def _exact(self, batch: Batch, k: int, label: str | None = None) -> Neighbors:
+        index = self._exact_index
+
+        def search(block: Batch, best: Shortlist) -> None:
+            if index is not None:
+                self._offer(block, index.exact(block, k), best)
+            elif isinstance(self.space, Distances) and sp.issparse(block.rows):
+                best.offer(*stored(block))
+            else:
+                step = max(min((1 << 16) // len(block.which), (1 << 16) // self.width), 64)
+                for start in range(0, self.size, step):
+                    points = np.arange(start, min(start + step, self.size), dtype=np.int32)
+                    self._offer(block, np.tile(points, (len(block.which), 1)), best)
+
+        return self._run(search, batch, k, self._exact_cost, label, index)
+
+    def _approximate(self, batch: Batch, k: int, effort: Effort, label: str | None) -> Neighbors:
+        def search(block: Batch, best: Shortlist) -> None:
+            self._offer(block, self._propose(block, effort), best)
+
+        return self._run(search, batch, k, self._cost(effort), label, self._index)
+
+    def _descend(self, found: Neighbors, cost: float) -> Neighbors:
+        links, k = Links(found.indices), found.indices.shape[1]
+
+        def search(block: Batch, best: Shortlist) -> None:
+            best.offer(found.indices[block.which], found.distances[block.which].astype(np.float64))
+            self._offer(block, links.propose(block.which, max(_DESCENT_LENGTH, 2 * k)), best)
+
+        return self._run(search, points_of(self.space), k, cost, "Refining neighbours", self._index)
+
+    def _run(
+        self,
+        search: Callable[[Batch, Shortlist], None],
+        batch: Batch,
+        k: int,
+        cost: float,
+        label: str | None,
+        index: Any,
+    ) -> Neighbors:
+        count = len(batch.which)
+        whole = index is not None and batch.are_points and count == self.size
+        order = index.order if whole else np.arange(count)
+        precision = np.float32 if self.space.rows.dtype == np.float32 else np.float64
+        found = Neighbors(np.empty((count, k), np.int32), np.empty((count, k), precision))
+
+        def work(start: int, stop: int) -> None:
+            rows = order[start:stop]
+            block = batch.part(rows)
+            best = Shortlist.empty(block.selves, k, self.size)
+            search(block, best)
+            nearest = best.neighbors()
+            found.indices[rows], found.distances[rows] = nearest.indices, nearest.distances
+
+        self._in_blocks(work, count, cost + 100 * k, label)
+        return found
+
+    def _in_blocks(
+        self, work: Callable[[int, int], Any], count: int, cost: float, label: str | None = None
+    ) -> list[Any]:
+        """A row's result does not depend on its block, so blocks are sized for speed alone."""
+        size = min(int(_BLOCK_NANOSECONDS / cost), 2048, max(count // 8, -(-min(count, 384) // 2)))
+        # A callable holds the GIL, and may not be safe to call from two threads.
+        return in_blocks(work, count, size, label, serial=isinstance(self.space, CustomFeatures))
+
+    def _offer(self, block: Batch, candidates: Array, best: Shortlist) -> None:
+        best.offer(candidates, self.space.measure(block, candidates))
+
+    def _propose(self, block: Batch, effort: Effort) -> Array:
+        features = self._features
+        if block.are_points:
+            block = block._replace(rows=features.rows)
+        elif features is not self.space:
+            rows = features.encode(Input(block.rows, None), block.which)
+            block = Batch(rows, np.arange(len(block.which)), False)
+        return self._index.propose(block, *effort)
+
+    # Measuring recall
+
+    def _cost(self, effort: Effort) -> float:
+        sorting = 40 + effort.length / 2
+        return self._index.cost(effort.breadth) + effort.length * (self._pair_cost + sorting)
+
+    def _truth(self, k: int) -> Truth:
+        if k not in self._truths:
+            rng = np.random.default_rng([self.seed, 1])
+            sample = np.sort(rng.choice(self.size, min(_SAMPLE, self.size), replace=False))
+            reach = self._exact(points_of(self.space, sample), k).distances[:, -1]
+            self._truths[k] = Truth(sample, reach.astype(np.float64), k)
+        return self._truths[k]
+
+    def _least_effort(self, k: int, budget: float) -> tuple[Effort, bool]:
+        truth, index = self._truth(k), self._index
+        sample = points_of(self.space, truth.points)
+
+        def attempt(effort: Effort) -> Array:
+            def work(start: int, stop: int) -> Array:
+                block = sample.part(slice(start, stop))
+                return self.space.measure(block, self._propose(block, effort))
+
+            return np.concatenate(self._in_blocks(work, len(sample.which), self._cost(effort)))
+
+        # An index that ranks by the true metric needs no spare candidates.
+        faithful = isinstance(index, Cells) and not index.sketch and self._exact_index is index
+        first = Effort(min(2, index.widest), k if faithful else 2 * k + 8)
+        return least_effort(attempt, self._cost, truth, self.recall, first, index.widest, budget)
