@@ -1,0 +1,1 @@
+"""lowdim beside its peers: time, memory and quality. Run it with `make bench`."""

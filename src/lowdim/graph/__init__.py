@@ -1,0 +1,1 @@
+"""Affinities, connected parts and shortest paths."""

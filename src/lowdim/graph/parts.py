@@ -1,0 +1,56 @@
+"""The connected parts of a graph, and how to lay them side by side."""
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import cdist
+
+from lowdim.core.errors import warn
+from lowdim.core.types import Array, Sparse
+
+_MOST_SEPARATED = 300  # smaller parts than these may overlap
+
+
+def part_labels(graph: Sparse) -> Array:
+    """Number the parts of a symmetric graph from the largest down."""
+    # On a symmetric graph the strong components are the same, and need no transpose.
+    labels = connected_components(graph, connection="strong")[1]
+    _, first, sizes = np.unique(labels, return_index=True, return_counts=True)
+    return np.argsort(np.lexsort((first, -sizes)))[labels]
+
+
+def warn_of_parts(labels: Array, parameter: str) -> None:
+    if labels.any():
+        warn(
+            f"The neighbour graph falls into {labels.max() + 1} parts (see component_labels_). "
+            f"Each is laid out, but the gaps between them say little. A larger {parameter} "
+            "may connect them."
+        )
+
+
+def members_of(labels: Array) -> list[Array]:
+    return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
+
+
+def subgraph(graph: Sparse, members: Array) -> Sparse:
+    return graph if len(members) == graph.shape[0] else graph[members][:, members]
+
+
+def part_means(values: Array, labels: Array) -> Array:
+    sums = [np.bincount(labels, column) for column in values.T]
+    return np.stack(sums, axis=1) / np.bincount(labels)[:, None]
+
+
+def pushed_apart(centres: Array, radii: Array, rng: np.random.Generator) -> Array:
+    """Move balls, the smaller ones more, until they no longer overlap."""
+    centres = centres + 1e-3 * radii[:, None] * rng.standard_normal(centres.shape)
+    moving, radii = centres[:_MOST_SEPARATED], radii[:_MOST_SEPARATED]
+    needed = radii[:, None] + radii
+    np.fill_diagonal(needed, 0)
+    share = radii**2 / (radii[:, None] ** 2 + radii**2 + 1e-300)
+    for _ in range(200):
+        gaps = cdist(moving, moving)
+        if (gaps >= needed).all():
+            break
+        push = share * np.maximum(1.05 * needed - gaps, 0) / np.maximum(gaps, 1e-300)
+        moving += 0.5 * (push.sum(axis=1)[:, None] * moving - push @ moving)
+    return centres

@@ -1,0 +1,1 @@
+"""Maps found by gradient descent: their starts, forces and optimiser loop."""

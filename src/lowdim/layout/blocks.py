@@ -1,0 +1,132 @@
+"""Points in blocks of sixteen, one to a lane, with their edges side by side."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from lowdim.core.kernels import inlined, kernel
+from lowdim.core.lanes import WIDTH, Lanes, gather, gather_pairs, load, splat, store
+from lowdim.core.threads import in_blocks, thread_count
+from lowdim.core.types import Array, Sparse
+
+_WINDOW = 1024  # sorting by degree within this many points leaves little padding, and locality
+
+
+class Edges(NamedTuple):
+    """Line r of a block holds the r-th edge of each of its points. Padding has weight 0."""
+
+    bounds: Array  # each block's range of lines
+    tails: Array
+    weights: Array
+
+    @classmethod
+    def of(cls, graph: Sparse, order: Array, new_number: Array) -> "Edges":
+        """The rows `order` of a graph, with their columns renumbered."""
+        widths = in_lanes(np.diff(graph.indptr)[order, None]).max(axis=(1, 2))
+        bounds = np.r_[0, np.cumsum(widths, dtype=np.int64)]
+        shape = bounds[-1], WIDTH
+        edges = cls(bounds, np.zeros(shape, np.uint32), np.zeros(shape, np.float32))
+        arrays = graph.indptr.astype(np.int64), graph.indices.astype(np.int32, copy=False)
+        weights, numbers = graph.data.astype(np.float32, copy=False), new_number.astype(np.uint32)
+
+        def pack(start: int, stop: int) -> None:
+            _pack(start, stop, *arrays, weights, order.astype(np.int64, copy=False), numbers, edges)
+
+        in_blocks(pack, len(order), 8192)
+        return edges
+
+    def run(self, work: Callable[[int, int], Any], lines_per_block: float = 0) -> None:
+        """Call `work` on ranges of blocks. They are independent, so any split gives one result."""
+        blocks = len(self.bounds) - 1
+        lines = len(self.tails) + lines_per_block * blocks
+        # Waking a thread costs as much as about 4,000 lines.
+        tasks = max(min(int(lines / 8000), 2 * thread_count()), int(lines / 4e6), 1)
+        in_blocks(work, blocks, -(-blocks // tasks))
+
+
+def lane_order(graph: Sparse, positions: Array) -> tuple[Array, Array]:
+    """An order in which neighbours share cache lines and blocks share a degree, and its inverse."""
+    order = np.arange(len(positions))
+    if len(order) > 16 * _WINDOW:
+        order = KDTree(positions[:, :3], _WINDOW // 4, False, balanced_tree=False).indices
+    order = order[np.lexsort((np.diff(graph.indptr)[order], np.arange(len(order)) // _WINDOW))]
+    inverse = np.empty_like(order)
+    inverse[order] = np.arange(len(order))
+    return order, inverse
+
+
+def in_lanes(rows: Array) -> Array:
+    """Rows as (blocks, columns, 16), padded with zeros."""
+    padded = np.zeros((-(-len(rows) // WIDTH) * WIDTH, rows.shape[1]), np.float32)
+    padded[: len(rows)] = rows
+    return np.ascontiguousarray(padded.reshape(-1, WIDTH, rows.shape[1]).transpose(0, 2, 1))
+
+
+def from_lanes(blocks: Array, count: int) -> Array:
+    return blocks.transpose(0, 2, 1).reshape(-1, blocks.shape[1])[:count].astype(np.float64)
+
+
+def axes_of(n_components: int) -> Any:
+    """Something of that length. A tuple's is known when compiling, so its loops unroll."""
+    return (0,) * n_components if n_components <= 5 else np.zeros(n_components)
+
+
+@kernel
+def _pack(
+    start: int,
+    stop: int,
+    indptr: Array,
+    indices: Array,
+    data: Array,
+    order: Array,
+    new_number: Array,
+    edges: Edges,
+) -> None:
+    for place in range(start, stop):
+        line, lane = edges.bounds[place // WIDTH], place % WIDTH
+        for entry in range(indptr[order[place]], indptr[order[place] + 1]):
+            edges.tails[line, lane], edges.weights[line, lane] = (
+                new_number[indices[entry]],
+                data[entry],
+            )
+            line += 1
+
+
+@inlined
+def edge_offsets(
+    axes: Any, heads: Array, at: int, table: Array, tails: Array, line: int, out: Array
+) -> Lanes:
+    """Write a block's offsets from the tails of one line, and return their squared lengths.
+
+    `heads` is in lanes, with the block at position `at`, and `table` has a row for each tail.
+    """
+    if len(axes) == 2:
+        x, y = gather_pairs(table, tails, line * WIDTH)
+        dx, dy = load(heads, at) - x, load(heads, at + WIDTH) - y
+        store(out, 0, dx)
+        store(out, WIDTH, dy)
+        return dx * dx + dy * dy
+    squared = splat(0)
+    for axis in range(len(axes)):
+        offset = load(heads, at + axis * WIDTH) - gather(
+            table, tails, line * WIDTH, len(axes), axis
+        )
+        store(out, axis * WIDTH, offset)
+        squared += offset * offset
+    return squared
+
+
+@inlined
+def add_scaled(axes: Any, total: Array, offsets: Array, factor: Lanes) -> None:
+    for axis in range(len(axes)):
+        store(total, axis * WIDTH, load(total, axis * WIDTH) + factor * load(offsets, axis * WIDTH))
+
+
+@inlined
+def write_rows(axes: Any, heads: Array, block: int, table: Array) -> None:
+    """Copy a block from lanes into a table of rows, which is padded to whole blocks."""
+    for lane in range(WIDTH):
+        for axis in range(len(axes)):
+            table[np.uint64(block * WIDTH + lane), axis] = heads[np.uint64(block), axis, lane]

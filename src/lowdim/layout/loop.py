@@ -1,0 +1,55 @@
+"""The loop that steps every iterative method, with its progress bar and callback."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from lowdim.core.distinct import Distinct
+from lowdim.core.parameters import refuse
+from lowdim.core.progress import progress
+from lowdim.core.types import Array
+
+
+@dataclass(frozen=True)
+class Step:
+    """What a callback sees. `iteration` counts from 1, and `coordinates` is its own copy."""
+
+    iteration: int
+    cost: float
+    coordinates: Array
+
+
+Callback = Callable[[Step], Any]
+
+
+class Optimizer(Protocol):
+    def step(self, iteration: int) -> bool:
+        """Move the points once. Return whether they have converged."""
+
+    def cost(self) -> float: ...
+
+    def coordinates(self) -> Array: ...
+
+
+def check_callback(callback: Any) -> Callback | None:
+    if callback is not None and not callable(callback):
+        refuse("callback", callback, "a function of one step, or None")
+    return callback
+
+
+def optimize(optimizer: Optimizer, most: int, callback: Callback | None, distinct: Distinct) -> int:
+    """Step until convergence, a callback's True or `most` iterations, and return their number."""
+    with progress("Laying out", most) as report:
+        for iteration in range(most):
+            finished = optimizer.step(iteration)
+            report(iteration + 1)
+            if callback:
+                rows = optimizer.coordinates()[distinct.point_of]
+                answer = callback(Step(iteration + 1, optimizer.cost(), rows))
+                # Only True itself, so that a lambda which ends in, say, a plot stops nothing.
+                finished |= answer is True or answer is np.True_
+            if finished:
+                return iteration + 1
+    return most

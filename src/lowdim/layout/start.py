@@ -1,0 +1,127 @@
+"""Where the points of a layout start. Each start has a spread of about 1."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lowdim.core.distinct import Distinct, fingerprints
+from lowdim.core.errors import InputError, ParameterError
+from lowdim.core.inputs import check_input
+from lowdim.core.parameters import choice
+from lowdim.core.types import Array, Sparse
+from lowdim.graph.parts import members_of, part_means, pushed_apart, subgraph
+from lowdim.layout.unfold import could_be_flat, unfold
+from lowdim.neighbors.points import Points
+from lowdim.spectral.laplacian import laplacian_eigenvectors
+from lowdim.spectral.principal import principal_coordinates
+
+NAMES = ("auto", "pca", "spectral", "random")
+_MOST_SHAPED = 50  # parts that get a start of their own; smaller ones keep their projection
+_FLAT = 0.05  # geodesics that fit the map with less residual variance belong to a curve or sheet
+
+
+class Start(NamedTuple):
+    coordinates: Array
+    edge_length: float | None  # set if the data are curves or sheets, which the start lays flat
+
+
+def check_init(init: Any, n_components: int, names: tuple[str, ...] = NAMES) -> str | Array:
+    if isinstance(init, str) or init is None:
+        return choice("init", init, names, "an array")
+    try:
+        data = check_input(init)
+        fingerprints(data)
+    except InputError as error:
+        raise ParameterError(f"init is not a table of coordinates: {error}") from None
+    if data.values.shape[1] != n_components or not isinstance(data.values, np.ndarray):
+        raise ParameterError(
+            f"init must be dense with n_components={n_components} columns; "
+            f"its shape is {data.values.shape}."
+        )
+    return data.values.astype(np.float64)
+
+
+def given_start(init: Array, distinct: Distinct) -> Array:
+    if len(init) != len(distinct.point_of):
+        raise ParameterError(f"init has {len(init)} rows, but X has {len(distinct.point_of)}.")
+    return init[distinct.first]
+
+
+def named_start(
+    name: str, points: Points, graph: Sparse, labels: Array, n_components: int, seed: int
+) -> Start:
+    """`graph` holds symmetric affinities, and `labels` its connected parts."""
+    rng, unfolded = np.random.default_rng(seed), 0
+    if name == "random":
+        return Start(rng.standard_normal((len(points), n_components)), None)
+    if points.is_fully_measurable:
+        Y = principal_coordinates(points, n_components, rng)
+    else:
+        Y = rng.standard_normal((labels.max() + 1, n_components))[labels]
+        Y += 0.1 * rng.standard_normal(Y.shape)
+    if name != "pca" or not points.is_fully_measurable:
+        centres = part_means(Y, labels)
+        local = _smoothed(Y - centres[labels], graph)
+        for members in members_of(labels)[:_MOST_SHAPED]:
+            if len(members) > n_components + 2:
+                shape, is_flat = _shape(name, points, subgraph(graph, members), n_components, rng)
+                local[members] = local[members] if shape is None else _turned(shape, local[members])
+                unfolded += len(members) * is_flat
+        Y = _side_by_side(local, centres / _spread(Y), labels, rng)
+    # The noise lets points leave a line, a plane or each other.
+    Y = Y / _spread(Y) + 1e-4 * rng.standard_normal(Y.shape)
+    return Start(Y, _edge_length(Y, graph) if unfolded > len(Y) / 2 else None)
+
+
+def _edge_length(Y: Array, graph: Sparse) -> float:
+    sample = np.arange(0, len(Y), len(Y) // 1024 + 1)
+    edges = graph[sample].tocoo()
+    return float(np.linalg.norm(Y[sample[edges.row]] - Y[edges.col], axis=1).mean())
+
+
+def _shape(
+    name: str, points: Points, graph: Sparse, n_components: int, rng: np.random.Generator
+) -> tuple[Array | None, bool]:
+    """A part's own start, if it needs one, and whether that is a curve or sheet laid flat."""
+    if name == "spectral":
+        return laplacian_eigenvectors(graph, n_components, rng), False
+    if points.is_fully_measurable and not could_be_flat(graph, n_components):
+        return None, False
+    coarse, misfit = unfold(graph, n_components, rng)
+    # A projection would fold a curve or a sheet onto itself, and no layout undoes that.
+    if misfit < _FLAT or not points.is_fully_measurable:
+        return _smoothed(coarse, graph), misfit < _FLAT
+    return None, False
+
+
+def _smoothed(Y: Array, graph: Sparse) -> Array:
+    """Average each point with its neighbours a few times, which gathers what belongs together."""
+    degrees = graph.sum(axis=1)[:, None] + np.float32(1)
+    Y = (Y / _spread(Y)).astype(np.float32)
+    for _ in range(min(20, len(Y) // 50)):
+        Y = (graph @ Y + Y) / degrees
+    return Y.astype(np.float64)
+
+
+def _turned(shape: Array, like: Array) -> Array:
+    """The shape, centred, and facing as the part's projection does."""
+    shape = shape - shape.mean(axis=0)
+    left, _, right = np.linalg.svd(shape.T @ like)
+    return shape @ (left @ right)
+
+
+def _side_by_side(local: Array, centres: Array, labels: Array, rng: np.random.Generator) -> Array:
+    """Give each part room in proportion to its points, in the direction in which it lies."""
+    local = local - part_means(local, labels)[labels]
+    if len(centres) == 1:
+        return local
+    sizes = np.bincount(labels)
+    wanted = (sizes / len(labels)) ** (1 / min(local.shape[1], 2))
+    actual = np.sqrt(part_means(local**2, labels).mean(axis=1))
+    local *= (wanted / np.maximum(actual, 1e-100))[labels, None]
+    centres = centres / np.maximum(np.linalg.norm(centres, axis=1, keepdims=True) / 3, 1)
+    return local + pushed_apart(centres, 2.2 * wanted, rng)[labels]
+
+
+def _spread(Y: Array) -> float:
+    return float(np.sqrt(Y.var(axis=0)[:2].mean())) or 1.0

@@ -1,0 +1,44 @@
+"""A quick, coarse Isomap of an affinity graph, which lays curves and sheets flat."""
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import breadth_first_order, dijkstra
+from scipy.spatial.distance import pdist, squareform
+
+from lowdim.core.types import Array, Sparse
+from lowdim.spectral.scaling import Scaling
+
+_REGIONS = 256
+
+
+def could_be_flat(graph: Sparse, n_components: int) -> bool:
+    """A cheap test: crossing an m-dimensional sheet takes (points / degree)^(1/m) hops or more."""
+    order, parents = breadth_first_order(graph, 0)
+    hops, point = 0, order[-1]
+    while point:
+        hops, point = hops + 1, parents[point]
+    return hops >= 0.7 * (graph.shape[0] ** 2 / graph.nnz) ** (1 / np.clip(n_components, 2, 3))
+
+
+def unfold(graph: Sparse, n_components: int, rng: np.random.Generator) -> tuple[Array, float]:
+    """Coordinates for a connected graph, and the residual variance of its geodesics in them."""
+    size = graph.shape[0]
+    seeds = rng.choice(size, min(size, _REGIONS), replace=False)
+    # Weak edges are long, so that paths avoid the few that jump between a sheet's folds.
+    strength = np.clip(graph.data / graph.data.max(), 0.01, 0.5).astype(np.float64)
+    lengths = sp.csr_array((strength**-3, graph.indices, graph.indptr), graph.shape)
+    depth, _, source = dijkstra(lengths, indices=seeds, min_only=True, return_predecessors=True)
+    region = np.empty(size, np.int32)
+    region[seeds] = np.arange(len(seeds))
+    region = region[source]
+
+    degrees = np.diff(graph.indptr)
+    pairs = np.repeat(region * len(seeds), degrees) + region[graph.indices]
+    links = np.full(len(seeds) ** 2, np.inf)
+    np.minimum.at(links, pairs, np.repeat(depth, degrees) + lengths.data + depth[graph.indices])
+    geodesics = dijkstra(links.reshape(len(seeds), -1))
+
+    coarse = Scaling.of(geodesics, n_components).coordinates
+    along, across = squareform(geodesics, checks=False), pdist(coarse[:, :3])
+    fit = np.corrcoef(along, across)[0, 1] if along.std() > 0 and across.std() > 0 else 0.0
+    return coarse[region], float(1 - fit**2)

@@ -1,0 +1,1 @@
+"""The estimators, each a short recipe over the stages below."""

@@ -1,0 +1,145 @@
+"""What every estimator shares: the input stage, scikit-learn's contract, and the promises."""
+
+import copy
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from lowdim.core import parameters
+from lowdim.core.distinct import fingerprints
+from lowdim.core.errors import ParameterError, warn
+from lowdim.core.inputs import Input, check_input
+from lowdim.core.progress import progress
+from lowdim.core.threads import working
+from lowdim.core.types import Array
+from lowdim.neighbors.points import Points
+from lowdim.neighbors.public import NeighborGraph, points_with
+from lowdim.neighbors.space import Batch
+
+_BATCH_CELLS = 1 << 24  # new rows are placed this many cells at a time, which bounds memory
+
+
+class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
+    """A method supplies three steps, and sees only distinct, checked points at a safe scale."""
+
+    n_components: int
+    metric: Any
+    metric_params: dict[str, Any] | None
+    random_state: Any
+    n_jobs: int | None
+    verbose: bool | None
+
+    @abstractmethod
+    def _check(self, n_components: int) -> Any:
+        """Check the method's parameters, before any work, and return them as its settings.
+
+        The other steps read the settings, so `set_params` cannot change a fitted model.
+        """
+
+    @abstractmethod
+    def _embed(self, points: Points, settings: Any, seed: int) -> Array:
+        """Return the coordinates of two or more points, and set the fitted attributes."""
+
+    @abstractmethod
+    def _place(self, batch: Batch, settings: Any) -> Array:
+        """Return the coordinates of new rows. Each row's bits must depend on that row alone."""
+
+    def fit(self, X: Any, y: Any = None, *, neighbors: NeighborGraph | None = None) -> Self:
+        """Embed the rows of X, and set `embedding_`.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+            Rows of features, or distances if `metric="precomputed"`.
+        y : ignored
+        neighbors : NeighborGraph, optional
+            The neighbours of these rows, to use in place of a new search.
+        """
+        with working(self.n_jobs, self.verbose):
+            draft = self._unfitted_copy()
+            draft._fit(X, neighbors)
+        self.__dict__ = draft.__dict__  # so a fit that fails or is interrupted changes nothing
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Array:
+        """Fit, and return one row of coordinates for each row of X."""
+        return self.fit(X, y, **fit_params).embedding_.copy()
+
+    def transform(self, X: Any) -> Array:
+        """Place each row in the fitted map. A fitted row gets its fitted position.
+
+        With `metric="precomputed"`, a row of X holds its distances to the fitted rows.
+        """
+        check_is_fitted(self)
+        with working(self.n_jobs, self.verbose):
+            data = check_input(X)
+            self._points.check_new(data, type(self).__name__)
+            known = self._points.distinct.find(fingerprints(data))
+            out = self._coordinates[known]
+            new = np.flatnonzero(known < 0)
+            size = int(np.clip(_BATCH_CELLS // data.values.shape[1], 256, 32768))
+            with progress("Placing rows", len(new)) as report:
+                for start in range(0, len(new), size):
+                    out[new[start : start + size]] = self._place_rows(
+                        data, new[start : start + size]
+                    )
+                    report(min(start + size, len(new)))
+        return out
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The names of the coordinates: dim1, dim2 and so on."""
+        check_is_fitted(self)
+        if input_features is not None:
+            if list(input_features) != list(getattr(self, "feature_names_in_", input_features)):
+                raise ParameterError("input_features is not equal to feature_names_in_.")
+            if len(input_features) != self.n_features_in_:
+                raise ParameterError(
+                    f"input_features should have length equal to {self.n_features_in_}."
+                )
+        return np.array([f"dim{i + 1}" for i in range(self._coordinates.shape[1])], object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        return tags
+
+    def _unfitted_copy(self) -> Self:
+        draft = copy.copy(self)
+        for name in [name for name in vars(draft) if name.endswith("_")]:
+            delattr(draft, name)
+        return draft
+
+    def _fit(self, X: Any, neighbors: NeighborGraph | None) -> None:
+        n_components = parameters.integer("n_components", self.n_components)
+        self._settings, self._seed = self._check(n_components), parameters.seed(self.random_state)
+        data = check_input(X)
+        if neighbors is None:
+            points = Points.of(data, self.metric, self.metric_params, seed=self._seed)
+        else:
+            points = points_with(neighbors, data, self.metric, self.metric_params, self._seed)
+        if len(points) > 1:
+            coordinates = self._embed(points, self._settings, self._seed)
+        else:
+            warn("All rows of X are equal, so the map is a single point.")
+            coordinates = np.zeros((1, n_components))
+        self._keep(points, coordinates)
+
+    def _keep(self, points: Points, coordinates: Array) -> None:
+        self._points, self._coordinates = replace(points, given=None), coordinates
+        self.embedding_ = coordinates[points.distinct.point_of]
+        self.n_features_in_ = points.n_columns
+        if points.columns and all(isinstance(name, str) for name in points.columns):
+            self.feature_names_in_ = np.array(points.columns, object)
+
+    def _place_rows(self, data: Input, which: Array) -> Array:
+        batch = self._points.encode(data, which)
+        known = self._points.coincident(batch)
+        out = self._coordinates[known]
+        if len(self._points) > 1 and (known < 0).any():
+            out[known < 0] = self._place(batch.part(known < 0), self._settings)
+        return out

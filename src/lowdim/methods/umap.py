@@ -1,0 +1,176 @@
+"""Uniform manifold approximation and projection (McInnes, Healy and Melville, 2018)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from lowdim.core import parameters
+from lowdim.core.types import Array
+from lowdim.graph.edges import directed, over_rows
+from lowdim.graph.fuzzy import fuzzy_sets, memberships
+from lowdim.graph.parts import part_labels, warn_of_parts
+from lowdim.layout.loop import Callback, check_callback, optimize
+from lowdim.layout.start import check_init, given_start, named_start
+from lowdim.layout.umap import Forces, Layout, fit_curve, natural_start, settle
+from lowdim.methods.base import Embedding
+from lowdim.neighbors.points import Points
+from lowdim.neighbors.space import Batch
+
+
+@dataclass(frozen=True)
+class _Settings:
+    n_components: int
+    n_neighbors: int
+    n_epochs: int | None
+    local_connectivity: float
+    set_op_mix_ratio: float
+    forces: Forces
+
+
+class UMAP(Embedding):
+    """Keep each row's neighbours near it, and push other rows away.
+
+    Parameters
+    ----------
+    n_components : int, default=2
+        The number of coordinates.
+    n_neighbors : int, default=15
+        The size of a neighbourhood, not counting the row itself. More gives a broader view.
+    min_dist, spread : float, default=0.1 and 1.0
+        How closely rows may pack in the map, and the scale of the map.
+    metric, metric_params : str or callable, and dict
+        As in `lowdim.neighbor_graph`.
+    n_epochs : int or None, default=None
+        None gives 500 up to 10,000 rows, and 200 above.
+    learning_rate : float, default=1.0
+        Scales the steps, which fall to zero over the epochs.
+    init : "auto", "pca", "spectral", "random" or array, default="auto"
+        "auto" unfolds curves and sheets, starts other data from PCA smoothed along the graph,
+        and lays disconnected parts side by side. An array is used as it is.
+    negative_sample_rate : int, default=5
+        Scales the number of rows that push each row in an epoch, and with it their total push.
+    repulsion_strength : float, default=1.0
+        Scales each push.
+    local_connectivity : float, default=1.0
+        How many nearest neighbours count as certain.
+    set_op_mix_ratio : float, default=1.0
+        1 links two rows if either lists the other, and 0 only if both do.
+    a, b : float or None, default=None
+        The similarity 1 / (1 + a d^(2b)) in the map. None derives it from min_dist and spread.
+    callback : callable or None, default=None
+        Called with a `lowdim.Step` after each epoch. Returning True stops the fit.
+    random_state : int, NumPy generator or None, default=0
+    n_jobs : int, default=-1
+        The number of threads, which never changes the result. -1 uses all cores.
+    verbose : bool or None, default=None
+        None shows progress on a terminal or in a notebook only.
+
+    Attributes
+    ----------
+    embedding_ : array of shape (n_rows, n_components)
+    graph_ : sparse array of shape (n_rows, n_rows)
+        The symmetric memberships that the layout follows.
+    component_labels_ : array of shape (n_rows,)
+        Each row's connected part of the neighbour graph, numbered from the largest.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> X = load_digits().data
+    >>> model = UMAP(n_neighbors=20).fit(X[:1500])
+    >>> model.embedding_.shape, model.transform(X[1500:]).shape
+    ((1500, 2), (297, 2))
+    """
+
+    def __init__(
+        self,
+        *,
+        n_components: int = 2,
+        n_neighbors: int = 15,
+        min_dist: float = 0.1,
+        spread: float = 1.0,
+        metric: Any = "euclidean",
+        metric_params: dict[str, Any] | None = None,
+        n_epochs: int | None = None,
+        learning_rate: float = 1.0,
+        init: Any = "auto",
+        negative_sample_rate: int = 5,
+        repulsion_strength: float = 1.0,
+        local_connectivity: float = 1.0,
+        set_op_mix_ratio: float = 1.0,
+        a: float | None = None,
+        b: float | None = None,
+        callback: Callback | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+        verbose: bool | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.n_neighbors = n_neighbors
+        self.min_dist = min_dist
+        self.spread = spread
+        self.metric = metric
+        self.metric_params = metric_params
+        self.n_epochs = n_epochs
+        self.learning_rate = learning_rate
+        self.init = init
+        self.negative_sample_rate = negative_sample_rate
+        self.repulsion_strength = repulsion_strength
+        self.local_connectivity = local_connectivity
+        self.set_op_mix_ratio = set_op_mix_ratio
+        self.a = a
+        self.b = b
+        self.callback = callback
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _check(self, n_components: int) -> _Settings:
+        check_callback(self.callback)
+        check_init(self.init, n_components)
+        spread = parameters.number("spread", self.spread, 1e-6, 1e6)
+        a, b = fit_curve(parameters.number("min_dist", self.min_dist, 0, spread), spread)
+        forces = Forces(
+            a if self.a is None else parameters.positive("a", self.a, 1e6),
+            b if self.b is None else parameters.positive("b", self.b, 10),
+            parameters.number("repulsion_strength", self.repulsion_strength, 0, 1e6),
+            parameters.integer("negative_sample_rate", self.negative_sample_rate, 0),
+            parameters.positive("learning_rate", self.learning_rate, 1e3),
+            spread,
+        )
+        return _Settings(
+            n_components,
+            parameters.integer("n_neighbors", self.n_neighbors),
+            None if self.n_epochs is None else parameters.integer("n_epochs", self.n_epochs, 0),
+            parameters.number("local_connectivity", self.local_connectivity, 0, 1e9),
+            parameters.number("set_op_mix_ratio", self.set_op_mix_ratio, 0, 1),
+            forces,
+        )
+
+    def _embed(self, points: Points, settings: _Settings, seed: int) -> Array:
+        init, forces = check_init(self.init, settings.n_components), settings.forces
+        start = None if isinstance(init, str) else given_start(init, points.distinct)
+        neighbors = points.neighbors(settings.n_neighbors)
+        weights = memberships(neighbors.distances, settings.local_connectivity)
+        union, graph = fuzzy_sets(directed(neighbors.indices, weights), settings.set_op_mix_ratio)
+        labels = part_labels(union)
+        warn_of_parts(labels, "n_neighbors")
+        if start is None:
+            named = named_start(str(init), points, union, labels, settings.n_components, seed)
+            start, forces = natural_start(named, forces)
+
+        epochs = _default_epochs(len(points)) if settings.n_epochs is None else settings.n_epochs
+        layout = Layout(graph, start, forces, epochs, seed)
+        optimize(layout, epochs, self.callback, points.distinct)
+        self.graph_ = over_rows(graph, points.distinct)
+        self.component_labels_ = labels[points.distinct.point_of]
+        return layout.coordinates()
+
+    def _place(self, batch: Batch, settings: _Settings) -> Array:
+        neighbors = self._points.query(batch, settings.n_neighbors)
+        weights = memberships(neighbors.distances, settings.local_connectivity)
+        graph = directed(neighbors.indices, weights, len(self._points))
+        return settle(graph, self._coordinates, settings.forces)
+
+
+def _default_epochs(n_points: int) -> int:
+    return 500 if n_points <= 10_000 else 200

@@ -1,0 +1,5 @@
+"""Figures, drawn with Matplotlib."""
+
+from lowdim.plot.scatter import scatter
+
+__all__ = ["scatter"]

@@ -1,0 +1,1 @@
+"""Maps found as eigenvectors."""
