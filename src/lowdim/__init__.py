@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from lowdim.core.errors import LowdimWarning as LowdimWarning
     from lowdim.core.errors import ParameterError as ParameterError
     from lowdim.layout.loop import Step as Step
+    from lowdim.methods.tsne import TSNE as TSNE
     from lowdim.methods.umap import UMAP as UMAP
     from lowdim.neighbors.public import NeighborGraph as NeighborGraph
     from lowdim.neighbors.public import neighbor_graph as neighbor_graph
@@ -20,6 +21,7 @@ _HOMES = {
     "NeighborGraph": "neighbors.public",
     "ParameterError": "core.errors",
     "Step": "layout.loop",
+    "TSNE": "methods.tsne",
     "UMAP": "methods.umap",
     "neighbor_graph": "neighbors.public",
 }

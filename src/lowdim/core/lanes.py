@@ -5,13 +5,23 @@ the same bits wherever it sits. LLVM maps it to whatever vector width the proces
 Arrays are C-contiguous, and positions count their elements as if they were flat.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
 from llvmlite import ir
+from numba import carray
 from numba.core import cgutils, types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    models,
+    overload,
+    register_model,
+    type_callable,
+)
 
 WIDTH = 16
 Lanes: TypeAlias = Any
@@ -92,6 +102,24 @@ class Code:
 
     def pick(self, comparison: str, first: Any, second: Any) -> Any:
         return self.build.select(self.build.fcmp_ordered(comparison, first, second), first, second)
+
+
+def scratch(axes: Any) -> Any:
+    """Lanes for each axis. If `axes` is a tuple they are on the stack, and end up in registers."""
+    raise NotImplementedError("only kernels can call this")
+
+
+@overload(scratch, inline="always")
+def _scratch(axes):  # type: ignore[no-untyped-def]
+    if isinstance(axes, types.BaseTuple):
+        return lambda axes: carray(_on_stack(axes), (len(axes), WIDTH))
+    return lambda axes: np.empty((len(axes), WIDTH), np.float32)
+
+
+@instruction(types.CPointer(types.float32))
+def _on_stack(code: Code, axes: Any) -> Any:
+    room = cgutils.alloca_once(code.build, ir.ArrayType(_FLOATS, len(axes[1])))
+    return code.build.bitcast(room, ir.FloatType().as_pointer())
 
 
 def _define_operator(function: Any, name: str) -> None:
@@ -201,6 +229,46 @@ def power(code: Code, x: Any, exponent: Any) -> Any:
     return build.bitcast(build.fptosi(bits, _INTEGERS), _FLOATS)
 
 
+@instruction(_lanes)
+def log(code: Code, x: Any) -> Any:
+    """The natural logarithm of positive x, within 1e-6, from a series in (m − 1) / (m + 1)."""
+    build = code.build
+    bits = build.bitcast(x[0], _INTEGERS)
+    # Split x into 2^whole × m, with m between √½ and √2.
+    whole = build.ashr(build.sub(bits, _INTEGERS(0x3F3504F3)), _INTEGERS(23))
+    m = build.bitcast(build.sub(bits, build.shl(whole, _INTEGERS(23))), _FLOATS)
+    s = build.fdiv(build.fsub(m, _FLOATS(1.0)), build.fadd(m, _FLOATS(1.0)))
+    series = _FLOATS(2 / 7)
+    for coefficient in 2 / 5, 2 / 3, 2.0:
+        series = build.fadd(build.fmul(series, build.fmul(s, s)), _FLOATS(coefficient))
+    octaves = build.fmul(build.sitofp(whole, _FLOATS), _FLOATS(math.log(2)))
+    return build.fadd(octaves, build.fmul(series, s))
+
+
+@instruction(_lanes)
+def exp(code: Code, x: Any) -> Any:
+    """e ** x within 1e-5, saturating at e ** ±80."""
+    build = code.build
+    clipped = code.pick("<", code.pick(">", x[0], _FLOATS(-80.0)), _FLOATS(80.0))
+    whole = code.call(f"llvm.rint.v{WIDTH}f32", build.fmul(clipped, _FLOATS(1 / math.log(2))))
+    rest = build.fsub(clipped, build.fmul(whole, _FLOATS(math.log(2))))
+    series = _FLOATS(1 / 720)
+    for order in range(5, -1, -1):
+        series = build.fadd(build.fmul(series, rest), _FLOATS(1 / math.factorial(order)))
+    shift = build.shl(build.fptosi(whole, _INTEGERS), _INTEGERS(23))
+    return build.bitcast(build.add(build.bitcast(series, _INTEGERS), shift), _FLOATS)
+
+
+@instruction(types.float32)
+def total(code: Code, x: Any) -> Any:
+    """The sum of the lanes."""
+    vector, width = x[0], WIDTH
+    while width := width // 2:
+        halves = (code.shuffle(vector, vector, range(at, at + width)) for at in (0, width))
+        vector = code.build.fadd(*halves)
+    return code.build.extract_element(vector, ir.IntType(32)(0))
+
+
 @instruction(types.int64)
 def not_above(code: Code, a: Any, b: Any) -> Any:
     """A bit for each lane where a <= b."""
@@ -211,3 +279,9 @@ def not_above(code: Code, a: Any, b: Any) -> Any:
 @instruction(types.int64)
 def lowest_bit(code: Code, mask: Any) -> Any:
     return code.build.cttz(mask[0], ir.IntType(1)(1))
+
+
+@instruction(_lanes)
+def if_negative(code: Code, x: Any, then: Any, otherwise: Any) -> Any:
+    flags = code.build.fcmp_ordered("<", x[0], _FLOATS(0.0))
+    return code.build.select(flags, code.lanes(then), code.lanes(otherwise))

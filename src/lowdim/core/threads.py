@@ -4,7 +4,7 @@ import functools
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -127,6 +127,14 @@ def in_blocks(
             if not helper.cancel():
                 helper.result()
     return [results[block] for block in range(count)]
+
+
+def together(tasks: Sequence[Callable[[], Any]]) -> None:
+    """Run independent tasks, starting them in order."""
+    if len(tasks) == 1:
+        tasks[0]()
+    else:
+        in_blocks(lambda index, _: tasks[index](), len(tasks), 1)
 
 
 def _pop(waiting: deque[int]) -> int | None:

@@ -1,9 +1,13 @@
 """Neighbour lists as sparse matrices."""
 
+from typing import Any
+
 import numpy as np
 import scipy.sparse as sp
 
 from lowdim.core.distinct import Distinct
+from lowdim.core.kernels import kernel
+from lowdim.core.threads import in_blocks
 from lowdim.core.types import Array, Sparse
 
 
@@ -12,19 +16,79 @@ def directed(indices: Array, values: Array, n_points: int | None = None) -> Spar
     count, k = indices.shape
     index = np.int32 if indices.size < 2**30 else np.int64  # leaves room for the reverse edges
     shape = count, n_points or count
-    if indices[:, -1].min() >= 0:
+    if indices.min() >= 0:
         indptr = np.arange(count + 1, dtype=index) * k
-        return sp.csr_array((values.ravel(), indices.astype(index).ravel(), indptr), shape)
+        return sp.csr_array(
+            (values.ravel(), indices.astype(index, copy=False).ravel(), indptr), shape
+        )
     present = indices >= 0
     indptr = np.r_[0, np.cumsum(present.sum(axis=1))].astype(index)
     return sp.csr_array((values[present], indices[present].astype(index), indptr), shape)
+
+
+def symmetrized(graph: Sparse, of_sum: float, of_product: float = 0.0) -> Sparse:
+    """The matrix of_sum × (W + Wᵀ) + of_product × W ∘ Wᵀ. Its rows are not sorted."""
+    size, back = graph.shape[0], graph.tocsc()
+    both = [(m.indptr.astype(np.int64), m.indices, m.data) for m in (graph, back)]
+    indptr = np.zeros(size + 1, np.int64)
+
+    def merge(indices: Array, data: Array) -> None:
+        def work(start: int, stop: int) -> None:
+            _merge(start, stop, both[0], both[1], of_sum, of_product, indptr, indices, data)
+
+        in_blocks(work, size, max(4096, size // 64))
+
+    merge(graph.indices[:0], graph.data[:0])
+    np.cumsum(indptr, out=indptr)
+    indices, data = np.empty(indptr[-1], graph.indices.dtype), np.empty(indptr[-1], graph.dtype)
+    merge(indices, data)
+    return sp.csr_array((data, indices, indptr.astype(indices.dtype)), graph.shape)
 
 
 def over_rows(graph: Sparse, distinct: Distinct) -> Sparse:
     """A symmetric graph of points as one of rows. A later copy links as its first does."""
     size = len(distinct.point_of)
     if size == len(distinct.first):
-        return graph
+        return graph.sorted_indices()
     rows = graph[distinct.point_of]
     rows = sp.csr_array((rows.data, distinct.first[rows.indices], rows.indptr), (size, size))
     return rows.maximum(rows.T)
+
+
+@kernel
+def _merge(
+    start: int,
+    stop: int,
+    there: Any,
+    back: Any,
+    of_sum: float,
+    of_product: float,
+    indptr: Array,
+    indices: Array,
+    data: Array,
+) -> None:
+    """Fill some rows of the result or, while it has no room yet, count their entries."""
+    places = np.zeros(len(indptr), np.int32)  # in the row, counted from 1
+    for row in range(start, stop):
+        first, count = there[0][row], there[0][row + 1] - there[0][row]
+        base = indptr[row] if len(data) else 0
+        for r in range(count):
+            places[there[1][first + r]] = r + 1
+            if len(data):
+                indices[base + r], data[base + r] = (
+                    there[1][first + r],
+                    of_sum * there[2][first + r],
+                )
+        for entry in range(back[0][row], back[0][row + 1]):
+            place, value = places[back[1][entry]], back[2][entry]
+            if len(data) and place:
+                data[base + place - 1] += value * (
+                    of_sum + of_product * there[2][first + place - 1]
+                )
+            elif len(data):
+                indices[base + count], data[base + count] = back[1][entry], of_sum * value
+            count += place == 0
+        for entry in range(first, there[0][row + 1]):
+            places[there[1][entry]] = 0
+        if not len(data):
+            indptr[row + 1] = count

@@ -7,6 +7,7 @@ import numpy as np
 from lowdim.core.kernels import kernel
 from lowdim.core.threads import in_blocks
 from lowdim.core.types import Array, Sparse
+from lowdim.graph.edges import symmetrized
 
 
 def memberships(distances: Array, local_connectivity: float) -> Array:
@@ -25,12 +26,12 @@ def memberships(distances: Array, local_connectivity: float) -> Array:
 
 def fuzzy_sets(graph: Sparse, mix_ratio: float) -> tuple[Sparse, Sparse]:
     """The fuzzy union of both directions, and its blend with their intersection."""
-    # The transposes also sort each row, which speeds up the rest.
-    back = graph.T.tocsr()
-    there = back.T.tocsr()
-    both = there * back
-    union = there + back - both
-    return union, union if mix_ratio == 1 else mix_ratio * union + (1 - mix_ratio) * both
+    union = symmetrized(graph, 1.0, -1.0)
+    if mix_ratio == 1:
+        return union, union
+    blend = symmetrized(graph, mix_ratio, 1 - 2 * mix_ratio)
+    blend.eliminate_zeros()
+    return union, blend
 
 
 @kernel

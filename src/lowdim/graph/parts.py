@@ -1,19 +1,20 @@
 """The connected parts of a graph, and how to lay them side by side."""
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
 from lowdim.core.errors import warn
+from lowdim.core.kernels import kernel
 from lowdim.core.types import Array, Sparse
 
 _MOST_SEPARATED = 300  # smaller parts than these may overlap
 
 
 def part_labels(graph: Sparse) -> Array:
-    """Number the parts of a symmetric graph from the largest down."""
-    # On a symmetric graph the strong components are the same, and need no transpose.
-    labels = connected_components(graph, connection="strong")[1]
+    """Number the parts of a graph, whose edges count both ways, from the largest down."""
+    parents = np.arange(graph.shape[0])
+    _join(graph.indptr.astype(np.int64), graph.indices, parents)
+    labels = np.unique(parents, return_inverse=True)[1]
     _, first, sizes = np.unique(labels, return_index=True, return_counts=True)
     return np.argsort(np.lexsort((first, -sizes)))[labels]
 
@@ -54,3 +55,18 @@ def pushed_apart(centres: Array, radii: Array, rng: np.random.Generator) -> Arra
         push = share * np.maximum(1.05 * needed - gaps, 0) / np.maximum(gaps, 1e-300)
         moving += 0.5 * (push.sum(axis=1)[:, None] * moving - push @ moving)
     return centres
+
+
+@kernel
+def _join(indptr: Array, indices: Array, parents: Array) -> None:
+    """Union-find. SciPy's search would first copy the graph to float64, and transpose it."""
+    for point in range(len(parents)):
+        for entry in range(indptr[point], indptr[point + 1]):
+            a, b = parents[point], parents[indices[entry]]
+            while a != b:
+                a, b = max(a, b), min(a, b)
+                above = parents[a]
+                parents[a] = min(above, b)
+                a = b if above == a else above
+    for point in range(len(parents)):  # a parent comes before its children
+        parents[point] = parents[parents[point]]

@@ -1,6 +1,5 @@
 """Points in blocks of sixteen, one to a lane, with their edges side by side."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,36 +21,60 @@ class Edges(NamedTuple):
     weights: Array
 
     @classmethod
-    def of(cls, graph: Sparse, order: Array, new_number: Array) -> "Edges":
-        """The rows `order` of a graph, with their columns renumbered."""
-        widths = in_lanes(np.diff(graph.indptr)[order, None]).max(axis=(1, 2))
+    def of(
+        cls, graph: Sparse, order: Array, new_number: Array, kept: Array | None = None
+    ) -> "Edges":
+        """The rows `order` of a graph, or only its `kept` entries, with the columns renumbered."""
+        widths = in_lanes(degrees_of(graph, kept)[order, None]).max(axis=(1, 2))
         bounds = np.r_[0, np.cumsum(widths, dtype=np.int64)]
         shape = bounds[-1], WIDTH
         edges = cls(bounds, np.zeros(shape, np.uint32), np.zeros(shape, np.float32))
-        arrays = graph.indptr.astype(np.int64), graph.indices.astype(np.int32, copy=False)
-        weights, numbers = graph.data.astype(np.float32, copy=False), new_number.astype(np.uint32)
-
-        def pack(start: int, stop: int) -> None:
-            _pack(start, stop, *arrays, weights, order.astype(np.int64, copy=False), numbers, edges)
-
-        in_blocks(pack, len(order), 8192)
+        indices = graph.indices.astype(np.int32, copy=False)
+        rows = graph.indptr.astype(np.int64), indices, graph.data.astype(np.float32, copy=False)
+        mask = np.ones(graph.nnz, bool) if kept is None else kept
+        numbers = order.astype(np.int64), new_number.astype(np.uint32)
+        in_blocks(
+            lambda start, stop: _pack(start, stop, rows, mask, *numbers, edges), len(order), 8192
+        )
         return edges
 
-    def run(self, work: Callable[[int, int], Any], lines_per_block: float = 0) -> None:
-        """Call `work` on ranges of blocks. They are independent, so any split gives one result."""
-        blocks = len(self.bounds) - 1
-        lines = len(self.tails) + lines_per_block * blocks
-        # Waking a thread costs as much as about 4,000 lines.
-        tasks = max(min(int(lines / 8000), 2 * thread_count()), int(lines / 4e6), 1)
-        in_blocks(work, blocks, -(-blocks // tasks))
+    def spans(self, lines_per_block: float = 0) -> list[tuple[int, int]]:
+        return spans(
+            len(self.bounds) - 1, len(self.tails) + lines_per_block * (len(self.bounds) - 1)
+        )
 
 
-def lane_order(graph: Sparse, positions: Array) -> tuple[Array, Array]:
+def spans(blocks: int, lines: float) -> list[tuple[int, int]]:
+    """Ranges of blocks to hand to threads, given the work in all of them.
+
+    Blocks are independent, so any split gives one result. Waking a thread costs as much as a
+    few thousand lines.
+    """
+    count = max(min(int(lines / 8000), 2 * thread_count()), int(lines / 4e6), 1)
+    size = -(-blocks // count)
+    return [(start, min(start + size, blocks)) for start in range(0, blocks, size)]
+
+
+def degrees_of(graph: Sparse, kept: Array | None = None) -> Array:
+    """How many entries each row has. With `kept`, no row may be empty."""
+    if kept is None:
+        return np.diff(graph.indptr)
+
+    def count(start: int, stop: int) -> Array:
+        bounds = graph.indptr[start : stop + 1]
+        return np.add.reduceat(
+            kept[bounds[0] : bounds[-1]], bounds[:-1] - bounds[0], dtype=np.int32
+        )
+
+    return np.concatenate(in_blocks(count, graph.shape[0], 4096))
+
+
+def lane_order(degrees: Array, positions: Array) -> tuple[Array, Array]:
     """An order in which neighbours share cache lines and blocks share a degree, and its inverse."""
     order = np.arange(len(positions))
     if len(order) > 16 * _WINDOW:
         order = KDTree(positions[:, :3], _WINDOW // 4, False, balanced_tree=False).indices
-    order = order[np.lexsort((np.diff(graph.indptr)[order], np.arange(len(order)) // _WINDOW))]
+    order = order[np.lexsort((degrees[order], np.arange(len(order)) // _WINDOW))]
     inverse = np.empty_like(order)
     inverse[order] = np.arange(len(order))
     return order, inverse
@@ -75,23 +98,16 @@ def axes_of(n_components: int) -> Any:
 
 @kernel
 def _pack(
-    start: int,
-    stop: int,
-    indptr: Array,
-    indices: Array,
-    data: Array,
-    order: Array,
-    new_number: Array,
-    edges: Edges,
+    start: int, stop: int, rows: Any, kept: Array, order: Array, new_number: Array, edges: Edges
 ) -> None:
+    indptr, indices, data = rows
     for place in range(start, stop):
-        line, lane = edges.bounds[place // WIDTH], place % WIDTH
-        for entry in range(indptr[order[place]], indptr[order[place] + 1]):
-            edges.tails[line, lane], edges.weights[line, lane] = (
-                new_number[indices[entry]],
-                data[entry],
-            )
-            line += 1
+        lane, line = np.uint64(place % WIDTH), edges.bounds[place // WIDTH]
+        for entry in range(np.uint64(indptr[order[place]]), np.uint64(indptr[order[place] + 1])):
+            if kept[entry]:
+                edges.tails[np.uint64(line), lane] = new_number[np.uint32(indices[entry])]
+                edges.weights[np.uint64(line), lane] = data[entry]
+                line += 1
 
 
 @inlined
@@ -119,9 +135,9 @@ def edge_offsets(
 
 
 @inlined
-def add_scaled(axes: Any, total: Array, offsets: Array, factor: Lanes) -> None:
+def add_scaled(axes: Any, sums: Array, offsets: Array, factor: Lanes) -> None:
     for axis in range(len(axes)):
-        store(total, axis * WIDTH, load(total, axis * WIDTH) + factor * load(offsets, axis * WIDTH))
+        store(sums, axis * WIDTH, load(sums, axis * WIDTH) + factor * load(offsets, axis * WIDTH))
 
 
 @inlined

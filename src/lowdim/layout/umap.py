@@ -5,6 +5,7 @@ the result. All edges pull in every epoch, by their weight, and sampled points p
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,12 +13,14 @@ from scipy.optimize import curve_fit
 
 from lowdim.core.bits import mix
 from lowdim.core.kernels import kernel
-from lowdim.core.lanes import WIDTH, load, power, splat, sqrt, store
+from lowdim.core.lanes import WIDTH, load, power, scratch, splat, sqrt, store
+from lowdim.core.threads import together
 from lowdim.core.types import Array, Sparse
 from lowdim.layout.blocks import (
     Edges,
     add_scaled,
     axes_of,
+    degrees_of,
     edge_offsets,
     from_lanes,
     in_lanes,
@@ -104,7 +107,7 @@ class Layout:
             int(np.random.default_rng(seed).integers(1 << 62)),
             fixed is not None,
         )
-        order, self.place = lane_order(graph, start)
+        order, self.place = lane_order(degrees_of(graph), start)
         self.edges = Edges.of(graph, order, self.place if fixed is None else np.arange(len(fixed)))
         # The kernel works in units of the spread, so that its constants suit any.
         heads = in_lanes(start[order] / forces.spread)
@@ -126,11 +129,8 @@ class Layout:
         if negatives:
             _draw(self.table, self.graph.shape[1], seed, self.pool)
         arguments = self.edges, self.movers, self.table, self.next_table, self.pool, scalars
-        axes = axes_of(len(self.pool))
-        self.edges.run(
-            lambda start, stop: _epoch(start, stop, axes, *arguments, negatives, seed),
-            0.6 * negatives,
-        )
+        epoch = partial(_epoch, axes_of(len(self.pool)), *arguments, negatives, seed)
+        together([partial(epoch, *span) for span in self.edges.spans(0.6 * negatives)])
         if not self.is_fixed:
             self.table, self.next_table = self.next_table, self.table
         return False
@@ -167,8 +167,6 @@ def _draw(table: Array, count: int, seed: int, pool: Array) -> None:
 
 @kernel
 def _epoch(
-    start: int,
-    stop: int,
     axes: Any,
     edges: Edges,
     movers: _Movers,
@@ -178,13 +176,15 @@ def _epoch(
     scalars: Array,
     negatives: int,
     seed: int,
+    start: int,
+    stop: int,
 ) -> None:
     a, b, rate, unbias = scalars[0], scalars[1], scalars[2], scalars[3]
     heads, push, mean, variance = movers
     bounds, tails, weights = edges
     offsets, force = (
-        np.empty((len(axes), WIDTH), np.float32),
-        np.empty((len(axes), WIDTH), np.float32),
+        scratch(axes),
+        scratch(axes),
     )
     for block in range(start, stop):
         at = block * len(axes) * WIDTH

@@ -48,6 +48,12 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def _place(self, batch: Batch, settings: Any) -> Array:
         """Return the coordinates of new rows. Each row's bits must depend on that row alone."""
 
+    def _neighbors_wanted(self, n_rows: int) -> int:
+        """How large a shared graph must be to serve this estimator, or 0 if it uses none."""
+        return min(
+            parameters.integer("n_neighbors", getattr(self, "n_neighbors", 0), 0), n_rows - 1
+        )
+
     def fit(self, X: Any, y: Any = None, *, neighbors: NeighborGraph | None = None) -> Self:
         """Embed the rows of X, and set `embedding_`.
 

@@ -21,12 +21,12 @@ def principal_coordinates(points: Points, n_components: int, rng: np.random.Gene
     count = min(max(_LANDMARKS, 2 * n_components), len(points))
     landmarks = rng.choice(len(points), count, replace=False)
     distances = points.distances(points.batch(), landmarks)
-    return Scaling.of(distances[landmarks], n_components).place(distances)
+    return _tamed(Scaling.of(distances[landmarks], n_components).place(distances))
 
 
 def _pca(rows: Array, n_components: int, rng: np.random.Generator) -> Array:
     sample = rows[np.sort(rng.permutation(len(rows))[:_SAMPLE])]
-    sample -= sample.mean(axis=0)
+    sample = _tamed(sample)
     sample /= np.abs(sample).max() or 1
     basis = rng.standard_normal((rows.shape[1], n_components + 10)).astype(rows.dtype)
     for _ in range(4):
@@ -36,4 +36,14 @@ def _pca(rows: Array, n_components: int, rng: np.random.Generator) -> Array:
     axes = with_fixed_signs(basis @ turn).astype(rows.dtype)
     out = np.concatenate(in_blocks(lambda start, stop: rows[start:stop] @ axes, len(rows), 2048))
     out = np.pad(out.astype(np.float64), ((0, 0), (0, n_components - out.shape[1])))
-    return out - out.mean(axis=0)
+    return _tamed(out)
+
+
+def _tamed(rows: Array) -> Array:
+    """Centred rows, with far outliers drawn in, so that they set neither axes nor scale."""
+    rows = rows - np.median(rows[:: len(rows) // 64 + 1], axis=0)
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    limit = 4 * np.quantile(lengths, 0.9)
+    far = np.flatnonzero(lengths > (limit or np.inf))
+    rows[far] *= (limit / lengths[far])[:, None]
+    return rows - rows.mean(axis=0)

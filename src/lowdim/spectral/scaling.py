@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.linalg
 
 from lowdim.core.types import Array
 
@@ -22,7 +21,8 @@ class Scaling:
         means, size = squared.mean(axis=0), len(squared)
         gram = (means + means[:, None] - means.mean() - squared) / 2
         kept = min(n_components, size)
-        values, vectors = scipy.linalg.eigh(gram, subset_by_index=(size - kept, size - 1))
+        values, vectors = np.linalg.eigh(gram)
+        values, vectors = values[-kept:], vectors[:, -kept:]
         values = np.pad(values[::-1], (0, n_components - kept))
         vectors = np.pad(with_fixed_signs(vectors[:, ::-1]), ((0, 0), (0, n_components - kept)))
         return cls(np.where(values > 1e-10 * values[0], values, 0), vectors, means)

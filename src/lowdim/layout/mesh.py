@@ -1,0 +1,96 @@
+"""t-SNE's repulsion in two dimensions, from one convolution on a mesh.
+
+With φ = Σ 1 / (1 + r²), the repulsion is −½∇φ and the normaliser is Σφ − n. Cubic B-splines
+spread the points onto the mesh, and their slopes read ∇φ back.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import fft
+
+from lowdim.core.kernels import inlined, kernel
+from lowdim.core.types import Array
+
+MOST_NODES = 1 << 23  # about 0.5 GB of transforms; a wider map goes to the tree
+_COARSEST = 0.5  # the force is then within about 3 %; at 0.75 it is 11 %, which loses neighbours
+
+
+def plan(extent: Array) -> tuple[float, tuple[int, ...]]:
+    """The spacing and nodes for a map. Finer than ⅛, round-off would swamp the slope."""
+    spacing = _COARSEST / (4 if extent.max() < 12 else 2 if extent.max() < 40 else 1)
+    # Rounded up, so that a growing map keeps one kernel spectrum for many iterations.
+    return spacing, tuple(16 * int(side / spacing / 16 + 1.4) for side in extent)
+
+
+class Mesh:
+    def __init__(self) -> None:
+        self.planned: Any = None
+
+    def convolve(self, table: Array, low: Array, high: Array) -> float:
+        """Compute φ for points inside a box, and return its sum over them."""
+        spacing, nodes = planned = plan(high - low)
+        if planned != self.planned:
+            self.planned, self.padded = (
+                planned,
+                [fft.next_fast_len(2 * side, True) for side in nodes],
+            )
+            self.spectrum = _kernel_spectrum(self.padded, spacing)
+        self.frame = np.array([*low, 1 / spacing], np.float32)
+        masses = np.zeros(nodes, np.float32)
+        _spread(table, self.frame, masses)
+        # One axis at a time, to skip the rows that hold only padding.
+        waves = fft.fft(fft.rfft(masses, self.padded[1], 1), self.padded[0], 0, overwrite_x=True)
+        waves *= self.spectrum
+        waves = fft.ifft(waves, axis=0, overwrite_x=True)[: nodes[0]]
+        self.potential = fft.irfft(waves, self.padded[1], 1)
+        return float(np.einsum("ij,ij->i", masses, self.potential[:, : nodes[1]]).sum(dtype=float))
+
+    def read(self, table: Array, push: Array) -> None:
+        """Write Σ w² (y − x) for some of those points."""
+        _read(table, self.frame, self.potential, push)
+
+
+def _kernel_spectrum(sizes: list[int], spacing: float) -> Array:
+    """The spectrum of 1 / (1 + r²), divided by the blur of spreading and of reading."""
+    x, y = ((fft.fftfreq(size) * size * spacing).astype(np.float32) ** 2 for size in sizes)
+    blur = np.outer(np.sinc(fft.fftfreq(sizes[0])) ** 8, np.sinc(fft.rfftfreq(sizes[1])) ** 8)
+    return (fft.rfft2(1 / (1 + x[:, None] + y)).real / blur).astype(np.float32)
+
+
+@inlined
+def _locate(table: Array, point: int, axis: Any, frame: Array) -> Any:
+    """A coordinate's first node, and the spline's four weights and slopes there."""
+    position = (table[point, axis] - frame[axis]) * frame[2]
+    node = np.uint32(position)
+    half, third, t = np.float32(0.5), np.float32(1 / 3), position - np.float32(node)
+    u = np.float32(1) - t
+    a, b = half * u * u, half * t * t
+    middle = third + third - t * t + b * t, third + third - u * u + a * u
+    slopes = -a, b + b + b - t - t, u + u - a - a - a, b
+    return node, (a * u * third, middle[0], middle[1], b * t * third), slopes
+
+
+@kernel
+def _spread(table: Array, frame: Array, masses: Array) -> None:
+    for point in range(len(table)):
+        i, across, _ = _locate(table, point, np.int64(0), frame)
+        j, along, _ = _locate(table, point, np.int64(1), frame)
+        for r in range(4):
+            for c in range(4):
+                masses[i + np.uint32(r), j + np.uint32(c)] += across[r] * along[c]
+
+
+@kernel
+def _read(table: Array, frame: Array, potential: Array, push: Array) -> None:
+    for point in range(len(table)):
+        i, across, across_slopes = _locate(table, point, np.int64(0), frame)
+        j, along, along_slopes = _locate(table, point, np.int64(1), frame)
+        x = y = np.float32(0)
+        for c in range(4):
+            value = slope = np.float32(0)
+            for r in range(4):
+                node = potential[i + np.uint32(r), j + np.uint32(c)]
+                value, slope = value + across[r] * node, slope + across_slopes[r] * node
+            x, y = x + slope * along[c], y + value * along_slopes[c]
+        push[point, 0], push[point, 1] = x * frame[2] / -2, y * frame[2] / -2

@@ -1,0 +1,71 @@
+"""t-SNE's repulsion, by whichever of the mesh and the tree suits the map as it now is."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from lowdim.core.lanes import WIDTH
+from lowdim.core.types import Array
+from lowdim.layout import mesh
+from lowdim.layout.balls import Balls
+
+METHODS = ("auto", "exact", "barnes_hut", "fft")
+_ANGLE = 0.25  # keeps the force within about 3 %, as the mesh does
+_NODES_A_POINT = 10  # with more nodes than this, the transforms cost more than the tree
+_REGROUP_EVERY = 10
+
+
+class Repulsion:
+    """Each point's Σ w² (y − x) in `push`, and the sum Z of w = 1 / (1 + r²) over all pairs.
+
+    A round runs `tasks` in any order, and then `finish` on every range of points.
+    """
+
+    def __init__(self, shape: tuple[int, ...], method: str) -> None:
+        self.method, self.size = method, shape[0]
+        self.push = np.zeros((-(-self.size // WIDTH) * WIDTH, shape[1]), np.float32)
+        self.sums = np.zeros(-(-self.size // WIDTH))
+        self.mesh, self.on_mesh = mesh.Mesh(), False
+        self.balls: Balls | None = None
+        self.rounds = self.grouped_at = 0
+
+    def tasks(
+        self, table: Array, low: Array, high: Array, precise: bool = False
+    ) -> list[Callable[[], None]]:
+        self.rounds += 1
+        self.on_mesh = not precise and self._suits_mesh(high - low)
+        if self.on_mesh:
+
+            def convolve() -> None:
+                self.sums[0], self.sums[1:] = self.mesh.convolve(table, low, high), 0
+
+            return [convolve]
+        exact = self.method == "exact" or (self.method == "auto" and self.size <= 500)
+        if self.balls is None:
+            self.balls = Balls.around(table)
+        else:
+            is_tiny = (high - low).max() < 0.1
+            if not exact and not is_tiny and self.rounds - self.grouped_at >= _REGROUP_EVERY:
+                self.balls.split(table)
+                self.grouped_at = self.rounds
+            self.balls.follow(table)
+        # On a line the errors of the few balls do not average out, and more of them are cheap.
+        angle = 0 if exact else _ANGLE / (4 if precise else 2 if table.shape[1] == 1 else 1)
+        return self.balls.tasks(angle, self.push[: self.size], self.sums)
+
+    def finish(self, table: Array, start: int, stop: int) -> None:
+        if self.on_mesh:
+            self.mesh.read(table[start:stop], self.push[start:stop])
+
+    @property
+    def normalizer(self) -> float:
+        return max(float(self.sums.sum()) - self.size, 1e-12)
+
+    def _suits_mesh(self, extent: Array) -> bool:
+        # On a tiny map φ is so flat that the mesh's own error would exceed its slope.
+        if len(extent) != 2 or self.method not in ("auto", "fft") or extent.max() < 0.5:
+            return False
+        nodes = np.prod(mesh.plan(extent)[1], dtype=float)
+        return nodes <= mesh.MOST_NODES and (
+            self.method == "fft" or nodes < _NODES_A_POINT * self.size
+        )

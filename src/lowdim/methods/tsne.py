@@ -1,0 +1,250 @@
+"""t-distributed stochastic neighbour embedding (van der Maaten and Hinton, 2008)."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lowdim.core import parameters
+from lowdim.core.errors import ParameterError, warn
+from lowdim.core.memory import require_memory
+from lowdim.core.types import Array, Sparse
+from lowdim.graph.edges import directed, symmetrized
+from lowdim.graph.gaussian import conditionals
+from lowdim.graph.parts import part_labels, warn_of_parts
+from lowdim.layout.balls import Balls
+from lowdim.layout.loop import Callback, check_callback, optimize
+from lowdim.layout.repulsion import METHODS
+from lowdim.layout.start import check_init, given_start, named_start
+from lowdim.layout.tsne import Descent, Schedule
+from lowdim.layout.tsne_rows import place_rows
+from lowdim.methods.base import Embedding
+from lowdim.neighbors.points import Points
+from lowdim.neighbors.shortlist import Neighbors
+from lowdim.neighbors.space import Batch
+
+_START_SPREAD = 1e-4
+
+
+@dataclass(frozen=True)
+class _Settings:
+    n_components: int
+    perplexities: tuple[float, ...]
+    max_iter: int
+    method: str
+    schedule: Schedule
+
+
+class TSNE(Embedding):
+    """Match Gaussian neighbourhoods in the data with heavy-tailed ones in the map.
+
+    Parameters
+    ----------
+    n_components : int, default=2
+        The number of coordinates. Time is about linear in the rows up to 3, and quadratic above.
+    perplexity : float or list of floats, default=30
+        The effective number of neighbours. A list averages the affinities of each.
+    early_exaggeration : float, default=12
+        Multiplies the attraction until `momentum_switch_iter`.
+    learning_rate : float or "auto", default="auto"
+        "auto" is max(n / exaggeration / 4, 50), with the exaggeration then in force.
+    max_iter : int, default=500
+    momentum, final_momentum : float, default=0.5 and 0.9
+        Before and after `momentum_switch_iter`.
+    momentum_switch_iter : int or None, default=None
+        None is a quarter of `max_iter`, and 250 at most.
+    min_gain : float, default=0.01
+        The floor of each coordinate's adaptive gain.
+    n_iter_without_progress : int, default=300
+        Stop if the KL divergence, checked every 50 iterations, has not fallen for so long.
+    min_grad_norm : float, default=1e-7
+        Stop if the gradient is this short. Both stops wait until exaggeration has ended.
+    init : "pca", "spectral", "random" or array, default="pca"
+        An array is used as it is. With "pca", each disconnected part starts in its own place.
+    method : "auto", "exact", "barnes_hut" or "fft", default="auto"
+        "exact" uses all pairs, in the affinities too. The others use 3 × perplexity neighbours,
+        and repel through a tree or, in two dimensions, a mesh. "auto" picks as the map grows.
+    metric, metric_params : str or callable, and dict
+        As in `lowdim.neighbor_graph`.
+    callback : callable or None, default=None
+        Called with a `lowdim.Step` after each iteration. Returning True stops the fit.
+    random_state, n_jobs, verbose
+        As in `lowdim.UMAP`.
+
+    Attributes
+    ----------
+    embedding_ : array of shape (n_rows, n_components)
+    kl_divergence_ : float
+        Over the distinct rows. It falls as perplexity rises, so it cannot choose one.
+    n_iter_ : int
+    learning_rate_ : float
+        The first iteration's.
+    component_labels_ : array of shape (n_rows,)
+        Each row's connected part of the neighbour graph, numbered from the largest.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> X = load_digits().data
+    >>> model = TSNE(perplexity=[10, 30]).fit(X[:500])
+    >>> model.transform(X[500:600]).shape
+    (100, 2)
+    """
+
+    def __init__(
+        self,
+        *,
+        n_components: int = 2,
+        perplexity: Any = 30.0,
+        early_exaggeration: float = 12.0,
+        learning_rate: float | str = "auto",
+        max_iter: int = 500,
+        momentum: float = 0.5,
+        final_momentum: float = 0.9,
+        momentum_switch_iter: int | None = None,
+        min_gain: float = 0.01,
+        n_iter_without_progress: int = 300,
+        min_grad_norm: float = 1e-7,
+        init: Any = "pca",
+        method: str = "auto",
+        metric: Any = "euclidean",
+        metric_params: dict[str, Any] | None = None,
+        callback: Callback | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+        verbose: bool | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.perplexity = perplexity
+        self.early_exaggeration = early_exaggeration
+        self.learning_rate = learning_rate
+        self.max_iter = max_iter
+        self.momentum = momentum
+        self.final_momentum = final_momentum
+        self.momentum_switch_iter = momentum_switch_iter
+        self.min_gain = min_gain
+        self.n_iter_without_progress = n_iter_without_progress
+        self.min_grad_norm = min_grad_norm
+        self.init = init
+        self.method = method
+        self.metric = metric
+        self.metric_params = metric_params
+        self.callback = callback
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _check(self, n_components: int) -> _Settings:
+        check_callback(self.callback)
+        check_init(self.init, n_components)
+        max_iter, switch = (
+            parameters.integer("max_iter", self.max_iter, 0),
+            self.momentum_switch_iter,
+        )
+        automatic = isinstance(self.learning_rate, str) and self.learning_rate == "auto"
+        schedule = Schedule(
+            parameters.number("early_exaggeration", self.early_exaggeration, 1, 1e6),
+            None if automatic else parameters.positive("learning_rate", self.learning_rate, 1e12),
+            parameters.number("momentum", self.momentum, 0, 1),
+            parameters.number("final_momentum", self.final_momentum, 0, 1),
+            min(max_iter // 4, 250)
+            if switch is None
+            else parameters.integer("momentum_switch_iter", switch, 0),
+            parameters.number("min_gain", self.min_gain, 0, 1e6),
+            parameters.number("min_grad_norm", self.min_grad_norm),
+            parameters.integer("n_iter_without_progress", self.n_iter_without_progress),
+        )
+        method = parameters.choice("method", self.method, METHODS)
+        if method == "fft" and n_components != 2:
+            raise ParameterError("method='fft' needs n_components=2. Use method='auto'.")
+        return _Settings(n_components, _perplexities(self.perplexity), max_iter, method, schedule)
+
+    def _neighbors_wanted(self, n_rows: int) -> int:
+        return min(_neighbor_count(_perplexities(self.perplexity)), n_rows - 1)
+
+    def _embed(self, points: Points, settings: _Settings, seed: int) -> Array:
+        init = check_init(self.init, settings.n_components)
+        start = None if isinstance(init, str) else given_start(init, points.distinct)
+        P = _affinities(points, settings)
+        labels = part_labels(P)
+        warn_of_parts(labels, "perplexity")
+        if start is None:
+            name = "auto" if init == "pca" and labels.any() else str(init)
+            start = named_start(name, points, P, labels, settings.n_components, seed).coordinates
+            start *= _START_SPREAD
+
+        descent = Descent(P, start, settings.schedule, settings.method)
+        del P
+        self.n_iter_ = optimize(descent, settings.max_iter, self.callback, points.distinct)
+        self.kl_divergence_ = descent.cost()
+        self.learning_rate_ = settings.schedule.rate(
+            len(points), settings.schedule.early_exaggeration
+        )
+        self.component_labels_ = labels[points.distinct.point_of]
+        return descent.coordinates()
+
+    def _place(self, batch: Batch, settings: _Settings) -> Array:
+        perplexities = _usable(settings.perplexities, len(self._points))
+        neighbors = self._points.query(batch, _neighbor_count(perplexities))
+        affinities = conditionals(neighbors.distances, perplexities)
+        balls = Balls.around(np.ascontiguousarray(self._coordinates, np.float32))
+        return place_rows(balls, self._coordinates, neighbors.indices, affinities)
+
+
+def _perplexities(value: Any) -> tuple[float, ...]:
+    values = list(value) if isinstance(value, list | tuple | np.ndarray) else [value]
+    return tuple(parameters.positive("perplexity", one, 1e9) for one in values or [value])
+
+
+def _neighbor_count(perplexities: Sequence[float]) -> int:
+    """Beyond 3 × perplexity neighbours a Gaussian has next to no weight left."""
+    return math.ceil(3 * max(perplexities))
+
+
+def _usable(perplexities: tuple[float, ...], n_points: int) -> tuple[float, ...]:
+    """Above half the points, a perplexity would make every row about equally near."""
+    return tuple(
+        one if one <= (n_points - 1) / 2 else max((n_points - 1) / 3, 1) for one in perplexities
+    )
+
+
+def _affinities(points: Points, settings: _Settings) -> Sparse:
+    others, perplexities = len(points) - 1, _usable(settings.perplexities, len(points))
+    if perplexities != settings.perplexities:
+        warn(
+            f"perplexity={max(settings.perplexities):g} was lowered to {max(others / 3, 1.0):.3g}: "
+            f"X has {len(points)} distinct rows."
+        )
+    if settings.method == "exact":
+        neighbors = _all_pairs(points)
+    else:
+        neighbors = points.neighbors(_neighbor_count(perplexities), None)
+        _check_enough(neighbors, max(perplexities), others)
+    graph = directed(neighbors.indices, conditionals(neighbors.distances, perplexities))
+    del neighbors
+    return symmetrized(graph, 0.5 / max(np.count_nonzero(np.diff(graph.indptr)), 1))
+
+
+def _all_pairs(points: Points) -> Neighbors:
+    work = f"method='exact' on {len(points):,} rows"
+    require_memory(40 * len(points) ** 2, work, "Use method='auto'.")
+    everyone = np.arange(len(points), dtype=np.int32)
+    distances = points.distances(points.batch(), everyone)
+    np.fill_diagonal(distances, np.inf)
+    return Neighbors(np.where(np.isinf(distances), np.int32(-1), everyone), distances)
+
+
+def _check_enough(neighbors: Neighbors, perplexity: float, others: int) -> None:
+    held = int(
+        np.median((neighbors.indices[:: len(neighbors.indices) // 1024 + 1] >= 0).sum(axis=1))
+    )
+    wanted = min(_neighbor_count([perplexity]), others)
+    message = (
+        f"perplexity={perplexity:g} calls for {wanted} neighbours a row, but {held} were given."
+    )
+    if held < min(perplexity + 1, wanted):
+        raise ParameterError(f"{message} Lower perplexity, or make a larger graph.")
+    if held < wanted - 1:
+        warn(f"{message} The farther ones count as 0.")
