@@ -4,13 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from lowdim import datasets as datasets
     from lowdim import plot as plot
     from lowdim.core.errors import InputError as InputError
     from lowdim.core.errors import LowdimWarning as LowdimWarning
     from lowdim.core.errors import ParameterError as ParameterError
     from lowdim.layout.loop import Step as Step
+    from lowdim.methods.classical_mds import ClassicalMDS as ClassicalMDS
+    from lowdim.methods.isomap import Isomap as Isomap
     from lowdim.methods.tsne import TSNE as TSNE
     from lowdim.methods.umap import UMAP as UMAP
+    from lowdim.neighbors.dimension import intrinsic_dimension as intrinsic_dimension
     from lowdim.neighbors.public import NeighborGraph as NeighborGraph
     from lowdim.neighbors.public import neighbor_graph as neighbor_graph
 
@@ -22,10 +26,13 @@ _HOMES = {
     "ParameterError": "core.errors",
     "Step": "layout.loop",
     "TSNE": "methods.tsne",
+    "Isomap": "methods.isomap",
+    "ClassicalMDS": "methods.classical_mds",
+    "intrinsic_dimension": "neighbors.dimension",
     "UMAP": "methods.umap",
     "neighbor_graph": "neighbors.public",
 }
-_MODULES = ("plot",)
+_MODULES = ("datasets", "plot")
 __all__ = [*_HOMES, *_MODULES]
 
 

@@ -40,6 +40,12 @@ class Distinct:
     def counts(self) -> Array:
         return np.bincount(self.point_of)
 
+    def extended(self, prints: Array) -> "Distinct":
+        """The grouping after more rows. Earlier points keep their numbers."""
+        earlier = np.empty((len(self.first), 2), np.uint64)
+        earlier[self.print_points] = self.prints
+        return Distinct.of(np.r_[earlier[self.point_of], prints])
+
     def find(self, prints: Array) -> Array:
         """The point that each fingerprint belongs to, or -1."""
         at = np.searchsorted(self.prints[:, 0], prints[:, 0]).clip(max=len(self.prints) - 1)

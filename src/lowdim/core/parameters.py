@@ -45,6 +45,22 @@ def choice(name: str, value: Any, options: Collection[str], otherwise: str = "")
     return value
 
 
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        refuse(name, value, "True or False")
+    return bool(value)
+
+
+def count_or(name: str, value: Any, words: Collection[str | None], least: int = 1) -> Any:
+    """A whole number, or one of some words, among which may be None."""
+    if (value is None or isinstance(value, str)) and value in words:
+        return value
+    if not is_integer(value) or value < least:
+        listed = " or ".join(map(repr, words))
+        refuse(name, value, f"a whole number of at least {least}, or {listed}")
+    return int(value)
+
+
 def seed(random_state: Any) -> int:
     """One integer from which all of a fit's random numbers follow."""
     if random_state is None or isinstance(random_state, np.random.RandomState):

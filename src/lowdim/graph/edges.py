@@ -9,6 +9,7 @@ from lowdim.core.distinct import Distinct
 from lowdim.core.kernels import kernel
 from lowdim.core.threads import in_blocks
 from lowdim.core.types import Array, Sparse
+from lowdim.neighbors.shortlist import Neighbors
 
 
 def directed(indices: Array, values: Array, n_points: int | None = None) -> Sparse:
@@ -24,6 +25,29 @@ def directed(indices: Array, values: Array, n_points: int | None = None) -> Spar
     present = indices >= 0
     indptr = np.r_[0, np.cumsum(present.sum(axis=1))].astype(index)
     return sp.csr_array((values[present], indices[present].astype(index), indptr), shape)
+
+
+def lengths(neighbors: Neighbors, mutual: bool = False) -> Sparse:
+    """The undirected graph of distances, with edges that either end lists, or that both do."""
+    # Sparse arithmetic drops zeros, and distinct points can be at distance 0.
+    graph = directed(neighbors.indices, np.maximum(neighbors.distances, 1e-30, dtype=np.float64))
+    back = graph.T.tocsr()
+    graph = back.T.tocsr()  # now sorted
+    return graph.minimum(back) if mutual else graph.maximum(back)
+
+
+def heads_of(graph: Sparse) -> Array:
+    """The row of each entry."""
+    return np.repeat(np.arange(graph.shape[0], dtype=graph.indices.dtype), np.diff(graph.indptr))
+
+
+def with_weights(graph: Sparse, weights: Array) -> Sparse:
+    """The same edges with other weights, less those that weigh 0."""
+    if weights.all():
+        return sp.csr_array((weights, graph.indices, graph.indptr), graph.shape)
+    graph = sp.csr_array((weights, graph.indices, graph.indptr), graph.shape, copy=True)
+    graph.eliminate_zeros()
+    return graph
 
 
 def symmetrized(graph: Sparse, of_sum: float, of_product: float = 0.0) -> Sparse:

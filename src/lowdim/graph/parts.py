@@ -19,12 +19,14 @@ def part_labels(graph: Sparse) -> Array:
     return np.argsort(np.lexsort((first, -sizes)))[labels]
 
 
-def warn_of_parts(labels: Array, parameter: str) -> None:
+def warn_of_parts(labels: Array, parameter: str, only_largest: bool = False) -> None:
     if labels.any():
+        outcome = "Each is laid out, but the gaps between them say little"
+        if only_largest:
+            outcome = "Only the largest is embedded, and the other rows are NaN"
         warn(
             f"The neighbour graph falls into {labels.max() + 1} parts (see component_labels_). "
-            f"Each is laid out, but the gaps between them say little. A larger {parameter} "
-            "may connect them."
+            f"{outcome}. A larger {parameter} may connect them."
         )
 
 

@@ -1,11 +1,11 @@
 """A quick, coarse Isomap of an affinity graph, which lays curves and sheets flat."""
 
 import numpy as np
-import scipy.sparse as sp
 from scipy.sparse.csgraph import breadth_first_order, dijkstra
 from scipy.spatial.distance import pdist, squareform
 
 from lowdim.core.types import Array, Sparse
+from lowdim.graph.edges import with_weights
 from lowdim.spectral.scaling import Scaling
 
 _REGIONS = 256
@@ -26,7 +26,7 @@ def unfold(graph: Sparse, n_components: int, rng: np.random.Generator) -> tuple[
     seeds = rng.choice(size, min(size, _REGIONS), replace=False)
     # Weak edges are long, so that paths avoid the few that jump between a sheet's folds.
     strength = np.clip(graph.data / graph.data.max(), 0.01, 0.5).astype(np.float64)
-    lengths = sp.csr_array((strength**-3, graph.indices, graph.indptr), graph.shape)
+    lengths = with_weights(graph, strength**-3)
     depth, _, source = dijkstra(lengths, indices=seeds, min_only=True, return_predecessors=True)
     region = np.empty(size, np.int32)
     region[seeds] = np.arange(len(seeds))

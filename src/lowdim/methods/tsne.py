@@ -211,7 +211,8 @@ def _usable(perplexities: tuple[float, ...], n_points: int) -> tuple[float, ...]
 
 
 def _affinities(points: Points, settings: _Settings) -> Sparse:
-    others, perplexities = len(points) - 1, _usable(settings.perplexities, len(points))
+    others = len(points) - 1
+    perplexities = _usable(settings.perplexities, len(points))
     if perplexities != settings.perplexities:
         warn(
             f"perplexity={max(settings.perplexities):g} was lowered to {max(others / 3, 1.0):.3g}: "

@@ -1,6 +1,6 @@
 """The input stage's product: checked, distinct, privately held points that know their metric."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from lowdim.core.distinct import Distinct, fingerprints
 from lowdim.core.errors import InputError, ParameterError, warn
 from lowdim.core.inputs import Input, check_same_columns
 from lowdim.core.threads import in_blocks
-from lowdim.core.types import Array
+from lowdim.core.types import Array, Matrix
 from lowdim.neighbors.custom import CustomFeatures
 from lowdim.neighbors.features import fit_features
 from lowdim.neighbors.metrics import check_metric
@@ -74,10 +74,56 @@ class Points:
     def query(self, batch: Batch, k: int) -> Neighbors:
         return self.search.query(batch, min(k, len(self)))
 
+    def query_among(self, members: Array, batch: Batch, k: int) -> Neighbors:
+        """The nearest of only some of the points. It copies them, so it is for rare rows."""
+        rows, asked = self.space.rows[members], batch.rows[batch.which]
+        if self.is_precomputed:
+            rows, asked = rows[:, members], asked[:, members]
+        found = self.with_rows(rows).query(Batch(asked, np.arange(len(batch.which)), False), k)
+        indices = np.where(found.indices < 0, -1, members[found.indices]).astype(np.int32)
+        return Neighbors(indices, found.distances)
+
+    def with_rows(self, rows: Matrix, distinct: Distinct | None = None) -> "Points":
+        """Other points in the same working units."""
+        numbers = np.arange(rows.shape[0])
+        distinct = distinct or Distinct(numbers, numbers, np.empty((0, 2), np.uint64), numbers[:0])
+        space: Any = self.space
+        search = Search(
+            replace(space, rows=rows), self.search.method, self.search.recall, self.search.seed
+        )
+        return replace(self, distinct=distinct, search=search, given=None)
+
+    def extended(self, data: Input) -> "Points":
+        """These points, followed by the new ones among some rows of features."""
+        distinct = self.distinct.extended(fingerprints(data))
+        fresh = distinct.first[len(self) :] - len(self.distinct.point_of)
+        rows = self.space.rows
+        if len(fresh):
+            both = rows, self.space.encode(data, fresh)
+            rows = sp.vstack(both, format="csr") if sp.issparse(rows) else np.concatenate(both)
+        return self.with_rows(rows, distinct)
+
+    def with_recall(self, recall: float) -> "Points":
+        """The same points under a search that finds at least this share of true neighbours."""
+        if self.search.recall >= recall:
+            return self
+        return replace(
+            self, search=Search(self.space, self.search.method, recall, self.search.seed)
+        )
+
+    @property
+    def is_serial(self) -> bool:
+        """A callable holds the GIL, and may not be safe to call from two threads."""
+        return isinstance(self.space, CustomFeatures)
+
+    @property
+    def is_precomputed(self) -> bool:
+        return isinstance(self.space, Distances)
+
     @property
     def is_fully_measurable(self) -> bool:
         """Whether any pair's distance can be had. Sparse precomputed distances have gaps."""
-        return not (isinstance(self.space, Distances) and sp.issparse(self.space.rows))
+        return not (self.is_precomputed and sp.issparse(self.space.rows))
 
     def batch(self, which: Array | None = None) -> Batch:
         return points_of(self.space, which)
@@ -89,13 +135,12 @@ class Points:
             return measure_all(self.space, batch.part(slice(start, stop)), points)
 
         size = min((1 << 24) // (len(points) * self.space.rows.shape[1]) + 8, 4096)
-        serial = isinstance(self.space, CustomFeatures)
-        return np.concatenate(in_blocks(work, len(batch.which), size, serial=serial))
+        return np.concatenate(in_blocks(work, len(batch.which), size, serial=self.is_serial))
 
     def check_new(self, data: Input, owner: str) -> None:
         check_same_columns(self.columns, data.columns)
         if data.values.shape[1] != self.n_columns:
-            hint = ": a distance to each fitted row" if isinstance(self.space, Distances) else ""
+            hint = ": a distance to each fitted row" if self.is_precomputed else ""
             raise InputError(
                 f"X has {data.values.shape[1]} features, but {owner} is expecting "
                 f"{self.n_columns} features as input{hint}."

@@ -93,7 +93,7 @@ def stored(batch: Batch) -> tuple[Array, Array]:
     """The points and distances that sparse rows hold, padded with -1 and infinity."""
     rows = batch.rows[batch.which]
     lengths = np.diff(rows.indptr)
-    filled = np.arange(lengths.max()) < lengths[:, None]
+    filled = np.arange(lengths.max(initial=1)) < lengths[:, None]
     candidates, distances = np.full(filled.shape, -1, np.int32), np.full(filled.shape, np.inf)
     candidates[filled], distances[filled] = rows.indices, rows.data
     return candidates, distances

@@ -15,7 +15,7 @@ from lowdim.core.types import Array
 from lowdim.neighbors.metrics import squared_distance
 from lowdim.neighbors.shortlist import Shortlist, admit, salt_of, worst
 
-_TILE = 6  # 6 × 16 sums, one panel line and one factor fill the sixteen registers of AVX2
+TILE = 6  # 6 × 16 sums, one panel line and one factor fill the sixteen registers of AVX2
 
 
 class Panels(NamedTuple):
@@ -75,7 +75,7 @@ def _fill(panels: Panels, rows: Array, start: int, stop: int) -> None:
 
 
 @inlined
-def _multiply(tile: Array, offsets: Array, panel: int, out: Array) -> None:
+def multiply_tile(tile: Array, offsets: Array, panel: int, out: Array) -> None:
     """Write the products of six rows with one panel."""
     width = tile.shape[1]
     a = b = c = d = e = f = splat(0)
@@ -111,14 +111,14 @@ def project(
     rows: Array, which: Array, origin: Array, axes: Array, out: Array, norms: Array
 ) -> None:
     """Write the products of rows - origin with the panels `axes`, and their squared lengths."""
-    tile = np.zeros((_TILE, rows.shape[1]), np.float32)
-    products = np.empty((_TILE, WIDTH), np.float32)
-    for start in range(0, len(which), _TILE):
-        count = min(_TILE, len(which) - start)
+    tile = np.zeros((TILE, rows.shape[1]), np.float32)
+    products = np.empty((TILE, WIDTH), np.float32)
+    for start in range(0, len(which), TILE):
+        count = min(TILE, len(which) - start)
         for slot in range(count):
             norms[start + slot] = _place(rows, which[start + slot], origin, np.int64(0), tile, slot)
         for panel in range(len(axes)):
-            _multiply(tile, axes, panel, products)
+            multiply_tile(tile, axes, panel, products)
             for slot in range(count):
                 for lane in range(WIDTH):
                     out[start + slot, panel * WIDTH + lane] = products[slot, lane]
@@ -128,16 +128,16 @@ def project(
 def scan(panels: Panels, queries: Array, visits: Array, proof: Proof, best: Shortlist) -> None:
     """Offer each query the points of the cells that `visits[cell, query]` marks for it."""
     origins, radii, bounds, offsets, norms, members = panels
-    tile = np.zeros((_TILE, queries.shape[1]), np.float32)
-    products, lower = np.empty((_TILE, WIDTH), np.float32), np.empty(WIDTH, np.float32)
-    rows, lengths = np.empty(_TILE, np.int64), np.empty(_TILE, np.float32)
-    limits = np.empty(_TILE, np.float32)
+    tile = np.zeros((TILE, queries.shape[1]), np.float32)
+    products, lower = np.empty((TILE, WIDTH), np.float32), np.empty(WIDTH, np.float32)
+    rows, lengths = np.empty(TILE, np.int64), np.empty(TILE, np.float32)
+    limits = np.empty(TILE, np.float32)
     round_off = np.float32((queries.shape[1] + 16) * 2.0**-23)  # as a share of the two norms
     for cell in range(len(origins)):
         query = 0
         while query < len(queries):
             count = 0
-            while query < len(queries) and count < _TILE:
+            while query < len(queries) and count < TILE:
                 if visits[cell, np.uint64(query)]:
                     length = _place(queries, query, origins, cell, tile, count)
                     limit = worst(best, query) + proof.slack[query]
@@ -147,7 +147,7 @@ def scan(panels: Panels, queries: Array, visits: Array, proof: Proof, best: Shor
                         count += 1
                 query += 1
             for panel in range(bounds[cell], bounds[cell + 1] if count else 0):
-                _multiply(tile, offsets, panel, products)
+                multiply_tile(tile, offsets, panel, products)
                 for slot in range(count):
                     sizes = (load(norms, panel * WIDTH) + lengths[slot]) * (1 - round_off)
                     bound = sizes - 2 * load(products, slot * WIDTH)

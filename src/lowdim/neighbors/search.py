@@ -202,7 +202,6 @@ class Search:
     ) -> list[Any]:
         """A row's result does not depend on its block, so blocks are sized for speed alone."""
         size = min(int(_BLOCK_NANOSECONDS / cost), 2048, max(count // 8, -(-min(count, 384) // 2)))
-        # A callable holds the GIL, and may not be safe to call from two threads.
         return in_blocks(work, count, size, label, serial=isinstance(self.space, CustomFeatures))
 
     def _offer(self, block: Batch, candidates: Array, best: Shortlist) -> None:

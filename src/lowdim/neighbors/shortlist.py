@@ -36,6 +36,35 @@ class Neighbors:
         )
         return Neighbors(indices, distances, self.recall)
 
+    def only(self, kept: Array) -> "Neighbors":
+        """Without the other entries, which become padding at the end of their lines."""
+        order = np.argsort(~kept, axis=1, kind="stable")[:, : max(kept.sum(axis=1).max(), 1)]
+        indices, distances = (
+            np.where(kept, self.indices, -1),
+            np.where(kept, self.distances, np.inf),
+        )
+        indices, distances = (np.take_along_axis(a, order, axis=1) for a in (indices, distances))
+        return Neighbors(indices, distances, self.recall)
+
+    def lines(self, chosen: Array | slice) -> "Neighbors":
+        return Neighbors(self.indices[chosen], self.distances[chosen], self.recall)
+
+    def overwritten(self, chosen: Array, lines: "Neighbors") -> "Neighbors":
+        """With other lines in some places, and wider if they are."""
+        width = max(self.indices.shape[1], lines.indices.shape[1])
+        indices = np.full((len(self.indices), width), -1, np.int32)
+        distances = np.full(indices.shape, np.inf, self.distances.dtype)
+        for rows, source in (slice(None), self), (chosen, lines):
+            indices[rows], distances[rows] = -1, np.inf
+            indices[rows, : source.indices.shape[1]] = source.indices
+            distances[rows, : source.indices.shape[1]] = source.distances
+        return Neighbors(indices, distances, self.recall)
+
+    @property
+    def reach(self) -> Array:
+        """The distance to each line's last neighbour, or 0 if it has none."""
+        return np.max(self.distances, axis=1, where=self.indices >= 0, initial=0)
+
 
 class Shortlist(NamedTuple):
     keys: Array

@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import dijkstra
 from scipy.sparse.linalg import eigsh
 
 from lowdim.core.types import Array, Sparse
-from lowdim.spectral.scaling import with_fixed_signs
+from lowdim.spectral.dense import with_fixed_signs
 
 
 def laplacian_eigenvectors(graph: Sparse, count: int, rng: np.random.Generator) -> Array:

@@ -7,7 +7,8 @@ from lowdim.core.threads import in_blocks
 from lowdim.core.types import Array
 from lowdim.neighbors.features import DenseFeatures
 from lowdim.neighbors.points import Points
-from lowdim.spectral.scaling import Scaling, with_fixed_signs
+from lowdim.spectral.dense import with_fixed_signs
+from lowdim.spectral.scaling import Scaling
 
 _SAMPLE = 4096
 _LANDMARKS = 64

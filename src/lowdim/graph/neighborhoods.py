@@ -1,0 +1,90 @@
+"""Rules that say which neighbours a row is linked to, for fitted and for new rows alike."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lowdim.core.errors import ParameterError
+from lowdim.core.memory import require_memory
+from lowdim.core.threads import in_blocks
+from lowdim.core.types import Array
+from lowdim.graph.local import lines_per_block, local_grams
+from lowdim.neighbors.points import Points
+from lowdim.neighbors.shortlist import Neighbors
+from lowdim.neighbors.space import Batch
+
+
+@dataclass(frozen=True)
+class Neighborhood:
+    """The k nearest, or all within a radius. Given a dimension, those near the tangent space."""
+
+    k: int
+    radius: float | None = None  # in working units
+    dimension: int | None = None
+    adaptive: bool = False
+    max_angle: float | None = None
+
+    def of_points(self, points: Points, nearest: Neighbors) -> Neighbors:
+        if self.radius is not None and points.given is not None:
+            if (nearest.reach <= self.radius).any() and nearest.indices.shape[1] < len(points) - 1:
+                raise ParameterError("radius reaches past the neighbours that the graph holds.")
+            return nearest.only(nearest.distances <= self.radius)
+        return self._narrowed(points, points.batch(), nearest)
+
+    def of_rows(self, points: Points, batch: Batch) -> Neighbors:
+        """A new row always keeps its nearest point, since it must be placed somewhere."""
+        return self._narrowed(points, batch, points.query(batch, self.k), at_least=1)
+
+    def _narrowed(
+        self, points: Points, batch: Batch, found: Neighbors, at_least: int = 0
+    ) -> Neighbors:
+        if self.radius is not None:
+            found = _covering(points, batch, found, self.radius)
+            first = np.arange(found.indices.shape[1]) < at_least
+            found = found.only((found.distances <= self.radius * (1 + 1e-9)) | first)
+        if self.dimension is None:
+            return found
+
+        def work(start: int, stop: int) -> Array:
+            lines = found.lines(slice(start, stop))
+            return self._near_tangent(local_grams(points, lines)) & (lines.indices >= 0)
+
+        size = lines_per_block(points, found.indices.shape[1])
+        kept = in_blocks(work, len(found.indices), size, "Fitting tangents", points.is_serial)
+        return found.only(np.concatenate(kept))
+
+    def _near_tangent(self, grams: Array) -> Array:
+        """After Mekuz and Tsotsos: grow a neighbourhood until it spans a tangent space."""
+        count, k, m = len(grams), grams.shape[1], self.dimension or 0
+        lengths = np.sqrt(np.einsum("ijj->ij", grams).clip(min=0))
+        sizes, limits, heights = np.full(count, k), np.full(count, np.inf), np.zeros((count, k))
+        growing = np.arange(count)
+        for size in range(min(m + 1, k), k + 1) if m < k else ():
+            values, vectors = np.linalg.eigh(grams[growing, :size, :size])
+            spans = np.sqrt(values[:, -m:].clip(min=1e-300))
+            limit = lengths[growing, size - 1] * size ** (-1 / m)
+            enough = (spans[:, 0] >= limit) | (size == k)
+            done, growing = growing[enough], growing[~enough]
+            along = grams[done, :, :size] @ (vectors[enough, :, -m:] / spans[enough, None])
+            heights[done] = np.sqrt((lengths[done] ** 2 - np.square(along).sum(axis=2)).clip(min=0))
+            sizes[done], limits[done] = size, limit[enough]
+        kept = np.ones((count, k), bool)
+        if self.adaptive:
+            flat = (np.arange(k) < sizes[:, None]) | (heights <= limits[:, None])
+            kept = np.logical_and.accumulate(flat, axis=1)
+        if self.max_angle is not None:
+            kept &= (heights <= lengths * np.sin(np.radians(self.max_angle))) | (np.arange(k) == 0)
+        return kept
+
+
+def _covering(points: Points, batch: Batch, found: Neighbors, radius: float) -> Neighbors:
+    """Lengthen the lines that end inside the radius, until none does."""
+    k, most = found.indices.shape[1], len(points) - batch.are_points
+    while (
+        k < most and (short := np.flatnonzero(found.distances[:, -1] <= radius * (1 + 1e-9))).size
+    ):
+        k = min(4 * k, most)
+        work = f"A radius that holds over {k // 4:,} rows"
+        require_memory(60 * k * len(found.indices), work, "Lower radius, or use n_neighbors.")
+        found = found.overwritten(short, points.query(batch.part(short), k))
+    return found

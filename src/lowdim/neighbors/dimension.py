@@ -1,0 +1,58 @@
+"""The number of dimensions that data have locally, by maximum likelihood."""
+
+from typing import Any
+
+import numpy as np
+
+from lowdim.core import parameters
+from lowdim.core.errors import InputError
+from lowdim.core.inputs import check_input
+from lowdim.core.threads import working
+from lowdim.core.types import Array
+from lowdim.neighbors.metrics import Metric
+from lowdim.neighbors.points import Points
+
+_SAMPLE = 5000
+
+
+def intrinsic_dimension(
+    X: Any,
+    n_neighbors: int = 20,
+    *,
+    metric: Any = "euclidean",
+    metric_params: dict[str, Any] | None = None,
+    random_state: Any = 0,
+    n_jobs: int | None = -1,
+) -> float:
+    """Estimate how many coordinates the rows need, from how fast their neighbours recede.
+
+    This is Levina and Bickel's estimator, with the likelihood pooled over up to 5,000 distinct
+    rows. It describes the scale of `n_neighbors` rows: noise at that scale raises it, and above
+    about ten dimensions it is too low.
+
+    Examples
+    --------
+    >>> from lowdim.datasets import swiss_roll
+    >>> round(intrinsic_dimension(swiss_roll(2000)[0]))
+    2
+    """
+    k = parameters.integer("n_neighbors", n_neighbors, 2)
+    rng = np.random.default_rng(parameters.seed(random_state))
+    with working(n_jobs):
+        points = Points.of(check_input(X), metric, metric_params, method="exact")
+        if len(points) < 3:
+            raise InputError(f"X has {len(points)} distinct rows, and at least 3 are needed.")
+        sample = points.batch(rng.permutation(len(points))[:_SAMPLE])
+        return likeliest_dimension(points, points.query(sample, min(k, len(points) - 1)).distances)
+
+
+def likeliest_dimension(points: Points, distances: Array) -> float:
+    """In m dimensions, the log of the last distance over a nearer one averages 1 / m."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        usable = np.where(np.isfinite(distances), distances, np.nan).astype(np.float64)
+        logs = np.log(np.fmax.reduce(usable, axis=1, keepdims=True) / usable)
+    known = np.isfinite(logs)
+    count = int(known.sum() - known.any(axis=1).sum())  # the last neighbour tells nothing
+    is_squared = isinstance(points.metric[0], Metric) and points.metric[0].is_angular
+    total = float(logs[known].sum()) / (2 if is_squared else 1)
+    return count / total if total > 0 else float("inf")

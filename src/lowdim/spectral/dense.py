@@ -1,0 +1,92 @@
+"""The largest eigenpairs of a symmetric operator, and products that ignore the batch."""
+
+from collections.abc import Callable
+
+import numpy as np
+import scipy.linalg
+
+from lowdim.core.errors import warn
+from lowdim.core.kernels import kernel
+from lowdim.core.progress import progress
+from lowdim.core.threads import in_blocks
+from lowdim.core.types import Array
+
+_MOST_PASSES = 400
+
+
+def top_eigenpairs(
+    multiply: Callable[[Array], Array], start: Array, count: int, tolerance: float
+) -> tuple[Array, Array]:
+    """Block Lanczos from the columns of `start`, which are more than `count`.
+
+    A block reads a large matrix once for several vectors, finds repeated eigenvalues, and can
+    start from an earlier answer. As many pairs as `start` has columns come back, largest first.
+    The first `count` have residuals below `tolerance` times the largest eigenvalue.
+    """
+    size, width = start.shape
+    if size <= max(400, 10 * width):
+        values, vectors = np.linalg.eigh(multiply(np.eye(size)))
+        return values[::-1][:width], vectors[:, ::-1][:, :width]
+    basis = images = np.empty((size, 0))
+    block = start
+    with progress("Finding eigenvectors", _MOST_PASSES) as report:
+        for done in range(_MOST_PASSES):
+            for _ in range(2):  # once is not enough where the block nearly lies in the basis
+                block = scipy.linalg.qr(block - basis @ (basis.T @ block), mode="economic")[0]
+            basis, images = np.hstack([basis, block]), np.hstack([images, multiply(block)])
+            values, turn = np.linalg.eigh((basis.T @ images + images.T @ basis) / 2)
+            scale, values, turn = np.abs(values).max(), values[::-1], turn[:, ::-1]
+            vectors = basis @ turn[:, :width]
+            block = images @ turn[:, :width] - vectors * values[:width]
+            worst = np.linalg.norm(block[:, :count], axis=0).max()
+            if worst <= tolerance * scale:
+                break
+            if basis.shape[1] >= 8 * width:
+                basis, images = basis @ turn[:, : 3 * width], images @ turn[:, : 3 * width]
+            report(done)
+        else:
+            warn_unconverged(worst / scale)
+    return values[:width], vectors
+
+
+def warn_unconverged(residual: float) -> None:
+    warn(
+        f"The eigenvectors did not converge (relative residual {residual:.1g}), so the map is "
+        "approximate. The data may have no clear leading directions under these settings."
+    )
+
+
+def with_fixed_signs(vectors: Array) -> Array:
+    """Flip each column so that its largest entry, or the first that ties with it, is positive."""
+    sizes = np.abs(vectors)
+    first = (sizes >= (1 - 1e-6) * sizes.max(axis=0)).argmax(axis=0)
+    return vectors * np.where(vectors[first, np.arange(len(first))] < 0, -1, 1).astype(
+        vectors.dtype
+    )
+
+
+def with_columns(vectors: Array, count: int) -> Array:
+    """The first columns, padded with zeros if there are too few."""
+    missing = max(count - vectors.shape[-1], 0)
+    return np.pad(vectors[..., :count], [(0, 0)] * (vectors.ndim - 1) + [(0, missing)])
+
+
+def rowwise_product(rows: Array, matrix: Array) -> Array:
+    """rows @ matrix. Unlike with BLAS, a row's bits do not depend on the other rows."""
+    out, columns = np.empty((len(rows), matrix.shape[1])), np.array(matrix.T, np.float64, order="C")
+
+    def work(start: int, stop: int) -> None:
+        _multiply(np.array(rows[start:stop], np.float64, order="C"), columns, out[start:stop])
+
+    in_blocks(work, len(rows), (1 << 17) // rows.shape[1])
+    return out
+
+
+@kernel
+def _multiply(rows: Array, columns: Array, out: Array) -> None:
+    for i in range(len(rows)):
+        for j in range(len(columns)):
+            total = 0.0
+            for k in range(rows.shape[1]):
+                total += rows[i, k] * columns[j, k]
+            out[i, j] = total
