@@ -1,0 +1,67 @@
+"""The commands, and how any of them ends."""
+
+import signal
+import sys
+import warnings
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+import lowdim
+from lowdim.cli.embed import embed
+from lowdim.core.errors import LowdimError, ParameterError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command(no_args_is_help=True)(embed)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"lowdim {lowdim.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
+    ] = False,
+) -> None:
+    """Turn high-dimensional data into a few faithful coordinates."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exit with 0, with 1 for a fault in a file, 2 for one in the command, and 130 on Ctrl-C."""
+    # Leaving by an exception removes the drafts of the outputs.
+    stops = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    stops = [stop for stop in stops if signal.getsignal(stop) == signal.SIG_DFL]  # respect nohup
+    for stop in stops:
+        signal.signal(stop, lambda number, frame: sys.exit(128 + number))
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            app(arguments, prog_name="lowdim")
+    except LowdimError as error:
+        _fail(str(error), 2 if isinstance(error, ParameterError) else 1)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error), 1)
+    except MemoryError as error:
+        _fail(f"There is not enough memory. {error}", 1)
+    finally:
+        for stop in stops:
+            signal.signal(stop, signal.SIG_DFL)
+
+
+def _show_warning(message: Warning | str, *where: Any, **more: Any) -> None:
+    print("Warning:", *str(message).split(), file=sys.stderr)
+
+
+def _fail(message: str, code: int) -> NoReturn:
+    print("Error:", message.strip(), file=sys.stderr)
+    sys.exit(code)

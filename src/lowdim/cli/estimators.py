@@ -1,0 +1,63 @@
+"""From --method and --param to an estimator."""
+
+import ast
+import difflib
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import lowdim
+from lowdim.cli.inputs import Inputs
+from lowdim.core.errors import ParameterError
+
+METHODS = {
+    "umap": "UMAP",
+    "tsne": "TSNE",
+    "isomap": "Isomap",
+    "lle": "LocallyLinearEmbedding",
+    "laplacian": "LaplacianEigenmap",
+    "diffusion": "DiffusionMap",
+    "kpca": "KernelPCA",
+    "cmds": "ClassicalMDS",
+    "mds": "MDS",
+    "sammon": "Sammon",
+    "spe": "SPE",
+}
+# These also steer the reading and preparing, so each has one way in.
+_OPTIONS = {"metric": "--metric", "random_state": "--seed", "n_jobs": "--jobs"}
+
+
+def make_estimator(method: str, assignments: Sequence[str], inputs: Inputs) -> Any:
+    if method not in METHODS:
+        raise ParameterError(f"--method must be one of {', '.join(METHODS)}; got {method!r}.")
+    model = getattr(lowdim, METHODS[method])()
+    known = model.get_params()
+    settings = {"random_state": inputs.seed, "n_jobs": inputs.jobs, "verbose": inputs.verbose}
+    if inputs.metric is not None:
+        if "metric" not in known:
+            raise ParameterError(f"--method {method} takes no --metric.")
+        settings["metric"] = inputs.metric
+    for assignment in assignments:
+        name, equals, text = assignment.partition("=")
+        name = name.strip().replace("-", "_")
+        if not equals:
+            raise ParameterError(f"--param takes NAME=VALUE; got {assignment!r}.")
+        if name not in known:
+            valid = sorted(set(known) - {*_OPTIONS, "callback"})
+            hints = [f" Did you mean {n}?" for n in difflib.get_close_matches(name, valid, 1)]
+            raise ParameterError(
+                f"{method} has no parameter {name!r}.{''.join(hints)} It has {', '.join(valid)}."
+            )
+        if name in _OPTIONS:
+            raise ParameterError(f"Set {name} with {_OPTIONS[name]}, not with --param.")
+        settings[name] = _value(text.strip())
+    return model.set_params(**settings)
+
+
+def _value(text: str) -> Any:
+    """A value as JSON or Python spells it, or else the text itself."""
+    for parse in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError, TypeError):
+            return parse(text)
+    return text

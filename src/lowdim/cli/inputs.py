@@ -1,0 +1,150 @@
+"""The options that say how to read and prepare a table, for every command that takes one."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from lowdim.core.errors import InputError, ParameterError
+from lowdim.files.options import Decimal, Missing, Scale, Spelling, Wanted
+
+if TYPE_CHECKING:
+    from lowdim.core.types import Array, Matrix
+    from lowdim.files.dataset import Dataset
+    from lowdim.files.preparation import Preparation
+
+InputPath = Annotated[
+    str,
+    typer.Argument(
+        metavar="INPUT",
+        help="CSV or other delimited text, Parquet, xlsx, .npy, .npz, Matrix Market or .h5ad. "
+        "- reads a pipe.",
+    ),
+]
+_COLUMNS, _PREPARING, _READING, _RUNNING = "Columns", "Preparing", "Reading", "Running"
+# Under other metrics, a column's variance does not measure its weight.
+_ADDING_METRICS = (None, "euclidean", "manhattan", "chebyshev", "minkowski")
+
+
+def _option(panel: str, metavar: str | None, text: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel, **more)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    data: "Dataset"
+    preparation: "Preparation"
+    X: "Matrix"  # the rows that go into the map
+    kept: "Array"  # which of the table's rows those are
+
+    @property
+    def labels(self) -> "Array | None":
+        """The labels of the rows of X."""
+        return None if self.data.labels is None else self.data.labels[self.kept]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """A command under `with_inputs` gets these options as its argument `inputs`."""
+
+    label: Annotated[
+        str | None, _option(_COLUMNS, "COL", "Carry this column, and colour the plot by it.")
+    ] = None
+    labels: Annotated[
+        str | None, _option(_COLUMNS, "FILE", "Take the labels from another file.")
+    ] = None
+    columns: Annotated[
+        list[str] | None,
+        _option(_COLUMNS, "COLS", "Embed only these: names, positions, patterns or FIRST:LAST."),
+    ] = None
+    exclude: Annotated[
+        list[str] | None, _option(_COLUMNS, "COLS", "Carry these instead of embedding them.")
+    ] = None
+    missing: Annotated[
+        Missing, _option(_PREPARING, None, "What a missing or infinite cell leads to.")
+    ] = "error"
+    scale: Annotated[Scale, _option(_PREPARING, None, "Give all columns one scale.")] = "none"
+    pca: Annotated[
+        int | None, _option(_PREPARING, "N", "Reduce to N principal components.", "--pca", min=1)
+    ] = None
+    metric: Annotated[
+        str | None,
+        _option(_PREPARING, "NAME", "euclidean (the default), cosine, precomputed and others."),
+    ] = None
+    delimiter: Annotated[str | None, _option(_READING, "CHAR", "A character, tab or space.")] = None
+    decimal: Annotated[Decimal | None, _option(_READING, None, "The decimal mark.")] = None
+    encoding: Annotated[str | None, _option(_READING, "NAME", "Such as cp1251.")] = None
+    header: Annotated[
+        bool | None,
+        _option(_READING, None, "Whether the first row holds names.", "--header/--no-header"),
+    ] = None
+    skip: Annotated[int, _option(_READING, "N", "Pass over the first N lines.", min=0)] = 0
+    sheet: Annotated[
+        str | None,
+        _option(
+            _READING,
+            "NAME",
+            "The part of a workbook, .h5ad or .npz.",
+            *("--sheet", "--layer", "--array"),
+        ),
+    ] = None
+    seed: Annotated[int, _option(_RUNNING, "N", "The random seed.", min=0)] = 0
+    jobs: Annotated[int, _option(_RUNNING, "N", "Threads; -1 uses all cores.")] = -1
+    quiet: Annotated[
+        bool, _option(_RUNNING, None, "Show only warnings and errors.", "--quiet", "-q")
+    ] = False
+
+    @property
+    def verbose(self) -> bool | None:
+        return False if self.quiet else None
+
+    @property
+    def spelling(self) -> Spelling:
+        return Spelling(**{field.name: getattr(self, field.name) for field in fields(Spelling)})
+
+    def working(self) -> AbstractContextManager[None]:
+        from lowdim.core.threads import working
+
+        if self.jobs == 0:
+            raise ParameterError("--jobs must be a number of threads, or -1 for all cores.")
+        return working(self.jobs, self.verbose)
+
+    def prepare(self, path: str) -> Prepared:
+        """Read the table, and return the rows to embed."""
+        from lowdim.files.dataset import read_dataset
+        from lowdim.files.preparation import Preparation, warn_of_swamping
+
+        distances = self.metric == "precomputed"
+        if distances and (self.pca or self.scale != "none" or self.missing != "error"):
+            raise ParameterError("--scale, --pca and --missing are for features, not distances.")
+        wanted = Wanted(self.columns or (), self.exclude or (), self.label, self.labels, distances)
+        with self.working():
+            data = read_dataset(path, self.spelling, wanted)
+            if distances and data.table.gap:
+                raise InputError(f"{data.name}: {data.table.gap}, where a distance is needed.")
+            steps = Preparation.fit(data, self.missing, self.scale, self.pca, self.seed)
+            X, kept = steps.apply(data.table, data.name)
+            if not kept.any():
+                raise InputError(f"{data.name}: every row has a gap; {data.table.gap}.")
+            if self.scale == "none" and self.metric in _ADDING_METRICS:
+                warn_of_swamping(data.table.numbers if self.pca else X, data.embedded)
+        return Prepared(data, steps, X, kept)
+
+
+def with_inputs(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options of Inputs in place of its parameter `inputs`."""
+    shared = inspect.signature(Inputs).parameters
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "inputs"]
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared.values())]
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        command(inputs=Inputs(**{name: arguments.pop(name) for name in shared}), **arguments)
+
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {p.name: p.annotation for p in parameters}
+    return run

@@ -1,0 +1,111 @@
+"""A whole table, read and divided into features, carried columns and labels."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from lowdim.core.errors import InputError, warn
+from lowdim.core.types import Array
+from lowdim.files import columns
+from lowdim.files.labels import label_values, read_labels
+from lowdim.files.matrices import Annotated
+from lowdim.files.opening import open_source
+from lowdim.files.options import Spelling, Wanted
+from lowdim.files.table import Block, Source, counted, listed, unique
+from lowdim.files.unpacking import blaming
+
+_NEARLY_A_NUMBER = re.compile(r"[<>~(']?\s*[-+−]?\d*[.,]?\d+(\)|-|\s+[^\d\s]+)?")
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    table: Block
+    embedded: tuple[str, ...]
+    named: bool  # False if the names only stand for positions
+    reasons: dict[str, str]  # why each carried column is carried
+    labels: Array | None
+    remarks: tuple[str, ...]
+    anndata: Any = None  # what an .h5ad input held, which an .h5ad output keeps
+
+
+def read_dataset(path: str, spelling: Spelling, wanted: Wanted) -> Dataset:
+    with open_source(path, spelling) as source, blaming(source.name):
+        head = source.head()
+        reasons = columns.carried_columns(source, wanted, head)
+        embedded, table = _read(source, reasons)
+        # The first rows can mislead: a column may be empty there, and hold numbers further down.
+        if any(len(table.carried[name]) > len(head[name]) for name in reasons if name in head):
+            judged = columns.carried_columns(source, wanted, table.carried)
+            if list(judged) != list(reasons):
+                embedded, table = _read(source, judged)
+            reasons = judged
+        if wanted.distances:
+            reasons, embedded, table = _square(source, reasons, embedded, table)
+        elif not wanted.columns:
+            _warn_of_doubts(embedded, reasons, table)
+    label = columns.label_column(source, wanted)
+    if wanted.labels is not None:
+        label, cells = read_labels(wanted.labels, wanted.label, table)
+        label = unique([label], taken=reasons)[0]
+        table = replace(table, carried={**table.carried, label: cells})
+        reasons = {**reasons, label: f"from {wanted.labels}"}
+    return Dataset(
+        source.name,
+        table,
+        tuple(embedded),
+        source.named,
+        reasons,
+        None if label is None else label_values(table.carried[label], source.decimal),
+        tuple(source.remarks),
+        source.data if isinstance(source, Annotated) else None,
+    )
+
+
+def _read(source: Source, reasons: dict[str, str]) -> tuple[list[str], Block]:
+    embedded = [name for name in source.names if name not in reasons]
+    return embedded, source.read(embedded, list(reasons))
+
+
+def _square(
+    source: Source, reasons: dict[str, str], embedded: list[str], table: Block
+) -> tuple[dict[str, str], list[str], Block]:
+    """Distances, whose rows may be named by numbers, or in another order than their columns."""
+    if len(embedded) == len(table) + 1 and embedded[0] == source.names[0] in source.head():
+        reasons = {embedded[0]: "row names", **reasons}
+        embedded, table = _read(source, reasons)
+    if len(embedded) != len(table):
+        raise InputError(
+            f"{source.name} has {counted(len(table), 'row')} and {len(embedded):,} columns of "
+            "numbers, but --metric precomputed needs a square matrix of distances."
+        )
+    for cells in table.carried.values():
+        names = [str(cell).strip() for cell in cells.tolist()]
+        if names != embedded and sorted(names) == sorted(embedded):
+            return reasons, names, source.read(names, list(reasons))
+    if not table.carried and source.named:
+        names = unique(["name"], taken=embedded)
+        reasons = {names[0]: "from the header"}
+        table = replace(table, carried={names[0]: np.array(embedded, object)})
+    return reasons, embedded, table
+
+
+def _warn_of_doubts(embedded: list[str], reasons: dict[str, str], table: Block) -> None:
+    if not sp.issparse(table.numbers) and not table.gap:
+        for j in np.flatnonzero((table.numbers[1:10] > table.numbers[:9][: len(table) - 1]).all(0)):
+            if columns.rises_like_row_numbers(table.numbers[:, j]):
+                warn(
+                    f"Column {embedded[j]!r} rises like a row number, and is embedded. "
+                    "If it is one, carry it with --exclude."
+                )
+                break
+    nearly = []
+    for name in [name for name, reason in reasons.items() if reason == columns.TEXT]:
+        cells = [str(cell).strip() for cell in table.carried[name][:100].tolist()]
+        if 2 * sum(bool(_NEARLY_A_NUMBER.fullmatch(cell)) for cell in cells) > len(cells):
+            nearly.append(f"{name} ({cells[0]!r})")
+    if nearly:
+        warn(f"Not embedded, since their cells are not plain numbers: {listed(nearly)}.")

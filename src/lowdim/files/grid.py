@@ -1,0 +1,170 @@
+"""Where a table lies among rows of cells: below which titles, and under which header."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lowdim.core.errors import InputError
+from lowdim.core.types import Array
+from lowdim.files.numbers import holds_numbers, is_missing, numbers, strays
+from lowdim.files.options import Decimal
+from lowdim.files.table import ROW_NAMES, numbered, unique
+
+_TYPICAL_ROWS = 50
+
+
+class Row(NamedTuple):
+    line: int  # where the row starts, counted from 1 as an editor or a spreadsheet shows it
+    cells: list[Any]
+
+    def is_empty(self) -> bool:
+        return all(map(is_blank, self.cells))
+
+    def filled(self, width: int) -> list[Any]:
+        return self.cells[:width] + [""] * (width - len(self.cells))
+
+
+@dataclass(frozen=True)
+class Frame:
+    names: list[str]
+    positions: list[int]  # of the named columns; margins that hold nothing have no name
+    named: bool
+    titles: int
+    first_line: int  # of the data
+
+
+def is_blank(cell: Any) -> bool:
+    return isinstance(cell, str) and not cell.strip()
+
+
+def find_frame(rows: list[Row], decimal: Decimal, header: bool | None, name: str) -> Frame:
+    """Lay out a table from its first rows, none of which is empty."""
+    lower = rows[len(rows) // 3 :]
+    width = Counter(len(row.cells) for row in reversed(lower)).most_common(1)[0][0]
+    typical = [row.cells for row in lower if len(row.cells) == width][-_TYPICAL_ROWS:]
+    columns = [list(cells) for cells in zip(*typical, strict=True)]
+    body = np.array([numbers(cells, decimal) for cells in columns])
+    numeric = np.array([holds_numbers(*pair) for pair in zip(columns, body, strict=True)])
+    table = _Table(width, numeric, body[numeric].T, decimal)
+
+    start = next((i for i, row in enumerate(rows) if table.is_data(row)), 0)
+    above = [i for i in range(start) if table.may_head(rows[i])]
+    top = None
+    if above and header is not False:
+        top = max(above, key=lambda i: (table.count_names(rows[i]), not _is_set_off(rows, i)))
+    elif header or (header is None and table.is_header(rows[start], name)):
+        top = start
+    else:
+        while start and table.lacks_text(rows[start - 1]):
+            start -= 1
+        start = min([start, *above])
+    data = rows[start if top is None else top + 1 :]
+    if not data:
+        raise InputError(f"{name} has a header but no rows.")
+    names = [""] * width if top is None else _names(rows[top], data, width, name)
+    positions = [j for j in range(len(names)) if names[j] or _holds_something(data, j)]
+    kept = [names[j] or default for j, default in zip(positions, numbered(width * 2), strict=False)]
+    if top is not None and not names[positions[0]]:
+        kept[0] = ROW_NAMES
+    return Frame(
+        unique(kept), positions, top is not None, start if top is None else top, data[0].line
+    )
+
+
+@dataclass(frozen=True)
+class _Table:
+    """What typical rows look like, to hold the first rows against."""
+
+    width: int
+    numeric: Array
+    body: Array
+    decimal: Decimal
+
+    def is_data(self, row: Row) -> bool:
+        found = np.count_nonzero(~np.isnan(self._values(row)[self.numeric]))
+        usual = np.median(np.count_nonzero(~np.isnan(self.body), axis=1))
+        is_comment = str(row.cells[0]).startswith("#") and len(row.cells) != self.width
+        return bool(2 * found > usual) and not is_comment
+
+    def count_names(self, row: Row) -> int:
+        cells = [cell for cell in _uncommented(row.cells, self.width) if not is_blank(cell)]
+        # A title can split into more words than the table has columns.
+        return len(cells) if len(cells) <= self.width else 0
+
+    def may_head(self, row: Row) -> bool:
+        count = self.count_names(row)
+        is_wide = 2 * count > self.numeric.sum() and (count > 1 or self.numeric.sum() < 2)
+        return bool(is_wide) and len(row.cells) >= self.width - 1 and not self.lacks_text(row)
+
+    def lacks_text(self, row: Row) -> bool:
+        """Is this a data row, if one with many gaps? A lone cell is a title."""
+        words = strays(row.filled(self.width), self._values(row))
+        return (
+            len(row.cells) == self.width
+            and not self.numeric[words].any()
+            and not all(map(is_blank, row.cells[1:]))
+        )
+
+    def is_header(self, row: Row, name: str) -> bool:
+        """Is a row of mostly numbers a header, of years or wavelengths, say?"""
+        if not self.numeric.any():
+            return True
+        cells, values = row.filled(self.width), self._values(row)
+        words = [j for j in strays(cells, values) if self.numeric[j]]
+        own = values[self.numeric & ~np.isnan(values)]
+        steps = np.diff(own)
+        in_order = len(own) > 1 and bool((steps > 0).all() or (steps < 0).all())
+        counts = len(own) > 1 and own[0] in (0, 1) and bool((steps == 1).all())
+        rises = np.diff(self.body[:, ~np.isnan(values[self.numeric])], axis=1)
+        is_unusual = in_order and (np.sign(rises) == np.sign(steps)).all(axis=1).mean() < 0.5
+        has_corner = is_missing(cells[0]) and is_blank(cells[0]) and is_unusual
+        if counts and (has_corner or len(own) > 4 or (self.body % 1 > 0).any()) and is_unusual:
+            return True  # as pandas names columns that have no name
+        if len(row.cells) == self.width - 1 and in_order:
+            return True
+        if words and (is_unusual or len(own) < 2) and (own % 1 == 0).all():
+            return True
+        is_even = len(own) > 2 and bool((steps == steps[0]).all() and (own % 1 == 0).all())
+        is_apart = len(own) > 1 and bool((own > 10 * np.nanmax(abs(self.body), initial=0)).all())
+        if words or counts or (is_unusual and (has_corner or is_even or is_apart or len(own) > 6)):
+            shown = ", ".join(map(str, cells[:5])) + ", ..." * (len(cells) > 5)
+            raise InputError(
+                f"{name}: line {row.line} ({shown}) may hold column names or data. "
+                "Say which with --header or --no-header."
+            )
+        return False
+
+    def _values(self, row: Row) -> Array:
+        return numbers(row.filled(self.width), self.decimal)
+
+
+def _names(header: Row, data: list[Row], width: int, name: str) -> list[str]:
+    names = [str(cell).strip() for cell in _uncommented(header.cells, width)]
+    while len(names) > width and not names[-1]:
+        names.pop()
+    if len(names) == width - 1:
+        # R leaves out the name above its row names. Other programs end each row with a delimiter.
+        return ["", *names] if _holds_something(data, width - 1) else [*names, ""]
+    if len(names) != width:
+        raise InputError(
+            f"{name}: the header on line {header.line} has {len(names)} names, but the rows "
+            f"have {width} cells. Mend it, or pass over it with --skip {header.line}."
+        )
+    return names
+
+
+def _uncommented(cells: list[Any], width: int) -> list[Any]:
+    """NumPy writes a header as a comment."""
+    if cells[0] == "#" and len(cells) > width:
+        return cells[1:]
+    return [cells[0].removeprefix("# "), *cells[1:]] if isinstance(cells[0], str) else cells
+
+
+def _holds_something(rows: list[Row], j: int) -> bool:
+    return any(j < len(row.cells) and not is_blank(row.cells[j]) for row in rows)
+
+
+def _is_set_off(rows: list[Row], i: int) -> bool:
+    return rows[i + 1].line > rows[i].line + 1

@@ -1,0 +1,98 @@
+"""Which cells are numbers, as people and spreadsheets spell them."""
+
+import decimal as exact
+import math
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from lowdim.core.errors import InputError
+from lowdim.core.types import Array
+from lowdim.files.options import Decimal
+
+_MISSING = re.compile(
+    r"|[-–—.?]+|n[/.]?[ad]\.?|[-+]?nan|null|none|nil|missing|<na>|\\n|#n/a|#[a-z/0]+[!?]", re.I
+)
+_CURRENCY = r"(?:\s?[$€£¥]\s?)?"
+_GROUPED = re.compile(r"[,.'’\s]")
+
+
+def _grammar(point: str, group: str) -> re.Pattern[str]:
+    whole = rf"[1-9]\d{{0,2}}(?:[{group}'’\s]\d{{3}})+|\d*"
+    return re.compile(
+        rf"(?P<sign>[-+]?){_CURRENCY}(?P<late>-?)(?=[{point}]?\d)(?P<whole>{whole})"
+        rf"(?:[{point}](?P<part>\d*))?(?:[eE](?P<power>[-+]?\d{{1,4}}))?"
+        rf"(?:\s?(?P<percent>%)|{_CURRENCY})"
+    )
+
+
+_GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
+
+
+def is_missing(cell: Any) -> bool:
+    if isinstance(cell, str):
+        return _MISSING.fullmatch(cell.strip()) is not None
+    return cell is None or (isinstance(cell, float) and math.isnan(cell))
+
+
+def number(cell: Any, decimal: Decimal) -> float:
+    """The cell's value, or NaN if it is missing or is not a number."""
+    if not isinstance(cell, str):
+        is_real = isinstance(cell, int | float | exact.Decimal) and not isinstance(cell, bool)
+        return float(cell) if is_real else math.nan
+    if _is_plain(cell, decimal):
+        with suppress(ValueError):
+            return float(cell.replace(decimal, "."))
+    match = _GRAMMARS[decimal].fullmatch(cell.strip().replace("−", "-"))
+    if match is None or (match["sign"] and match["late"]):
+        return math.nan
+    digits = f"{_GROUPED.sub('', match['whole'])}.{match['part'] or 0}"
+    power = int(match["power"] or 0) - 2 * bool(match["percent"])
+    return float(f"{match['sign']}{match['late']}{digits}e{power}")
+
+
+def numbers(cells: list[Any], decimal: Decimal) -> Array:
+    """`number` of each cell, quickly where all are plain."""
+    with suppress(TypeError, ValueError):
+        if _is_plain("".join(cells), decimal):
+            spelled = cells if decimal == "." else [cell.replace(",", ".") for cell in cells]
+            return np.fromiter(map(float, spelled), np.float64, len(cells))
+    return np.array([number(cell, decimal) for cell in cells], np.float64)
+
+
+def strays(cells: list[Any], values: Array) -> list[int]:
+    """The positions of the cells that are neither numbers nor marks for a missing one."""
+    return [i for i in np.flatnonzero(np.isnan(values)).tolist() if not is_missing(cells[i])]
+
+
+def holds_numbers(cells: list[Any], values: Array) -> bool:
+    """Is this a column of numbers? A word counts once, as it may be someone's mark for a gap."""
+    found = int((~np.isnan(values)).sum())
+    return found > 0 and found >= len({str(cells[i]) for i in strays(cells, values)})
+
+
+def decimal_mark(cells: Iterable[Any], name: str, point_is_usual: bool) -> Decimal:
+    """The mark under which more cells are numbers. 1,234 and 1.234 alone do not tell."""
+    texts = {cell for cell in cells if isinstance(cell, str) and ("," in cell or "." in cell)}
+    if point_is_usual and not any("," in text for text in texts):
+        return "."
+    votes, unclear = 0, []
+    for text in texts:
+        point, comma = (not math.isnan(number(text, mark)) for mark in (".", ","))
+        votes += point - comma
+        if point and comma:
+            unclear.append(text)
+    if not votes and any("," in text or not point_is_usual for text in unclear):
+        raise InputError(
+            f"{name} holds numbers such as {min(unclear)!r}, whose mark may set off decimals or "
+            "thousands. Name the decimal mark with --decimal . or --decimal ,"
+        )
+    return "," if votes < 0 else "."
+
+
+def _is_plain(text: str, decimal: Decimal) -> bool:
+    """Python's float would read the identifier 1_2 as twelve, and 1.000 as one."""
+    return "_" not in text and (decimal == "." or "." not in text)

@@ -1,0 +1,98 @@
+"""Outputs are checked before the work, and replace earlier files only when all are whole."""
+
+import errno
+import os
+import secrets
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from lowdim.core.errors import LowdimError, ParameterError
+
+
+@dataclass(frozen=True)
+class Output:
+    path: str  # as the user gave it; "-" is standard output
+    target: Path | None  # None for a pipe or a device, which cannot be replaced
+    draft: Path
+
+    @contextmanager
+    def writing(self) -> Iterator[Path]:
+        """Yield the file to write in the output's place."""
+        with _naming(self.path):
+            yield self.draft
+            with self.draft.open("rb+") as stream:
+                os.fsync(stream.fileno())  # some file systems tell only now that they are full
+
+    def publish(self) -> None:
+        with _naming(self.path):
+            if self.target is not None:
+                if self.target.exists():
+                    shutil.copymode(self.target, self.draft)
+                self.draft.replace(self.target)
+                return
+            sink = sys.stdout.fileno() if self.path in _STANDARD_OUTPUT else self.path
+            with self.draft.open("rb") as whole, open(sink, "wb", closefd=sink == self.path) as out:
+                shutil.copyfileobj(whole, out)
+
+
+_STANDARD_OUTPUT = ("-", "/dev/stdout")
+
+
+@contextmanager
+def staged(
+    paths: Sequence[str | None], inputs: Sequence[str | None]
+) -> Iterator[dict[str, Output]]:
+    """Yield an Output for each path, and publish them all if the block ends well."""
+    with ExitStack() as cleanup:
+        outputs: dict[str, Output] = {}
+        for path in [path for path in paths if path is not None]:
+            with _naming(path):
+                target = _target(path, [name for name in inputs if name is not None])
+                if path in outputs or (target and target in [o.target for o in outputs.values()]):
+                    raise ParameterError(f"{path} is named for two outputs.")
+                folder = target.parent if target else cleanup.enter_context(TemporaryDirectory())
+                draft = Path(folder, f".lowdim-{secrets.token_hex(6)}.part")
+                cleanup.callback(draft.unlink, missing_ok=True)
+                draft.touch(exist_ok=False)
+            outputs[path] = Output(path, target, draft)
+        yield outputs
+        for output in outputs.values():
+            output.publish()
+
+
+def is_stream(path: str) -> bool:
+    return path in _STANDARD_OUTPUT or Path(path).is_fifo() or Path(path).is_char_device()
+
+
+def _target(path: str, inputs: list[str]) -> Path | None:
+    if is_stream(path):
+        return None
+    target = Path(os.path.realpath(path))  # so a link goes on pointing at the output
+    if target.is_dir():
+        raise OSError(errno.EISDIR, "it is a folder")
+    if not target.parent.is_dir():
+        raise OSError(errno.ENOENT, f"there is no folder {Path(path).parent}")
+    if target.exists():
+        if not os.access(target, os.W_OK):
+            raise OSError(errno.EACCES, "it is read-only")
+        for name in inputs:
+            with suppress(OSError):  # the reader reports an absent input
+                read = os.fstat(sys.stdin.fileno()) if name == "-" else os.stat(name)
+                if os.path.samestat(read, target.stat()):
+                    raise ParameterError(f"{path} is an input. Write to another file.")
+    return target
+
+
+@contextmanager
+def _naming(path: str) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise LowdimError(f"{path} cannot be written: {error.strerror or error}.") from error

@@ -1,0 +1,110 @@
+"""A table whose columns have no declared types: delimited text, or a workbook's sheet."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+
+from lowdim.core.errors import InputError
+from lowdim.files.grid import Frame, Row, find_frame, is_blank
+from lowdim.files.numbers import decimal_mark, numbers, strays
+from lowdim.files.options import Spelling
+from lowdim.files.table import BLOCK_CELLS, Block, Column, Source, counted, first_gap
+
+_HEAD_CELLS = 100_000
+_HEAD_ROWS = 30
+
+
+class Sheet(Source):
+    spelling: Spelling
+    frame: Frame
+    point_is_usual = True  # so 1.234 needs no other number to show what its point means
+
+    @abstractmethod
+    def rows(self) -> Iterator[Row]:
+        """Every row that is not empty, titles and header included."""
+
+    def lay_out(self) -> None:
+        """Find the table in the first rows, and so set the names."""
+        rows = self._first_rows
+        if not rows:
+            raise InputError(f"{self.name} holds no table.")
+        self.decimal = self.spelling.decimal or decimal_mark(
+            (cell for row in rows for cell in row.cells), self.name, self.point_is_usual
+        )
+        self.frame = find_frame(rows, self.decimal, self.spelling.header, self.name)
+        self.names, self.named = self.frame.names, self.frame.named
+        self.remarks = [
+            *self.remarks,
+            *["decimal commas"] * (self.decimal == ","),
+            *[f"{counted(self.frame.titles, 'title line')} passed over"] * bool(self.frame.titles),
+            *["no header"] * (not self.named),
+        ]
+
+    def head(self) -> dict[str, Column]:
+        return self.first_block([], self.names).carried
+
+    def first_block(self, embedded: Sequence[str], carried: Sequence[str]) -> Block:
+        rows = [row for row in self._first_rows if row.line >= self.frame.first_line]
+        return self._block(rows, 0, embedded, carried)
+
+    def blocks(self, embedded: Sequence[str], carried: Sequence[str]) -> Iterator[Block]:
+        rows = (row for row in self.rows() if row.line >= self.frame.first_line)
+        start, size = 0, max(BLOCK_CELLS // len(self.names), 16)
+        while some := list(islice(rows, size)):
+            yield self._block(some, start, embedded, carried)
+            start += len(some)
+
+    @cached_property
+    def _first_rows(self) -> list[Row]:
+        rows, cells = [], 0
+        for row in self.rows():
+            rows.append(row)
+            cells += len(row.cells)
+            if cells > _HEAD_CELLS and len(rows) > _HEAD_ROWS:
+                break
+        return rows
+
+    def _block(
+        self, rows: list[Row], start: int, embedded: Sequence[str], carried: Sequence[str]
+    ) -> Block:
+        grid = self._grid(rows)
+        cells = grid[:, self.positions(embedded)]
+        values = np.empty(cells.shape)
+
+        def describe(i: int, j: int) -> str:
+            held = "is empty" if is_blank(cells[i, j]) else f"holds {str(cells[i, j])[:60]!r}"
+            return f"row {start + i + 1} (line {rows[i].line}), column {embedded[j]!r} {held}"
+
+        for i, row in enumerate(cells.tolist() if embedded else ()):
+            values[i] = numbers(row, self.decimal)
+        for i in np.flatnonzero(np.isnan(values).any(axis=1)).tolist():
+            for j in strays(cells[i].tolist(), values[i]):
+                # A word may be a mark for a gap, but <5 or 3 kg is a value, and must not be lost.
+                if any(map(str.isdigit, str(cells[i, j]))):
+                    raise InputError(
+                        f"{self.name}: {describe(i, j)}, which is not a number with the decimal "
+                        f"mark {self.decimal!r}. Mend it, or carry the column with --exclude."
+                    )
+        gap = first_gap(values)
+        kept = zip(carried, grid[:, self.positions(carried)].T, strict=True)
+        return Block(values, dict(kept), describe(*gap) if gap else None)
+
+    def _grid(self, rows: list[Row]) -> Column:
+        """The named cells. A row with more or fewer would shift values into other columns."""
+        positions = self.frame.positions
+        width = positions[-1] + 1
+        margins = sorted(set(range(width)) - set(positions))
+        grid = np.empty((len(rows), width), object)
+        for i, (line, cells) in enumerate(rows):
+            if len(cells) < width or not all(map(is_blank, cells[width:])):
+                raise InputError(
+                    f"{self.name}: line {line} has {counted(len(cells), 'cell')}, but the table "
+                    f"has {width}. It starts {str(cells[0])[:40]!r}. Mend or remove the line."
+                )
+            if not all(is_blank(cells[j]) for j in margins):
+                raise InputError(f"{self.name}: line {line} has a cell in a column with no name.")
+            grid[i] = cells[:width]
+        return grid[:, positions] if margins else grid

@@ -1,0 +1,45 @@
+"""One sheet of a workbook."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from lowdim.core.errors import InputError
+from lowdim.files.grid import Row
+from lowdim.files.options import Spelling
+from lowdim.files.sheet import Sheet
+from lowdim.files.table import listed, optional
+
+
+class Workbook(Sheet):
+    def __init__(self, file: Path, name: str, spelling: Spelling) -> None:
+        self.name, self.spelling = name, spelling
+        calamine = optional("python_calamine", "excel")
+        with file.open("rb") as stream:
+            book = calamine.CalamineWorkbook.from_filelike(stream)
+        titles = book.sheet_names
+        if spelling.sheet is None:
+            visible = calamine.SheetVisibleEnum.Visible
+            titles = [sheet.name for sheet in book.sheets_metadata if sheet.visible == visible]
+        elif spelling.sheet in titles:
+            titles = [spelling.sheet]
+        else:
+            raise InputError(f"{name} has no sheet {spelling.sheet!r}, only {listed(titles)}.")
+        sheets = [book.get_sheet_by_name(title) for title in titles]
+        sheets = [sheet for sheet in sheets if sheet.height] or sheets[:1]
+        if len(sheets) > 1:
+            filled = listed([sheet.name for sheet in sheets])
+            raise InputError(f"{name} has several sheets: {filled}. Choose one with --sheet.")
+        self._cells = sheets[0].to_python(skip_empty_area=False)
+        self.remarks = [f"sheet {sheets[0].name!r}"]
+
+    def rows(self) -> Iterator[Row]:
+        for line, cells in enumerate(self._cells, 1):
+            row = Row(line, [_as_shown(cell) for cell in cells])
+            if line > self.spelling.skip and not row.is_empty():
+                yield row
+
+
+def _as_shown(cell: Any) -> Any:
+    """A workbook stores 7 as 7.0."""
+    return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e18 else cell
