@@ -33,7 +33,11 @@ def make_estimator(method: str, assignments: Sequence[str], inputs: Inputs) -> A
         raise ParameterError(f"--method must be one of {', '.join(METHODS)}; got {method!r}.")
     model = getattr(lowdim, METHODS[method])()
     known = model.get_params()
-    settings = {"random_state": inputs.seed, "n_jobs": inputs.jobs, "verbose": inputs.verbose}
+    settings: dict[str, Any] = {
+        "random_state": inputs.seed,
+        "n_jobs": inputs.jobs,
+        "verbose": inputs.verbose,
+    }
     if inputs.metric is not None:
         if "metric" not in known:
             raise ParameterError(f"--method {method} takes no --metric.")

@@ -12,12 +12,14 @@ from lowdim.core.types import Array
 from lowdim.files import columns
 from lowdim.files.labels import label_values, read_labels
 from lowdim.files.matrices import Annotated
-from lowdim.files.opening import open_source
+from lowdim.files.opening import Content, open_source
 from lowdim.files.options import Spelling, Wanted
-from lowdim.files.table import Block, Source, counted, listed, unique
+from lowdim.files.sheet import Sheet
+from lowdim.files.table import Block, Source, counted, first_gap, listed, unique
 from lowdim.files.unpacking import blaming
 
-_NEARLY_A_NUMBER = re.compile(r"[<>~(']?\s*[-+−]?\d*[.,]?\d+(\)|-|\s+[^\d\s]+)?")
+_NEARLY_A_NUMBER = re.compile(r"[<>~']?\s*[-+−]?\d*[.,]?\d+(\s+[^\d\s]+)?")
+_TOTAL = re.compile(r"((grand|column) )?(totals?|sum|summe|gesamt|mean|average):?", re.I)
 
 
 @dataclass(frozen=True)
@@ -33,16 +35,20 @@ class Dataset:
 
 
 def read_dataset(path: str, spelling: Spelling, wanted: Wanted) -> Dataset:
-    with open_source(path, spelling) as source, blaming(source.name):
+    holding: Content = "distances" if wanted.distances else "features"
+    with open_source(path, spelling, holding) as source, blaming(source.name):
         head = source.head()
         reasons = columns.carried_columns(source, wanted, head)
         embedded, table = _read(source, reasons)
         # The first rows can mislead: a column may be empty there, and hold numbers further down.
-        if any(len(table.carried[name]) > len(head[name]) for name in reasons if name in head):
+        if any(len(table) > len(head[name]) for name in reasons if name in head):
             judged = columns.carried_columns(source, wanted, table.carried)
             if list(judged) != list(reasons):
                 embedded, table = _read(source, judged)
             reasons = judged
+        if isinstance(source, Sheet) and _ends_in_totals(table):
+            warn(f"The last row of {source.name} sums up the others, and is left out.")
+            table = _without_last_row(table)
         if wanted.distances:
             reasons, embedded, table = _square(source, reasons, embedded, table)
         elif not wanted.columns:
@@ -68,6 +74,25 @@ def read_dataset(path: str, spelling: Spelling, wanted: Wanted) -> Dataset:
 def _read(source: Source, reasons: dict[str, str]) -> tuple[list[str], Block]:
     embedded = [name for name in source.names if name not in reasons]
     return embedded, source.read(embedded, list(reasons))
+
+
+def _ends_in_totals(table: Block) -> bool:
+    """A last row that adds up the others, or that says so where no other row does."""
+    if len(table) < 4:
+        return False
+    for cells in table.carried.values():
+        if _TOTAL.fullmatch(str(cells[-1]).strip()):
+            return not any(_TOTAL.fullmatch(str(cell).strip()) for cell in cells[:-1])
+    last = table.numbers[-1]
+    if len(table) < 10 or np.count_nonzero(last) < 2 or not np.isfinite(last).all():
+        return False
+    with np.errstate(over="ignore", invalid="ignore"):
+        return bool(np.allclose(table.numbers[:-1].sum(axis=0), last, rtol=1e-6, atol=0))
+
+
+def _without_last_row(table: Block) -> Block:
+    numbers, carried = table.numbers[:-1], {name: c[:-1] for name, c in table.carried.items()}
+    return Block(numbers, carried, table.gap if first_gap(numbers) else None)
 
 
 def _square(

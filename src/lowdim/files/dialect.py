@@ -4,8 +4,7 @@ import csv
 import glob
 import math
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,12 +12,11 @@ from typing import Any
 import duckdb
 
 from lowdim.core.errors import ParameterError
-from lowdim.core.threads import thread_count
 from lowdim.files.numbers import number
 
 NAMES = {",": "comma", "\t": "tab", ";": "semicolon", " ": "space", "|": "pipe"}
 _SAMPLE_LINES = 20
-_SAMPLE_WIDTH = 2000  # the sniffer spends 0.1 ms on each column
+_SAMPLE_WIDTH = 1000  # the sniffer spends 0.1 ms on each column
 
 
 @dataclass(frozen=True)
@@ -38,62 +36,44 @@ class Dialect:
 
 
 def find_dialect(lines: list[str], delimiter: str | None, scratch: Path) -> Dialect:
-    """DuckDB prefers the delimiter that gives most columns, which decimal commas mislead.
+    """DuckDB prefers the delimiter that gives most columns, such as a decimal comma.
 
-    So it is asked again with the commas hidden, and the answer that yields more numbers wins.
+    So it is asked again with that one hidden, and the answer that yields more numbers wins.
     """
     lines = [line for line in lines if line.strip()]
     numeric = [line for line in lines if re.search(r"\d", line)] or lines
     sample = [line.rstrip("\r\n")[:_SAMPLE_WIDTH] for line in numeric[len(numeric) // 2 :]]
     text = "\n".join(sample[:_SAMPLE_LINES]) + "\n"
-    first = _sniff(text, scratch)
-    escape = "\\" if '\\"' in text and _sniff(text, scratch, "Escape") == "\\" else None
+    with duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False}) as database:
+        first = _sniff(database, text, scratch)
+        # A stray quote leaves it without an answer.
+        second = _sniff(database, text.replace(first.delimiter if first else '"', "."), scratch)
     if delimiter is not None:
-        return Dialect(_named(delimiter), escape)
-    second = _sniff(text.replace(",", "."), scratch) or " "
-    if first is None:
-        return Dialect(second, escape)
-    offers = [Dialect(first, escape), Dialect(second, escape)]
-    if second == " " and any("," in c and not _is_number(c) for c in _cells(text, offers[1])):
-        return offers[0]
+        return Dialect(_named(delimiter), first.escape if first else None)
+    offers = [offer for offer in (first, second) if offer]
+    spaced = Dialect(" ", "\\" if '\\"' in text else None)  # DuckDB does not look for spaces
+    if first is None or (
+        first.delimiter == "," and all(_is_number(c) for c in _cells(text, spaced) if "," in c)
+    ):
+        offers.append(spaced)
     return max(offers, key=lambda offer: _share_of_numbers(_cells(text, offer)))
 
 
-@contextmanager
-def database() -> Iterator[Any]:
-    settings: dict[str, Any] = {
-        "threads": thread_count(),
-        "autoinstall_known_extensions": False,
-        "temp_directory": "",
-    }
-    with duckdb.connect(config=settings) as connection:
-        connection.execute("SET enable_progress_bar = false")
-        try:
-            yield connection
-        except (RuntimeError, duckdb.InterruptException) as error:
-            if "interrupt" in str(error).lower():
-                raise KeyboardInterrupt from None
-            raise
-
-
-def literal(file: Path) -> str:
-    """DuckDB takes a path for a pattern."""
-    return glob.escape(str(file.resolve()))
-
-
-def _sniff(text: str, scratch: Path, field: str = "Delimiter") -> str | None:
+def _sniff(database: Any, text: str, scratch: Path) -> Dialect | None:
+    """None if DuckDB finds a single column."""
     file = scratch / "sample"
     file.write_text(text, "utf-8")
-    with database() as connection:
-        try:
-            found, count = connection.execute(
-                f"SELECT {field}, len(Columns) FROM sniff_csv(?, header = false, quote = '\"', "
-                "comment = '', all_varchar = true, ignore_errors = true, null_padding = true)",
-                [literal(file)],
-            ).fetchone()
-        except duckdb.InvalidInputException:
-            return None
-    return str(found) if count > 1 or field != "Delimiter" else None
+    try:
+        delimiter, escape, count = database.execute(
+            "SELECT Delimiter, Escape, len(Columns) FROM sniff_csv(?, header = false, "
+            """quote = '"', comment = '', all_varchar = true, ignore_errors = true, """
+            "null_padding = true)",
+            [glob.escape(str(file))],
+        ).fetchone()
+    except duckdb.InvalidInputException:
+        return None
+    escapes = escape == "\\" and '\\"' in text
+    return Dialect(delimiter, escape if escapes else None) if count > 1 else None
 
 
 def _named(delimiter: str) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from lowdim.core.errors import InputError
 from lowdim.core.types import Array
-from lowdim.files.numbers import holds_numbers, is_missing, numbers, strays
+from lowdim.files.numbers import holds_numbers, numbers, strays
 from lowdim.files.options import Decimal
 from lowdim.files.table import ROW_NAMES, numbered, unique
 
@@ -39,7 +39,9 @@ def is_blank(cell: Any) -> bool:
     return isinstance(cell, str) and not cell.strip()
 
 
-def find_frame(rows: list[Row], decimal: Decimal, header: bool | None, name: str) -> Frame:
+def find_frame(
+    rows: list[Row], decimal: Decimal, header: bool | None, name: str, distances: bool
+) -> Frame:
     """Lay out a table from its first rows, none of which is empty."""
     lower = rows[len(rows) // 3 :]
     width = Counter(len(row.cells) for row in reversed(lower)).most_common(1)[0][0]
@@ -47,10 +49,13 @@ def find_frame(rows: list[Row], decimal: Decimal, header: bool | None, name: str
     columns = [list(cells) for cells in zip(*typical, strict=True)]
     body = np.array([numbers(cells, decimal) for cells in columns])
     numeric = np.array([holds_numbers(*pair) for pair in zip(columns, body, strict=True)])
-    table = _Table(width, numeric, body[numeric].T, decimal)
+    names_rows = not numeric[0] and not any(map(is_blank, columns[0]))
+    table = _Table(width, numeric, body[numeric].T, decimal, names_rows)
 
     start = next((i for i, row in enumerate(rows) if table.is_data(row)), 0)
     above = [i for i in range(start) if table.may_head(rows[i])]
+    if distances and header is None and not above and table.is_symmetric(rows[start:]):
+        header = False
     top = None
     if above and header is not False:
         top = max(above, key=lambda i: (table.count_names(rows[i]), not _is_set_off(rows, i)))
@@ -81,6 +86,7 @@ class _Table:
     numeric: Array
     body: Array
     decimal: Decimal
+    names_rows: bool  # the first column holds text in every row
 
     def is_data(self, row: Row) -> bool:
         found = np.count_nonzero(~np.isnan(self._values(row)[self.numeric]))
@@ -109,32 +115,48 @@ class _Table:
 
     def is_header(self, row: Row, name: str) -> bool:
         """Is a row of mostly numbers a header, of years or wavelengths, say?"""
-        if not self.numeric.any():
-            return True
         cells, values = row.filled(self.width), self._values(row)
-        words = [j for j in strays(cells, values) if self.numeric[j]]
-        own = values[self.numeric & ~np.isnan(values)]
-        steps = np.diff(own)
-        in_order = len(own) > 1 and bool((steps > 0).all() or (steps < 0).all())
-        counts = len(own) > 1 and own[0] in (0, 1) and bool((steps == 1).all())
-        rises = np.diff(self.body[:, ~np.isnan(values[self.numeric])], axis=1)
-        is_unusual = in_order and (np.sign(rises) == np.sign(steps)).all(axis=1).mean() < 0.5
-        has_corner = is_missing(cells[0]) and is_blank(cells[0]) and is_unusual
-        if counts and (has_corner or len(own) > 4 or (self.body % 1 > 0).any()) and is_unusual:
-            return True  # as pandas names columns that have no name
-        if len(row.cells) == self.width - 1 and in_order:
+        present = ~np.isnan(values[self.numeric])
+        own, body = values[self.numeric][present], self.body[:, present]
+        if not own.size:
+            return not self.lacks_text(row)
+        with np.errstate(invalid="ignore", over="ignore"):
+            steps, is_whole = np.diff(own), (own % 1 == 0).all()
+            is_ordered = len(own) > 1 and ((steps > 0).all() or (steps < 0).all())
+            is_ordered &= (np.sign(np.diff(body)) == np.sign(steps)).all(axis=1).mean() < 0.5
+            is_apart = is_whole and (own > 10 * np.nanmax(abs(body), initial=0)).all()
+            is_only_whole = is_whole and (body % 1 > 0).mean() > 0.5 and own.any()
+        counts = is_ordered and own[0] in (0, 1) and (steps == 1).all()  # as pandas' columns do
+        has_corner = is_blank(cells[0]) and (counts or self.names_rows)
+        has_words = self.numeric[strays(cells, values)].any()
+        if (
+            (counts and (has_corner or is_only_whole or len(own) > 4))
+            or (has_words and (is_apart or (is_whole and is_ordered and len(own) > 2)))
+            or (is_ordered and (has_corner or len(row.cells) == self.width - 1))
+        ):
             return True
-        if words and (is_unusual or len(own) < 2) and (own % 1 == 0).all():
-            return True
-        is_even = len(own) > 2 and bool((steps == steps[0]).all() and (own % 1 == 0).all())
-        is_apart = len(own) > 1 and bool((own > 10 * np.nanmax(abs(self.body), initial=0)).all())
-        if words or counts or (is_unusual and (has_corner or is_even or is_apart or len(own) > 6)):
+        is_even = is_ordered and is_whole and len(own) > 2 and (steps == steps[0]).all()
+        is_unlike = len(own) > 1 and (is_apart or (is_only_whole and len(set(own)) > 3))
+        if (
+            has_words
+            or has_corner
+            or counts
+            or is_even
+            or is_unlike
+            or (is_ordered and len(own) > 6)
+        ):
             shown = ", ".join(map(str, cells[:5])) + ", ..." * (len(cells) > 5)
             raise InputError(
                 f"{name}: line {row.line} ({shown}) may hold column names or data. "
                 "Say which with --header or --no-header."
             )
         return False
+
+    def is_symmetric(self, rows: list[Row]) -> bool:
+        """Does the first row equal the first column, as in distances with no header?"""
+        corner = np.array([self._values(row)[self.numeric] for row in rows[:_TYPICAL_ROWS]])
+        size = min(corner.shape)
+        return size > 1 and np.allclose(corner[0, :size], corner[:size, 0], rtol=1e-3, atol=0)
 
     def _values(self, row: Row) -> Array:
         return numbers(row.filled(self.width), self.decimal)

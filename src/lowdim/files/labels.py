@@ -20,7 +20,7 @@ _HEADINGS = {"label", "labels", "class", "cluster", "group", "target", "type", "
 
 def read_labels(path: str, column: str | None, table: Block) -> tuple[str, Column]:
     """A name, and a label for each row: by a column that both files have, or else in order."""
-    with open_source(path, Spelling(), lay_out=False) as source:
+    with open_source(path, Spelling(), "labels") as source:
         if isinstance(source, Sheet):
             columns, named = _sheet_columns(source, path, column, table)
         else:
@@ -45,7 +45,7 @@ def label_values(column: Column, decimal: Decimal) -> Array:
     cells = column.tolist()
     values = numbers(cells, decimal)
     is_same_classes = len(np.unique(values)) >= len(
-        {c for c in map(str, cells) if not is_missing(c)}
+        [c for c in {*map(str, cells)} if not is_missing(c)]
     )
     if strays(cells, values) or not is_same_classes:
         return np.array(["" if cell is None else str(cell) for cell in cells])

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -75,8 +76,8 @@ class Annotated(Stored):
     """AnnData's X, a layer or an entry of obsm, with obs to describe the rows."""
 
     def __init__(self, file: Path, name: str, part: str | None) -> None:
-        with warnings.catch_warnings(action="ignore"):
-            self.data = data = optional("anndata", "anndata").read_h5ad(file)
+        with using_anndata() as anndata:
+            self.data = data = anndata.read_h5ad(file)
         parts = {**data.obsm, **data.layers, **({} if data.X is None else {"X": data.X})}
         if (part := part or "X") not in parts:
             offered = listed([key for key in parts if key])
@@ -87,6 +88,18 @@ class Annotated(Stored):
         features = None if part in data.obsm else list(data.var_names)
         super().__init__(name, parts[part], features, dict(zip(sides, cells, strict=True)))
         self.remarks = [part]
+
+
+@contextmanager
+def using_anndata() -> Iterator[Any]:
+    """The library, with text as plain objects, which every version of it can write and read."""
+    anndata, pandas = optional("anndata", "anndata"), optional("pandas", "anndata")
+    with (
+        warnings.catch_warnings(action="ignore"),
+        pandas.option_context("future.infer_string", False),
+        anndata.settings.override(allow_write_nullable_strings=True),
+    ):
+        yield anndata
 
 
 def load_array(file: Path, kind: str, name: str, part: str | None) -> Matrix:

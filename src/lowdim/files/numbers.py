@@ -3,8 +3,8 @@
 import decimal as exact
 import math
 import re
-from collections.abc import Iterable
 from contextlib import suppress
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,9 @@ _MISSING = re.compile(
 )
 _CURRENCY = r"(?:\s?[$€£¥]\s?)?"
 _GROUPED = re.compile(r"[,.'’\s]")
+_HUNDREDS = re.compile(r"-?[1-9]\d{1,2}")
+_ACCOUNTANTS_MINUS = re.compile(r"^\((.+)\)$|^(.+)-$")
+_AS_ASCII = str.maketrans("−－＋．，％", "--+.,%")
 
 
 def _grammar(point: str, group: str) -> re.Pattern[str]:
@@ -46,7 +49,10 @@ def number(cell: Any, decimal: Decimal) -> float:
     if _is_plain(cell, decimal):
         with suppress(ValueError):
             return float(cell.replace(decimal, "."))
-    match = _GRAMMARS[decimal].fullmatch(cell.strip().replace("−", "-"))
+    text = cell.strip().translate(_AS_ASCII)
+    if text.endswith((")", "-")):
+        text = _ACCOUNTANTS_MINUS.sub(r"-\1\2", text)
+    match = _GRAMMARS[decimal].fullmatch(text)
     if match is None or (match["sign"] and match["late"]):
         return math.nan
     digits = f"{_GROUPED.sub('', match['whole'])}.{match['part'] or 0}"
@@ -74,23 +80,35 @@ def holds_numbers(cells: list[Any], values: Array) -> bool:
     return found > 0 and found >= len({str(cells[i]) for i in strays(cells, values)})
 
 
-def decimal_mark(cells: Iterable[Any], name: str, point_is_usual: bool) -> Decimal:
+def decimal_mark(rows: list[list[Any]], name: str, point_is_usual: bool) -> Decimal:
     """The mark under which more cells are numbers. 1,234 and 1.234 alone do not tell."""
-    texts = {cell for cell in cells if isinstance(cell, str) and ("," in cell or "." in cell)}
-    if point_is_usual and not any("," in text for text in texts):
-        return "."
-    votes, unclear = 0, []
+    texts = {c for row in rows for c in row if isinstance(c, str) and ("," in c or "." in c)}
+    has_commas = any("," in text for text in texts)
+    votes, unclear = 0, set()
     for text in texts:
         point, comma = (not math.isnan(number(text, mark)) for mark in (".", ","))
         votes += point - comma
         if point and comma:
-            unclear.append(text)
-    if not votes and any("," in text or not point_is_usual for text in unclear):
-        raise InputError(
-            f"{name} holds numbers such as {min(unclear)!r}, whose mark may set off decimals or "
-            "thousands. Name the decimal mark with --decimal . or --decimal ,"
-        )
-    return "," if votes < 0 else "."
+            unclear.add(text)
+        if votes > 0 and not has_commas:
+            return "."
+    if votes or not unclear:
+        return "," if votes < 0 else "."
+    if point_is_usual and "," not in "".join(unclear) and not _mixes_with_whole(rows, unclear):
+        return "."
+    raise InputError(
+        f"{name} holds numbers such as {min(unclear)!r}, whose mark may set off decimals or "
+        "thousands. Name the decimal mark with --decimal . or --decimal ,"
+    )
+
+
+def _mixes_with_whole(rows: list[list[Any]], unclear: set[str]) -> bool:
+    """817 above 3.313 is how whole numbers look when points set off their thousands."""
+    return any(
+        not unclear.isdisjoint(column)
+        and any(isinstance(cell, str) and _HUNDREDS.fullmatch(cell) for cell in column)
+        for column in zip_longest(*rows[1:])
+    )
 
 
 def _is_plain(text: str, decimal: Decimal) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Literal
 
 from lowdim.core.errors import InputError
 from lowdim.files.delimited import Delimited
@@ -15,12 +16,13 @@ from lowdim.files.table import Source
 from lowdim.files.unpacking import blaming, unpack
 from lowdim.files.workbook import Workbook
 
+Content = Literal["features", "distances", "labels"]
 _BINARY = (".npy", ".npz", ".parquet", ".h5ad", ".mtx")
 
 
 @contextmanager
-def open_source(path: str, spelling: Spelling, lay_out: bool = True) -> Iterator[Source]:
-    """Open a file, or standard input for "-". Without `lay_out`, no numbers are looked for."""
+def open_source(path: str, spelling: Spelling, holding: Content = "features") -> Iterator[Source]:
+    """Open a file, or standard input for "-". Among labels, no table of numbers is looked for."""
     name = "standard input" if path == "-" else path
     with TemporaryDirectory(prefix="lowdim-", ignore_cleanup_errors=True) as folder:
         file, kind = unpack(path, name, Path(folder))
@@ -28,8 +30,8 @@ def open_source(path: str, spelling: Spelling, lay_out: bool = True) -> Iterator
             raise InputError(f"{name} does not start as a {suffix} file does.")
         with blaming(name):
             source = _reader(file, kind, name, spelling, Path(folder))
-        if isinstance(source, Sheet) and lay_out:
-            source.lay_out()
+        if isinstance(source, Sheet) and holding != "labels":
+            source.lay_out(holding == "distances")
         yield source
 
 

@@ -43,7 +43,11 @@ class Parquet(Source):
             start += len(batch)
 
     def read(self, embedded: Sequence[str], carried: Sequence[str]) -> Block:
-        return self._block(self._file.read(), 0, embedded, carried)
+        whole = self._file.read()
+        columns = [column.combine_chunks() for column in whole.columns]
+        return self._block(
+            self._arrow.record_batch(columns, names=self._fields), 0, embedded, carried
+        )
 
     def _block(
         self, batch: Any, start: int, embedded: Sequence[str], carried: Sequence[str]
@@ -76,10 +80,7 @@ class Parquet(Source):
                 columns.append(column)
                 continue
             compute = optional("pyarrow.compute", "parquet")
-            if compute.unique(compute.list_value_length(column.drop_null())).tolist() not in (
-                [length],
-                [],
-            ):
+            if set(compute.list_value_length(column).tolist()) - {length, None}:
                 raise InputError(f"{self.name}: the lists in column {field!r} differ in length.")
             names += [f"{field}_{j + 1}" for j in range(length)]
             columns += [compute.list_element(column, j) for j in range(length)]

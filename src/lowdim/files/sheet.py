@@ -13,7 +13,7 @@ from lowdim.files.numbers import decimal_mark, numbers, strays
 from lowdim.files.options import Spelling
 from lowdim.files.table import BLOCK_CELLS, Block, Column, Source, counted, first_gap
 
-_HEAD_CELLS = 100_000
+_HEAD_CELLS = 50_000
 _HEAD_ROWS = 30
 
 
@@ -26,15 +26,15 @@ class Sheet(Source):
     def rows(self) -> Iterator[Row]:
         """Every row that is not empty, titles and header included."""
 
-    def lay_out(self) -> None:
+    def lay_out(self, distances: bool) -> None:
         """Find the table in the first rows, and so set the names."""
         rows = self._first_rows
         if not rows:
             raise InputError(f"{self.name} holds no table.")
         self.decimal = self.spelling.decimal or decimal_mark(
-            (cell for row in rows for cell in row.cells), self.name, self.point_is_usual
+            [row.cells for row in rows], self.name, self.point_is_usual
         )
-        self.frame = find_frame(rows, self.decimal, self.spelling.header, self.name)
+        self.frame = find_frame(rows, self.decimal, self.spelling.header, self.name, distances)
         self.names, self.named = self.frame.names, self.frame.named
         self.remarks = [
             *self.remarks,
@@ -44,18 +44,20 @@ class Sheet(Source):
         ]
 
     def head(self) -> dict[str, Column]:
-        return self.first_block([], self.names).carried
-
-    def first_block(self, embedded: Sequence[str], carried: Sequence[str]) -> Block:
         rows = [row for row in self._first_rows if row.line >= self.frame.first_line]
-        return self._block(rows, 0, embedded, carried)
+        return dict(zip(self.names, self._grid(rows).T, strict=True))
 
     def blocks(self, embedded: Sequence[str], carried: Sequence[str]) -> Iterator[Block]:
-        rows = (row for row in self.rows() if row.line >= self.frame.first_line)
-        start, size = 0, max(BLOCK_CELLS // len(self.names), 16)
-        while some := list(islice(rows, size)):
-            yield self._block(some, start, embedded, carried)
-            start += len(some)
+        return self.blocks_from(self.frame.first_line, 0, embedded, carried)
+
+    def blocks_from(
+        self, line: int, count: int, embedded: Sequence[str], carried: Sequence[str]
+    ) -> Iterator[Block]:
+        """The rows from a line on, above which there are `count`."""
+        rows = (row for row in self.rows() if row.line >= line)
+        while some := list(islice(rows, max(BLOCK_CELLS // len(self.names), 16))):
+            yield self.block(some, range(count + 1, count + 1 + len(some)), embedded, carried)
+            count += len(some)
 
     @cached_property
     def _first_rows(self) -> list[Row]:
@@ -67,8 +69,12 @@ class Sheet(Source):
                 break
         return rows
 
-    def _block(
-        self, rows: list[Row], start: int, embedded: Sequence[str], carried: Sequence[str]
+    def block(
+        self,
+        rows: list[Row],
+        ordinals: Sequence[int],
+        embedded: Sequence[str],
+        carried: Sequence[str],
     ) -> Block:
         grid = self._grid(rows)
         cells = grid[:, self.positions(embedded)]
@@ -76,7 +82,7 @@ class Sheet(Source):
 
         def describe(i: int, j: int) -> str:
             held = "is empty" if is_blank(cells[i, j]) else f"holds {str(cells[i, j])[:60]!r}"
-            return f"row {start + i + 1} (line {rows[i].line}), column {embedded[j]!r} {held}"
+            return f"row {ordinals[i]} (line {rows[i].line}), column {embedded[j]!r} {held}"
 
         for i, row in enumerate(cells.tolist() if embedded else ()):
             values[i] = numbers(row, self.decimal)

@@ -4,8 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from lowdim.core.errors import InputError
 from lowdim.files.grid import Row
+from lowdim.files.numbers import numbers
 from lowdim.files.options import Spelling
 from lowdim.files.sheet import Sheet
 from lowdim.files.table import listed, optional
@@ -28,6 +31,8 @@ class Workbook(Sheet):
         sheets = [book.get_sheet_by_name(title) for title in titles]
         sheets = [sheet for sheet in sheets if sheet.height] or sheets[:1]
         if len(sheets) > 1:
+            sheets = [sheet for sheet in sheets if _holds_rows_of_numbers(sheet)] or sheets
+        if len(sheets) > 1:
             filled = listed([sheet.name for sheet in sheets])
             raise InputError(f"{name} has several sheets: {filled}. Choose one with --sheet.")
         self._cells = sheets[0].to_python(skip_empty_area=False)
@@ -38,6 +43,12 @@ class Workbook(Sheet):
             row = Row(line, [_as_shown(cell) for cell in cells])
             if line > self.spelling.skip and not row.is_empty():
                 yield row
+
+
+def _holds_rows_of_numbers(sheet: Any) -> bool:
+    """A sheet of notes is no rival to the table."""
+    rows = sheet.to_python(nrows=100)
+    return sum(bool(np.isfinite(numbers(row, ".")).any()) for row in rows) > 1
 
 
 def _as_shown(cell: Any) -> Any:

@@ -5,7 +5,6 @@ import datetime
 import io
 import math
 import re
-import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -13,9 +12,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from lowdim.core.errors import InputError, ParameterError, warn
 from lowdim.core.types import Array
+from lowdim.files.matrices import using_anndata
 from lowdim.files.numbers import number
 from lowdim.files.outputs import is_stream
 from lowdim.files.table import Block, Column, counted, optional, unique
@@ -225,11 +226,9 @@ def _write_anndata(
     file: Path, blocks: list[Mapped], method: str, features: Iterable[str], data: Any
 ) -> None:
     """The map goes where scanpy looks for it, beside all that an .h5ad input held."""
-    import pandas as pd
-    import scipy.sparse as sp
-
-    anndata, rows = optional(*_LIBRARIES[".h5ad"]), [block.rows for block in blocks]
-    with warnings.catch_warnings(action="ignore"):
+    pd = optional("pandas", "anndata")
+    rows = [block.rows for block in blocks]
+    with using_anndata() as anndata:
         names = list(rows[0].carried)
         if data is None:
             stack = sp.vstack if sp.issparse(rows[0].numbers) else np.concatenate
@@ -247,5 +246,4 @@ def _write_anndata(
             else:
                 data.obs[name.replace("/", "_")] = pd.Categorical(texts)
         data.obsm[f"X_{method}"] = np.concatenate([block.coordinates for block in blocks])
-        with anndata.settings.override(allow_write_nullable_strings=True):
-            data.write_h5ad(file)
+        data.write_h5ad(file)
