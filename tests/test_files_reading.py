@@ -192,7 +192,7 @@ def test_identifiers_are_carried_unless_chosen(read, name, cells, reason):
 
 
 def test_doubtful_columns_are_pointed_out(read):
-    with pytest.warns(LowdimWarning, match="'name' rises like a row number"):
+    with pytest.warns(LowdimWarning, match="'name' looks like row numbers"):
         read(table(names=[str(i * i) for i in range(12)]))
     with pytest.warns(LowdimWarning, match="not plain numbers: name"):
         read(table(names=[f"{i} kg" for i in range(12)]))
@@ -307,6 +307,18 @@ def test_a_file_cut_short_is_refused(read, tmp_path, name):
     whole = (tmp_path / name).read_bytes()
     with pytest.raises(InputError, match="cannot be read"):
         read(whole[: len(whole) // 2], name)
+
+
+def test_a_workbooks_table_is_found_among_its_sheets(read, tmp_path):
+    with pytest.importorskip("xlsxwriter").Workbook(tmp_path / "t.xlsx") as book:
+        book.add_worksheet("Read me").write_column(0, 0, ["Notes", "on the data"])
+        for name, rows in (("first", X), ("second", -X)):
+            page = book.add_worksheet(name)
+            for i, row in enumerate(rows):
+                page.write_row(i, 0, row)
+    with pytest.raises(InputError, match=r"sheets: first, second\. Choose one with --sheet"):
+        read(None, "t.xlsx")
+    np.testing.assert_array_equal(read(None, "t.xlsx", Spelling(sheet="second")).table.numbers, -X)
 
 
 def test_a_pickle_is_not_loaded(read, tmp_path):

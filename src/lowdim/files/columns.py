@@ -16,7 +16,7 @@ from lowdim.files.table import Column, Source, listed
 
 TEXT, EMPTY, ROW_NUMBERS, IDENTIFIERS = "text", "empty", "row numbers", "identifiers"
 _ID_NAME = re.compile(
-    r"(?i:(.*[\W_])?(id|idx|index)|row[\W_]?(n|no|nr|num|number|names?|id)?"
+    r"(?i:(.*[\W_])?id|idx|index|row[\W_]?(n|no|nr|num|number|names?|id)?"
     r"|unnamed: 0|no\.|nr\.?|#)|.*[a-z]I[Dd]"
 )
 _CODE = re.compile(r"0\d+|[-+]?\d{16,}")  # arithmetic would lose a leading zero, or last digits
@@ -88,8 +88,11 @@ def position(names: list[str], item: str, option: str, file: str) -> int:
     raise ParameterError(f"{option}: {file} has no column {item!r}. {hint}")
 
 
-def rises_like_row_numbers(values: Array) -> bool:
-    return len(values) >= 10 and bool((values[1:] > values[:-1]).all() and (values % 1 == 0).all())
+def may_number_rows(values: Array) -> bool:
+    """Whole numbers that rise throughout, or that count the rows in some order."""
+    if len(values) < 10 or not np.isfinite(values).all() or (values % 1).any():
+        return False
+    return bool((values[1:] > values[:-1]).all() or (np.diff(np.sort(values)) == 1).all())
 
 
 def _judge(name: str, cells: list[Any], decimal: Decimal, distances: bool) -> str | None:

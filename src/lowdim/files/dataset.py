@@ -119,14 +119,15 @@ def _square(
 
 
 def _warn_of_doubts(embedded: list[str], reasons: dict[str, str], table: Block) -> None:
-    if not sp.issparse(table.numbers) and not table.gap:
-        for j in np.flatnonzero((table.numbers[1:10] > table.numbers[:9][: len(table) - 1]).all(0)):
-            if columns.rises_like_row_numbers(table.numbers[:, j]):
-                warn(
-                    f"Column {embedded[j]!r} rises like a row number, and is embedded. "
-                    "If it is one, carry it with --exclude."
-                )
-                break
+    if not sp.issparse(table.numbers):
+        start = table.numbers[:10]
+        suspects = [0, *np.flatnonzero((start[1:] > start[:-1]).all(axis=0))]
+        found = next((j for j in suspects if columns.may_number_rows(table.numbers[:, j])), None)
+        if found is not None:
+            warn(
+                f"Column {embedded[found]!r} looks like row numbers, and is embedded. "
+                "If it is no feature, carry it with --exclude."
+            )
     nearly = []
     for name in [name for name, reason in reasons.items() if reason == columns.TEXT]:
         cells = [str(cell).strip() for cell in table.carried[name][:100].tolist()]

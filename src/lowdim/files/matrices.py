@@ -44,6 +44,9 @@ class Stored(Source):
     def head(self) -> dict[str, Column]:
         return self._sides
 
+    def whole(self) -> dict[str, Column]:
+        return self._sides or super().whole()
+
     def annotations(self) -> set[str]:
         return set(self._sides)
 

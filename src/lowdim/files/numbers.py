@@ -74,6 +74,11 @@ def strays(cells: list[Any], values: Array) -> list[int]:
     return [i for i in np.flatnonzero(np.isnan(values)).tolist() if not is_missing(cells[i])]
 
 
+def misspelled(cells: list[Any], values: Array) -> int | None:
+    """A word may be a mark for a gap, but <5 or 3 kg is a value, and must not be lost."""
+    return next((i for i in strays(cells, values) if any(map(str.isdigit, str(cells[i])))), None)
+
+
 def holds_numbers(cells: list[Any], values: Array) -> bool:
     """Is this a column of numbers? A word counts once, as it may be someone's mark for a gap."""
     found = int((~np.isnan(values)).sum())

@@ -8,7 +8,7 @@ import numpy as np
 
 from lowdim.core.errors import InputError
 from lowdim.core.types import Array
-from lowdim.files.numbers import numbers, strays
+from lowdim.files.numbers import misspelled, numbers
 from lowdim.files.table import BLOCK_CELLS, Block, Column, Source, optional, typed_block, unique
 
 
@@ -64,12 +64,11 @@ class Parquet(Source):
             return column.cast(kind, safe=False).to_numpy(zero_copy_only=False)
         cells = column.to_pylist()
         values = numbers(cells, ".")
-        for i in strays(cells, values):
-            if any(map(str.isdigit, str(cells[i]))):
-                raise InputError(
-                    f"{self.name}: row {start + i + 1}, column {name!r} holds {cells[i]!r}, which "
-                    "is not a number. Mend it, or carry the column with --exclude."
-                )
+        if (i := misspelled(cells, values)) is not None:
+            raise InputError(
+                f"{self.name}: row {start + i + 1}, column {name!r} holds {cells[i]!r}, which "
+                "is not a number. Mend it, or carry the column with --exclude."
+            )
         return values
 
     def _columns(self, batch: Any) -> dict[str, Column]:

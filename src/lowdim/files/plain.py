@@ -129,7 +129,7 @@ def _number(text: Array, at: int, point: int, powers: Array) -> tuple[int, float
     at += negative
     whole, digits, start, mark = np.uint64(0), 0, at, -1
     while True:
-        code = text[at]
+        code = text[np.uint64(at)]  # a signed index costs a test for wrapping
         if _ZERO <= code <= _NINE:
             digits += (digits > 0) | (code != _ZERO)
             whole = whole * np.uint64(10) + np.uint64(code - _ZERO)

@@ -9,7 +9,7 @@ import numpy as np
 
 from lowdim.core.errors import InputError
 from lowdim.files.grid import Frame, Row, find_frame, is_blank
-from lowdim.files.numbers import decimal_mark, numbers, strays
+from lowdim.files.numbers import decimal_mark, misspelled, numbers
 from lowdim.files.options import Spelling
 from lowdim.files.table import BLOCK_CELLS, Block, Column, Source, counted, first_gap
 
@@ -50,6 +50,15 @@ class Sheet(Source):
     def blocks(self, embedded: Sequence[str], carried: Sequence[str]) -> Iterator[Block]:
         return self.blocks_from(self.frame.first_line, 0, embedded, carried)
 
+    def read(self, embedded: Sequence[str], carried: Sequence[str]) -> Block:
+        values, count, sides, gap = np.empty((0, len(embedded))), 0, [], None
+        for block in self.blocks(embedded, carried):
+            # Growing in place holds the numbers once, where joining the blocks would twice.
+            values.resize((count + len(block), len(embedded)), refcheck=False)
+            values[count:], count, gap = block.numbers, len(values), gap or block.gap
+            sides.append(block.carried)
+        return Block(values, {n: np.concatenate([side[n] for side in sides]) for n in carried}, gap)
+
     def blocks_from(
         self, line: int, count: int, embedded: Sequence[str], carried: Sequence[str]
     ) -> Iterator[Block]:
@@ -87,13 +96,11 @@ class Sheet(Source):
         for i, row in enumerate(cells.tolist() if embedded else ()):
             values[i] = numbers(row, self.decimal)
         for i in np.flatnonzero(np.isnan(values).any(axis=1)).tolist():
-            for j in strays(cells[i].tolist(), values[i]):
-                # A word may be a mark for a gap, but <5 or 3 kg is a value, and must not be lost.
-                if any(map(str.isdigit, str(cells[i, j]))):
-                    raise InputError(
-                        f"{self.name}: {describe(i, j)}, which is not a number with the decimal "
-                        f"mark {self.decimal!r}. Mend it, or carry the column with --exclude."
-                    )
+            if (j := misspelled(cells[i].tolist(), values[i])) is not None:
+                raise InputError(
+                    f"{self.name}: {describe(i, j)}, which is not a number with the decimal "
+                    f"mark {self.decimal!r}. Mend it, or carry the column with --exclude."
+                )
         gap = first_gap(values)
         kept = zip(carried, grid[:, self.positions(carried)].T, strict=True)
         return Block(values, dict(kept), describe(*gap) if gap else None)

@@ -49,17 +49,12 @@ class Source(ABC):
     def blocks(self, embedded: Sequence[str], carried: Sequence[str]) -> Iterator[Block]:
         """All rows in order, a few at a time, with these columns in the order given."""
 
+    @abstractmethod
     def read(self, embedded: Sequence[str], carried: Sequence[str]) -> Block:
         """All rows at once."""
-        blocks = list(self.blocks(embedded, carried))
-        return Block(
-            np.concatenate([block.numbers for block in blocks]),
-            {name: np.concatenate([block.carried[name] for block in blocks]) for name in carried},
-            next((block.gap for block in blocks if block.gap), None),
-        )
 
     def whole(self) -> dict[str, Column]:
-        """Every column, as it is stored."""
+        """Every column that may hold labels, as it is stored."""
         return self.read([], self.names).carried
 
     def annotations(self) -> set[str]:

@@ -4,6 +4,7 @@ import csv
 import datetime
 import io
 import math
+import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -246,4 +247,10 @@ def _write_anndata(
             else:
                 data.obs[name.replace("/", "_")] = pd.Categorical(texts)
         data.obsm[f"X_{method}"] = np.concatenate([block.coordinates for block in blocks])
-        data.write_h5ad(file)
+        try:
+            data.write_h5ad(file)
+        except (OSError, RuntimeError) as error:
+            # HDF5 tells of a full disk only in the text of its error.
+            if not (found := re.search(r"errno = (\d+)", str(error))):
+                raise
+            raise OSError(int(found[1]), os.strerror(int(found[1]))) from error
