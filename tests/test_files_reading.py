@@ -126,6 +126,7 @@ def test_quoted_text_comes_as_it_was_meant(read, either_path):
         ("a\tb\n1.234\t5\n891\t2\n", "--decimal", Spelling(decimal=","), [1234, 5]),
         ("400,410,420\n.5,.2,.3\n.1,.9,.4\n", "--header", Spelling(header=True), [0.5, 0.2, 0.3]),
         (",73,8\na,.5,.2\nb,.1,.9\n", "--header", Spelling(header=True), [0.5, 0.2]),
+        ("0,1\n.2,.5\n.1,.9\n", "--header", Spelling(header=True), [0.2, 0.5]),
         ("1,2,3\n5,2,4\n1,9,4\n", "--no-header", Spelling(header=False), [1, 2, 3]),
     ],
 )

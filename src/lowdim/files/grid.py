@@ -119,18 +119,20 @@ class _Table:
         present = ~np.isnan(values[self.numeric])
         own, body = values[self.numeric][present], self.body[:, present]
         if not own.size:
-            return not self.lacks_text(row)
+            return not (self.numeric.any() and self.lacks_text(row))
         with np.errstate(invalid="ignore", over="ignore"):
             steps, is_whole = np.diff(own), (own % 1 == 0).all()
             is_ordered = len(own) > 1 and ((steps > 0).all() or (steps < 0).all())
             is_ordered &= (np.sign(np.diff(body)) == np.sign(steps)).all(axis=1).mean() < 0.5
             is_apart = is_whole and (own > 10 * np.nanmax(abs(body), initial=0)).all()
-            is_only_whole = is_whole and (body % 1 > 0).mean() > 0.5 and own.any()
-        counts = is_ordered and own[0] in (0, 1) and (steps == 1).all()  # as pandas' columns do
+            is_only_whole = is_whole and (body % 1 > 0).mean() > 0.5
+        # pandas numbers the columns that have no name.
+        counts = (is_ordered or is_only_whole) and own[0] in (0, 1) and (steps == 1).all()
+        counts &= all(str(cells[j]).strip().isdigit() for j in np.flatnonzero(~np.isnan(values)))
         has_corner = is_blank(cells[0]) and (counts or self.names_rows)
         has_words = self.numeric[strays(cells, values)].any()
         if (
-            (counts and (has_corner or is_only_whole or len(own) > 4))
+            (counts and (has_corner or len(own) > (2 if is_only_whole else 4)))
             or (has_words and (is_apart or (is_whole and is_ordered and len(own) > 2)))
             or (is_ordered and (has_corner or len(row.cells) == self.width - 1))
         ):
