@@ -9,7 +9,7 @@ import typer
 
 import lowdim
 from lowdim.cli.embed import embed
-from lowdim.core.errors import LowdimError, ParameterError
+from lowdim.core.errors import LowdimError, LowdimWarning, ParameterError
 
 app = typer.Typer(
     add_completion=False,
@@ -44,7 +44,7 @@ def main(arguments: list[str] | None = None) -> None:
     for stop in stops:
         signal.signal(stop, lambda number, frame: sys.exit(128 + number))
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(action="default", category=LowdimWarning):
             warnings.showwarning = _show_warning
             app(arguments, prog_name="lowdim")
     except LowdimError as error:
