@@ -11,7 +11,14 @@ if TYPE_CHECKING:
     from lowdim.core.errors import ParameterError as ParameterError
     from lowdim.layout.loop import Step as Step
     from lowdim.methods.classical_mds import ClassicalMDS as ClassicalMDS
+    from lowdim.methods.diffusion import DiffusionMap as DiffusionMap
     from lowdim.methods.isomap import Isomap as Isomap
+    from lowdim.methods.kernel_pca import KernelPCA as KernelPCA
+    from lowdim.methods.laplacian import LaplacianEigenmap as LaplacianEigenmap
+    from lowdim.methods.lle import LocallyLinearEmbedding as LocallyLinearEmbedding
+    from lowdim.methods.mds import MDS as MDS
+    from lowdim.methods.sammon import Sammon as Sammon
+    from lowdim.methods.spe import SPE as SPE
     from lowdim.methods.tsne import TSNE as TSNE
     from lowdim.methods.umap import UMAP as UMAP
     from lowdim.neighbors.dimension import intrinsic_dimension as intrinsic_dimension
@@ -29,6 +36,13 @@ _HOMES = {
     "Isomap": "methods.isomap",
     "ClassicalMDS": "methods.classical_mds",
     "intrinsic_dimension": "neighbors.dimension",
+    "LocallyLinearEmbedding": "methods.lle",
+    "LaplacianEigenmap": "methods.laplacian",
+    "DiffusionMap": "methods.diffusion",
+    "KernelPCA": "methods.kernel_pca",
+    "MDS": "methods.mds",
+    "Sammon": "methods.sammon",
+    "SPE": "methods.spe",
     "UMAP": "methods.umap",
     "neighbor_graph": "neighbors.public",
 }

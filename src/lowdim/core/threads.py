@@ -5,7 +5,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any, TypeVar
@@ -135,6 +135,20 @@ def together(tasks: Sequence[Callable[[], Any]]) -> None:
         tasks[0]()
     else:
         in_blocks(lambda index, _: tasks[index](), len(tasks), 1)
+
+
+def interruptibly(call: Callable[[], Result]) -> Result:
+    """Run one long library call on a thread that Ctrl-C can abandon."""
+    outcome: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome.result()
 
 
 def _pop(waiting: deque[int]) -> int | None:

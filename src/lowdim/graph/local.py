@@ -30,7 +30,7 @@ def is_angular(points: Points) -> bool:
 
 def has_true_grams(points: Points) -> bool:
     """Whether those products are sure to be positive semidefinite."""
-    return points.given is None and (points.metric[0] == Metric(EUCLIDEAN) or is_angular(points))
+    return points.metric[0] == Metric(EUCLIDEAN) or is_angular(points)
 
 
 def lines_per_block(points: Points, k: int) -> int:

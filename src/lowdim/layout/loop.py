@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -39,8 +39,13 @@ def check_callback(callback: Any) -> Callback | None:
     return callback
 
 
-def optimize(optimizer: Optimizer, most: int, callback: Callback | None, distinct: Distinct) -> int:
-    """Step until convergence, a callback's True or `most` iterations, and return their number."""
+class Run(NamedTuple):
+    n_iter: int
+    was_stopped: bool  # by the callback
+
+
+def optimize(optimizer: Optimizer, most: int, callback: Callback | None, distinct: Distinct) -> Run:
+    """Step until convergence, a callback's True or `most` iterations."""
     with progress("Laying out", most) as report:
         for iteration in range(most):
             finished = optimizer.step(iteration)
@@ -49,7 +54,8 @@ def optimize(optimizer: Optimizer, most: int, callback: Callback | None, distinc
                 rows = optimizer.coordinates()[distinct.point_of]
                 answer = callback(Step(iteration + 1, optimizer.cost(), rows))
                 # Only True itself, so that a lambda which ends in, say, a plot stops nothing.
-                finished |= answer is True or answer is np.True_
+                if answer is True or answer is np.True_:
+                    return Run(iteration + 1, True)
             if finished:
-                return iteration + 1
-    return most
+                return Run(iteration + 1, False)
+    return Run(most, False)

@@ -12,7 +12,7 @@ from lowdim.core.types import Array, Sparse
 from lowdim.graph.parts import members_of, part_means, pushed_apart, subgraph
 from lowdim.layout.unfold import could_be_flat, unfold
 from lowdim.neighbors.points import Points
-from lowdim.spectral.laplacian import laplacian_eigenvectors
+from lowdim.spectral.laplacian import laplacian_eigenpairs
 from lowdim.spectral.principal import principal_coordinates
 
 NAMES = ("auto", "pca", "spectral", "random")
@@ -84,7 +84,7 @@ def _shape(
 ) -> tuple[Array | None, bool]:
     """A part's own start, if it needs one, and whether that is a curve or sheet laid flat."""
     if name == "spectral":
-        return laplacian_eigenvectors(graph, n_components, rng), False
+        return laplacian_eigenpairs(graph, n_components)[1], False
     if points.is_fully_measurable and not could_be_flat(graph, n_components):
         return None, False
     coarse, misfit = unfold(graph, n_components, rng)

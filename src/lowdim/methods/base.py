@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from lowdim.core import parameters
 from lowdim.core.distinct import fingerprints
-from lowdim.core.errors import ParameterError, warn
-from lowdim.core.inputs import Input, check_input
+from lowdim.core.errors import InputError, ParameterError, warn
+from lowdim.core.inputs import Input, check_input, float_rows
 from lowdim.core.progress import progress
 from lowdim.core.threads import working
 from lowdim.core.types import Array
@@ -32,6 +32,8 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
     random_state: Any
     n_jobs: int | None
     verbose: bool | None
+    _settings: Any
+    _seed: int
 
     @abstractmethod
     def _check(self, n_components: int) -> Any:
@@ -65,11 +67,7 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
         neighbors : NeighborGraph, optional
             The neighbours of these rows, to use in place of a new search.
         """
-        with working(self.n_jobs, self.verbose):
-            draft = self._unfitted_copy()
-            draft._fit(X, neighbors)
-        self.__dict__ = draft.__dict__  # so a fit that fails or is interrupted changes nothing
-        return self
+        return self._fitted_with(X, neighbors)
 
     def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Array:
         """Fit, and return one row of coordinates for each row of X."""
@@ -111,7 +109,8 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        is_square = getattr(self, "metric", None) == "precomputed"
+        tags.input_tags.pairwise = tags.input_tags.positive_only = is_square
         return tags
 
     def _unfitted_copy(self) -> Self:
@@ -120,20 +119,39 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
             delattr(draft, name)
         return draft
 
-    def _fit(self, X: Any, neighbors: NeighborGraph | None) -> None:
-        n_components = parameters.integer("n_components", self.n_components)
-        self._settings, self._seed = self._check(n_components), parameters.seed(self.random_state)
-        data = check_input(X)
+    def _fitted_with(self, X: Any, neighbors: NeighborGraph | None, **extras: Any) -> Self:
+        """Fit a copy and then become it, so that a fit that fails changes nothing."""
+        draft = self._unfitted_copy()
+        with working(self.n_jobs, self.verbose):
+            n_components = parameters.integer("n_components", self.n_components)
+            draft._settings = draft._check(n_components)
+            draft._seed = parameters.seed(self.random_state)
+            points = draft._points_of(check_input(X), neighbors, **extras)
+            if len(points) > 1:
+                coordinates = draft._embed(points, draft._settings, draft._seed, **extras)
+            else:
+                warn("All rows of X are equal, so the map is a single point.")
+                coordinates = np.zeros((1, n_components))
+            draft._keep(points, coordinates)
+        self.__dict__ = draft.__dict__
+        return self
+
+    def _points_of(self, data: Input, neighbors: NeighborGraph | None) -> Points:
         if neighbors is None:
-            points = Points.of(data, self.metric, self.metric_params, seed=self._seed)
-        else:
-            points = points_with(neighbors, data, self.metric, self.metric_params, self._seed)
-        if len(points) > 1:
-            coordinates = self._embed(points, self._settings, self._seed)
-        else:
-            warn("All rows of X are equal, so the map is a single point.")
-            coordinates = np.zeros((1, n_components))
-        self._keep(points, coordinates)
+            return Points.of(data, self.metric, self.metric_params, seed=self._seed)
+        return points_with(neighbors, data, self.metric, self.metric_params, self._seed)
+
+    def _check_map(self, X: Any) -> Array:
+        """Coordinates in the fitted map, as an argument."""
+        check_is_fitted(self)
+        with working(self.n_jobs):
+            data = check_input(X)
+            fingerprints(data)
+        if data.values.shape[1] != self._coordinates.shape[1]:
+            raise InputError(
+                f"X has {data.values.shape[1]} columns, and the map {self._coordinates.shape[1]}."
+            )
+        return float_rows(data.values, slice(None)).astype(np.float64)
 
     def _keep(self, points: Points, coordinates: Array) -> None:
         self._points, self._coordinates = replace(points, given=None), coordinates

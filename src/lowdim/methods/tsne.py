@@ -177,7 +177,7 @@ class TSNE(Embedding):
 
         descent = Descent(P, start, settings.schedule, settings.method)
         del P
-        self.n_iter_ = optimize(descent, settings.max_iter, self.callback, points.distinct)
+        self.n_iter_ = optimize(descent, settings.max_iter, self.callback, points.distinct).n_iter
         self.kl_divergence_ = descent.cost()
         self.learning_rate_ = settings.schedule.rate(
             len(points), settings.schedule.early_exaggeration
@@ -200,7 +200,7 @@ def _perplexities(value: Any) -> tuple[float, ...]:
 
 def _neighbor_count(perplexities: Sequence[float]) -> int:
     """Beyond 3 × perplexity neighbours a Gaussian has next to no weight left."""
-    return math.ceil(3 * max(perplexities))
+    return math.ceil(3 * float(np.max(perplexities)))
 
 
 def _usable(perplexities: tuple[float, ...], n_points: int) -> tuple[float, ...]:
@@ -225,7 +225,7 @@ def _affinities(points: Points, settings: _Settings) -> Sparse:
         _check_enough(neighbors, max(perplexities), others)
     graph = directed(neighbors.indices, conditionals(neighbors.distances, perplexities))
     del neighbors
-    return symmetrized(graph, 0.5 / max(np.count_nonzero(np.diff(graph.indptr)), 1))
+    return symmetrized(graph, 0.5 / (int(np.count_nonzero(np.diff(graph.indptr))) or 1))
 
 
 def _all_pairs(points: Points) -> Neighbors:

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from lowdim.core.errors import InputError
 from lowdim.core.inputs import Input, float_rows
 from lowdim.core.types import Array, Matrix
+from lowdim.neighbors.raw import raw_rows
 from lowdim.neighbors.space import Batch, measure_all, points_of, unit_scale
 
 
@@ -26,16 +27,13 @@ class CustomFeatures:
     def fit(
         cls, data: Input, which: Array, function: Callable[..., float], arguments: dict[str, Any]
     ) -> "CustomFeatures":
-        space = cls(function, arguments, 1.0, data.values[which].astype(np.float64))
+        space = cls(function, arguments, 1.0, raw_rows(data, which, sp.issparse(data.values)))
         sample = np.arange(0, len(which), max(len(which) // 8, 1))
         distances = measure_all(space, points_of(space, sample), sample)
         return replace(space, unit=1 / unit_scale(distances[np.triu_indices(len(sample), 1)]))
 
     def encode(self, data: Input, which: Array) -> Matrix:
-        rows = data.values[which].astype(np.float64)
-        if sp.issparse(self.rows):
-            return sp.csr_array(rows)
-        return rows.toarray() if sp.issparse(rows) else rows
+        return raw_rows(data, which, sp.issparse(self.rows))
 
     def measure(self, batch: Batch, candidates: Array) -> Array:
         out = np.zeros(candidates.shape)

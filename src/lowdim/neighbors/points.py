@@ -12,12 +12,15 @@ from lowdim.core.inputs import Input, check_same_columns
 from lowdim.core.threads import in_blocks
 from lowdim.core.types import Array, Matrix
 from lowdim.neighbors.custom import CustomFeatures
-from lowdim.neighbors.features import fit_features
+from lowdim.neighbors.features import DenseFeatures, SparseFeatures, fit_features
 from lowdim.neighbors.metrics import check_metric
 from lowdim.neighbors.precomputed import Distances
+from lowdim.neighbors.raw import RawFeatures, raw_rows
 from lowdim.neighbors.search import Search
 from lowdim.neighbors.shortlist import Neighbors
 from lowdim.neighbors.space import Batch, Space, measure_all, points_of
+
+RAW = ("raw",)  # in place of a metric: keep the rows as they are
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Points:
 
     @classmethod
     def of(cls, data: Input, metric: Any, metric_params: Any, **search: Any) -> "Points":
-        kind, arguments = check_metric(metric, metric_params)
+        kind, arguments = (RAW, {}) if metric is RAW else check_metric(metric, metric_params)
         prints = fingerprints(data)
         space: Space
         if kind == "precomputed":
@@ -39,7 +42,9 @@ class Points:
             distinct = space.distinct
         else:
             distinct = Distinct.of(prints)
-            if callable(kind):
+            if kind is RAW:
+                space = RawFeatures(raw_rows(data, distinct.first, sp.issparse(data.values)))
+            elif callable(kind):
                 space = CustomFeatures.fit(data, distinct.first, kind, arguments)
             else:
                 space = fit_features(data, distinct.first, kind)
@@ -148,6 +153,13 @@ class Points:
 
     def encode(self, data: Input, which: Array) -> Batch:
         return Batch(self.space.encode(data, which), np.arange(len(which)), False)
+
+    def decode(self, rows: Array) -> Array:
+        """Dense working rows in the caller's units. Under cosine they keep their unit length."""
+        if not isinstance(self.space, DenseFeatures | SparseFeatures):
+            return rows
+        centre = sp.csr_array(self.space.centre.reshape(1, -1)).toarray()
+        return (rows / self.space.scale + centre)[:, : self.n_columns]
 
     def coincident(self, batch: Batch) -> Array:
         """The point that each new row is, going by its precomputed distances, or -1."""

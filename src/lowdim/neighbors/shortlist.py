@@ -46,6 +46,15 @@ class Neighbors:
         indices, distances = (np.take_along_axis(a, order, axis=1) for a in (indices, distances))
         return Neighbors(indices, distances, self.recall)
 
+    def within(self, members: Array) -> "Neighbors":
+        """Some points' lines, with only those points in them, numbered among themselves."""
+        if len(members) == len(self.indices):
+            return self
+        numbers = np.full(len(self.indices) + 1, -1, np.int32)  # the last one is padding's
+        numbers[members] = np.arange(len(members))
+        local = numbers[self.indices[members]]
+        return Neighbors(local, self.distances[members], self.recall).only(local >= 0)
+
     def lines(self, chosen: Array | slice) -> "Neighbors":
         return Neighbors(self.indices[chosen], self.distances[chosen], self.recall)
 

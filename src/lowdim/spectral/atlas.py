@@ -3,7 +3,7 @@
 Bridging the parts would bend them, and one eigenproblem for all would shrink each to a dot.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -89,12 +89,11 @@ class Atlas:
         points: Points,
         division: Division,
         neighborhood: Neighborhood,
-        draw: Callable[[Array], Chart],
+        charts: Sequence[Chart],
         keeps_distances: bool = False,
     ) -> "Atlas":
-        """`draw` makes the chart of some members. If it keeps distances, it is not rescaled."""
+        """Lay out the groups' charts. Those that keep distances are not rescaled."""
         chart_of, local = np.full(len(points), -1), np.full(len(points), -1, np.int32)
-        charts = [draw(members) for members in division.groups]
         scales, shifts = _arrange(points, division.groups, charts, keeps_distances)
         coordinates = np.full((len(points), shifts.shape[1]), np.nan)
         for number, members in enumerate(division.groups):

@@ -15,13 +15,19 @@ _MOST_PASSES = 400
 
 
 def top_eigenpairs(
-    multiply: Callable[[Array], Array], start: Array, count: int, tolerance: float
+    multiply: Callable[[Array], Array],
+    start: Array,
+    count: int,
+    tolerance: float,
+    relative: float = 0.0,
+    most: int | None = None,
 ) -> tuple[Array, Array]:
     """Block Lanczos from the columns of `start`, which are more than `count`.
 
     A block reads a large matrix once for several vectors, finds repeated eigenvalues, and can
     start from an earlier answer. As many pairs as `start` has columns come back, largest first.
-    The first `count` have residuals below `tolerance` times the largest eigenvalue.
+    The first `count` have residuals below `tolerance` times the largest eigenvalue, plus
+    `relative` times their own. A caller that limits the passes with `most` checks the result.
     """
     size, width = start.shape
     if size <= max(400, 10 * width):
@@ -29,8 +35,8 @@ def top_eigenpairs(
         return values[::-1][:width], vectors[:, ::-1][:, :width]
     basis = images = np.empty((size, 0))
     block = start
-    with progress("Finding eigenvectors", _MOST_PASSES) as report:
-        for done in range(_MOST_PASSES):
+    with progress("Finding eigenvectors", most or _MOST_PASSES) as report:
+        for done in range(most or _MOST_PASSES):
             for _ in range(2):  # once is not enough where the block nearly lies in the basis
                 block = scipy.linalg.qr(block - basis @ (basis.T @ block), mode="economic")[0]
             basis, images = np.hstack([basis, block]), np.hstack([images, multiply(block)])
@@ -38,14 +44,17 @@ def top_eigenpairs(
             scale, values, turn = np.abs(values).max(), values[::-1], turn[:, ::-1]
             vectors = basis @ turn[:, :width]
             block = images @ turn[:, :width] - vectors * values[:width]
-            worst = np.linalg.norm(block[:, :count], axis=0).max()
+            worst = (np.linalg.norm(block, axis=0) - relative * np.abs(values[:width]))[
+                :count
+            ].max()
             if worst <= tolerance * scale:
                 break
             if basis.shape[1] >= 8 * width:
                 basis, images = basis @ turn[:, : 3 * width], images @ turn[:, : 3 * width]
             report(done)
         else:
-            warn_unconverged(worst / scale)
+            if most is None:
+                warn_unconverged(worst / scale)
     return values[:width], vectors
 
 
@@ -80,6 +89,16 @@ def rowwise_product(rows: Array, matrix: Array) -> Array:
 
     in_blocks(work, len(rows), (1 << 17) // rows.shape[1])
     return out
+
+
+def weighted_mean(table: Array, indices: Array, weights: Array) -> Array:
+    """Each line's mean of some rows of a table. Sums run in order, so padding changes no bit."""
+    weights = np.where(indices < 0, 0.0, weights)
+    sums, totals = np.zeros((len(indices), table.shape[1])), np.zeros((len(indices), 1))
+    for line, weight in zip(indices.T, weights.T[:, :, None], strict=True):
+        sums += weight * table[line]
+        totals += weight
+    return sums / totals
 
 
 @kernel

@@ -78,7 +78,8 @@ class Unrolling:
                 return chart.updated(part, *local)
             return GeodesicChart.of(part, sources, settings.n_components, *local)
 
-        atlas = Atlas.of(points, division, rule, draw, keeps_distances=True)
+        charts = [draw(members) for members in division.groups]
+        atlas = Atlas.of(points, division, rule, charts, keeps_distances=True)
         return cls(replace(points, given=None), nearest, whole, atlas)
 
     @property

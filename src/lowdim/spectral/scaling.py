@@ -66,6 +66,7 @@ class Scaling:
         )
         # Round-off in the centring is relative to the kernel's size, not to its variation.
         noise = max(values[0], np.abs(means).max() * weights.sum()) * (1e-6 if is_single else 1e-12)
+        noise = max(noise, 1e-10 * values[0] * of_distances)  # neighbour lists keep ten digits
         if with_rivals and len(values) > n_components:
             n_components = max(
                 n_components, int((values > max(values[n_components - 1] / 4, noise)).sum())

@@ -1,0 +1,157 @@
+"""Kernel principal component analysis (Schölkopf, Smola and Müller, 1998)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lowdim.core import parameters
+from lowdim.core.errors import ParameterError
+from lowdim.core.inputs import Input
+from lowdim.core.threads import working
+from lowdim.core.types import Array
+from lowdim.methods.base import Embedding
+from lowdim.neighbors.points import Points
+from lowdim.neighbors.public import NeighborGraph
+from lowdim.neighbors.space import Batch
+from lowdim.spectral.inverse import SAMPLE, PreImage
+from lowdim.spectral.kernel_axes import KernelAxes, kernel_points
+from lowdim.spectral.kernels import Kernel
+from lowdim.spectral.scaling import check_landmarks, warn_of_zero_columns
+
+
+@dataclass(frozen=True)
+class _Settings:
+    n_components: int
+    kernel: Kernel
+    threshold: float
+    n_landmarks: Any
+    alpha: float
+    fit_inverse_transform: bool
+
+
+class KernelPCA(Embedding):
+    """PCA in the space in which a kernel is the inner product.
+
+    Parameters
+    ----------
+    n_components : int, default=2
+    kernel : str or callable, default="rbf"
+        scikit-learn's "rbf", "laplacian", "linear", "poly", "sigmoid", "cosine", "chi2" and
+        "additive_chi2"; "matern", "thin_plate", "pearson" and "hellinger"; "precomputed"; or a
+        function of two rows.
+    gamma : float or None, default=None
+        None takes it from the data: from the median distance, or for "poly" and "sigmoid" from
+        the mean squared length of a row.
+    degree, coef0 : float, default=3 and 1
+    kernel_params : dict or None, default=None
+        `sigma` (by default the median distance), Matérn's `nu` (1.5), Pearson's `omega` (1), or
+        a callable's keyword arguments.
+    threshold : float, default=0
+        A component with λ/n at or below this is dropped: its column is zero, with a warning.
+        Those that are only round-off are always dropped.
+    n_landmarks : int, "auto" or None, default="auto"
+        Decompose the kernel of so many random rows, and place the rest. "auto" is exact up to
+        5,000 rows, and None is always exact.
+    alpha : float, default=0.1
+        The ridge of the regression behind `inverse_transform`.
+    fit_inverse_transform : bool, default=False
+        Learn that regression once in `fit`, rather than in each call.
+    random_state, n_jobs, verbose
+        As in `lowdim.UMAP`.
+
+    Attributes
+    ----------
+    embedding_ : array of shape (n_rows, n_components)
+    eigenvalues_ : array of shape (n_components,)
+        The λ of the doubly centred kernel matrix.
+    gamma_ : float or None
+
+    Examples
+    --------
+    >>> X = np.array([[1.0, 2.0], [3.0, 1.0], [8.0, 9.0]])
+    >>> model = KernelPCA(kernel="linear").fit(X)
+    >>> model.inverse_transform(model.embedding_).round(6).tolist()
+    [[1.0, 2.0], [3.0, 1.0], [8.0, 9.0]]
+    """
+
+    def __init__(
+        self,
+        *,
+        n_components: int = 2,
+        kernel: Any = "rbf",
+        gamma: float | None = None,
+        degree: float = 3,
+        coef0: float = 1,
+        kernel_params: dict[str, Any] | None = None,
+        threshold: float = 0.0,
+        n_landmarks: int | str | None = "auto",
+        alpha: float = 0.1,
+        fit_inverse_transform: bool = False,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+        verbose: bool | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.kernel_params = kernel_params
+        self.threshold = threshold
+        self.n_landmarks = n_landmarks
+        self.alpha = alpha
+        self.fit_inverse_transform = fit_inverse_transform
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @property
+    def eigenvectors_(self) -> Array:
+        return self.embedding_ / np.sqrt(np.where(self.eigenvalues_ > 0, self.eigenvalues_, 1))
+
+    def inverse_transform(self, X: Any) -> Array:
+        """Return the features that are typical of some places in the map."""
+        Y, points = self._check_map(X), self._points
+        if self._settings.kernel.kind == "precomputed":
+            raise ParameterError("With kernel='precomputed' there are no features to return.")
+        with working(self.n_jobs):
+            step = -(-len(points) // SAMPLE)
+            inverse = getattr(self, "_inverse", None) or PreImage.of(
+                self._coordinates[::step], self._settings.alpha
+            )
+            return points.decode(inverse.features(Y, points.space.rows[::step]))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        return tags
+
+    def _check(self, n_components: int) -> _Settings:
+        return _Settings(
+            n_components,
+            Kernel.checked(self.kernel, self.gamma, self.degree, self.coef0, self.kernel_params),
+            parameters.number("threshold", self.threshold),
+            check_landmarks(self.n_landmarks, n_components),
+            parameters.number("alpha", self.alpha, 1e-10),
+            parameters.flag("fit_inverse_transform", self.fit_inverse_transform),
+        )
+
+    def _points_of(self, data: Input, neighbors: NeighborGraph | None) -> Points:
+        return kernel_points(data, self._settings.kernel)
+
+    def _embed(self, points: Points, settings: _Settings, seed: int) -> Array:
+        kernel = settings.kernel.fitted(points)
+        self._axes, coordinates = KernelAxes.of(
+            points, kernel, settings.n_components, settings.n_landmarks, settings.threshold, seed
+        )
+        warn_of_zero_columns(coordinates, "eigenvalues above the threshold")
+        self.eigenvalues_, self.gamma_ = self._axes.eigenvalues, kernel.gamma
+        sample = coordinates[:: -(-len(points) // SAMPLE)]
+        self._inverse = (
+            PreImage.of(sample, settings.alpha) if settings.fit_inverse_transform else None
+        )
+        return coordinates
+
+    def _place(self, batch: Batch, settings: _Settings) -> Array:
+        return self._axes.place(self._points, batch)

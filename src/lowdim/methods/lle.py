@@ -1,0 +1,128 @@
+"""Locally linear embedding (Roweis and Saul, 2000), and its three variants."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lowdim.core import parameters
+from lowdim.core.errors import ParameterError
+from lowdim.core.types import Array
+from lowdim.graph.edges import lengths
+from lowdim.graph.neighborhoods import Neighborhood
+from lowdim.graph.parts import subgraph
+from lowdim.methods.base import Embedding
+from lowdim.neighbors.points import Points
+from lowdim.neighbors.space import Batch
+from lowdim.spectral.atlas import POLICIES, Atlas, Division
+from lowdim.spectral.lle import METHODS, LinearChart
+from lowdim.spectral.scaling import warn_of_zero_columns
+
+
+@dataclass(frozen=True)
+class _Settings:
+    n_components: int
+    n_neighbors: int
+    method: str
+    reg: float
+    disconnected: str
+
+
+class LocallyLinearEmbedding(Embedding):
+    """Keep how each row is made up of its neighbours. The columns have unit length.
+
+    Parameters
+    ----------
+    n_components : int, default=2
+    n_neighbors : int, default=10
+    method : "standard", "modified", "hessian" or "ltsa", default="standard"
+        "modified" keeps several weight vectors a row, and distorts less. "ltsa" aligns the
+        neighbourhoods' tangent spaces. "hessian" penalises curvature within them.
+    reg : float, default=1e-3
+        Added to each local Gram matrix's diagonal, times its trace.
+    disconnected : "keep", "largest" or "error", default="keep"
+        As in `lowdim.Isomap`.
+    metric, metric_params, random_state, n_jobs, verbose
+        As in `lowdim.UMAP`.
+
+    Attributes
+    ----------
+    embedding_ : array of shape (n_rows, n_components)
+    reconstruction_error_ : float
+        The sum of the coordinates' eigenvalues, over all parts.
+    component_labels_ : array of shape (n_rows,)
+        Each row's connected part of the neighbour graph, numbered from the largest.
+
+    Examples
+    --------
+    >>> from lowdim.datasets import swiss_roll
+    >>> model = LocallyLinearEmbedding(n_neighbors=12, method="modified").fit(swiss_roll()[0])
+    >>> model.reconstruction_error_ < 1e-5
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        n_components: int = 2,
+        n_neighbors: int = 10,
+        method: str = "standard",
+        reg: float = 1e-3,
+        disconnected: str = "keep",
+        metric: Any = "euclidean",
+        metric_params: dict[str, Any] | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+        verbose: bool | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.n_neighbors = n_neighbors
+        self.method = method
+        self.reg = reg
+        self.disconnected = disconnected
+        self.metric = metric
+        self.metric_params = metric_params
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _check(self, n_components: int) -> _Settings:
+        k, method = (
+            parameters.integer("n_neighbors", self.n_neighbors),
+            parameters.choice("method", self.method, METHODS),
+        )
+        terms = n_components * (n_components + 3) // 2
+        least = {"standard": 1, "modified": n_components + 1, "ltsa": n_components + 2}.get(
+            method, terms + 1
+        )
+        if k < least:
+            raise ParameterError(
+                f"method={method!r} with n_components={n_components} needs n_neighbors of at "
+                f"least {least}; got {k}."
+            )
+        policy = parameters.choice("disconnected", self.disconnected, POLICIES)
+        return _Settings(n_components, k, method, parameters.number("reg", self.reg), policy)
+
+    def _embed(self, points: Points, settings: _Settings, seed: int) -> Array:
+        neighbors = points.neighbors(settings.n_neighbors)
+        graph = lengths(neighbors)
+        division = Division.of(points, neighbors, graph, settings.disconnected)
+        options = settings.method, settings.reg, settings.n_components
+        charts = [
+            LinearChart.of(
+                points,
+                members,
+                neighbors.within(members).indices,
+                subgraph(graph, members),
+                *options,
+            )
+            for members in division.groups
+        ]
+        self._atlas = Atlas.of(points, division, Neighborhood(neighbors.indices.shape[1]), charts)
+        warn_of_zero_columns(charts[0].coordinates, "eigenvectors")
+        self.reconstruction_error_ = float(np.sum([chart.eigenvalues for chart in charts]))
+        self.component_labels_ = division.labels[points.distinct.point_of]
+        return self._atlas.coordinates
+
+    def _place(self, batch: Batch, settings: _Settings) -> Array:
+        return self._atlas.place(self._points, batch)

@@ -1,0 +1,124 @@
+"""The principal axes of a kernel: from its whole matrix, from landmarks, or by plain PCA."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lowdim.core.errors import InputError
+from lowdim.core.inputs import Input
+from lowdim.core.memory import require_memory
+from lowdim.core.types import Array
+from lowdim.neighbors.points import RAW, Points
+from lowdim.neighbors.space import Batch
+from lowdim.spectral.classical import by_blocks
+from lowdim.spectral.kernels import RADIAL, Kernel
+from lowdim.spectral.linear import Projection
+from lowdim.spectral.scaling import Scaling, choose_landmarks, precision_for
+
+_EXACT_UP_TO, _LANDMARKS = 5000, 1000
+
+
+def kernel_points(data: Input, kernel: Kernel) -> Points:
+    if kernel.kind == "linear" or kernel.kind in RADIAL:
+        return Points.of(data, RADIAL.get(kernel.kind, "euclidean"), None)
+    K = data.values
+    if kernel.kind == "precomputed" and K.shape[0] != K.shape[1]:
+        raise InputError(
+            f"With kernel='precomputed', X must be a square matrix; its shape is {K.shape}."
+        )
+    points = Points.of(data, RAW, None)
+    if kernel.kind == "precomputed":
+        K = points.space.rows[:, points.distinct.first]
+        if abs(K - K.T).max() > 1e-3 * abs(K).max():
+            raise InputError("With kernel='precomputed', X must be symmetric.")
+    return points
+
+
+@dataclass(frozen=True)
+class KernelAxes:
+    kernel: Kernel
+    landmarks: Array
+    model: Scaling | Projection
+    eigenvalues: Array
+    factors: Array  # from the model's coordinates to the caller's units; 0 for a dropped one
+
+    @classmethod
+    def of(
+        cls,
+        points: Points,
+        kernel: Kernel,
+        n_components: int,
+        n_landmarks: Any,
+        threshold: float,
+        seed: int,
+    ) -> tuple["KernelAxes", Array]:
+        """Return the axes and the points' coordinates."""
+        counts = points.distinct.counts.astype(np.float64)
+        landmarks = choose_landmarks(
+            len(points), n_landmarks, _EXACT_UP_TO, max(_LANDMARKS, 2 * n_components), seed
+        )
+        if kernel.kind == "linear":
+            pca, unit = Projection.of(points.space.rows, n_components, counts), points.space.unit
+            return cls._kept(
+                kernel,
+                landmarks[:0],
+                pca,
+                pca.place(points.space.rows),
+                unit,
+                threshold * counts.sum(),
+            )
+
+        # Only radial kernels are known to be of a size, and a variation, that float32 can hold.
+        size, dtype = (
+            len(landmarks),
+            precision_for(len(landmarks)) if kernel.kind in RADIAL else np.float64,
+        )
+        require_memory(
+            size**2 * np.dtype(dtype).itemsize,
+            f"The kernel of {size:,} rows",
+            "Use n_landmarks='auto'.",
+        )
+        matrix: Array = np.empty((size, size), dtype)
+        for start in range(0, size, 512):
+            matrix[start : start + 512] = kernel.between(
+                points, points.batch(landmarks[start : start + 512]), landmarks
+            )
+
+        def place_all(sample: Scaling) -> Array:
+            return _place(sample, kernel, points, points.batch(), landmarks)
+
+        scaling = Scaling.of_landmarks(
+            matrix, landmarks, n_components, counts, place_all, of_distances=False
+        )
+        return cls._kept(
+            kernel, landmarks, scaling, scaling.coordinates, 1.0, threshold * counts.sum()
+        )
+
+    @classmethod
+    def _kept(
+        cls,
+        kernel: Kernel,
+        landmarks: Array,
+        model: Scaling | Projection,
+        coordinates: Array,
+        unit: float,
+        least: float,
+    ) -> tuple["KernelAxes", Array]:
+        factors = unit * (model.eigenvalues > least / unit / unit)
+        return cls(
+            kernel, landmarks, model, model.eigenvalues * factors * factors, factors
+        ), coordinates * factors
+
+    def place(self, points: Points, batch: Batch) -> Array:
+        if isinstance(self.model, Projection):
+            return self.model.place(batch.rows[batch.which]) * self.factors
+        return _place(self.model, self.kernel, points, batch, self.landmarks) * self.factors
+
+
+def _place(
+    scaling: Scaling, kernel: Kernel, points: Points, batch: Batch, landmarks: Array
+) -> Array:
+    return by_blocks(
+        lambda block: scaling.place(kernel.between(points, block, landmarks)), batch, len(landmarks)
+    )

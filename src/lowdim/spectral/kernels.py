@@ -1,0 +1,152 @@
+"""The kernels of kernel PCA, with widths taken from the data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from lowdim.core import parameters
+from lowdim.core.errors import InputError, ParameterError
+from lowdim.core.inputs import float_rows
+from lowdim.core.threads import in_blocks
+from lowdim.core.types import Array, Matrix
+from lowdim.neighbors.points import Points
+from lowdim.neighbors.space import Batch
+from lowdim.spectral.dense import rowwise_product
+
+# The kernels that depend on a distance alone, and so not on the data's offset, with its metric.
+RADIAL = {"rbf": "euclidean", "laplacian": "manhattan"} | dict.fromkeys(
+    ("matern", "thin_plate", "pearson"), "euclidean"
+)
+_ON_COUNTS = ("hellinger", "chi2", "additive_chi2")
+NAMES = (*RADIAL, "linear", "poly", "polynomial", "sigmoid", "cosine", *_ON_COUNTS, "precomputed")
+_OPTIONS = {"matern": ("sigma", "nu"), "thin_plate": ("sigma",), "pearson": ("sigma", "omega")}
+
+
+@dataclass(frozen=True)
+class Kernel:
+    kind: Any  # a name or a callable
+    gamma: float | None
+    degree: float
+    coef0: float
+    options: dict[str, Any]
+
+    @classmethod
+    def checked(cls, kind: Any, gamma: Any, degree: Any, coef0: Any, options: Any) -> "Kernel":
+        if options is not None and not isinstance(options, Mapping):
+            parameters.refuse("kernel_params", options, "a dict or None")
+        options = dict(options or {})
+        if not callable(kind):
+            parameters.choice("kernel", kind, NAMES, "a callable")
+            for name, value in options.items():
+                if name not in _OPTIONS.get(kind, ()):
+                    raise ParameterError(
+                        f"kernel_params holds {name!r}, which {kind!r} does not take."
+                    )
+                options[name] = parameters.positive(f"kernel_params[{name!r}]", value)
+            if options.get("nu", 0.5) not in (0.5, 1.5, 2.5):
+                parameters.refuse("kernel_params['nu']", options["nu"], "0.5, 1.5 or 2.5")
+        gamma = None if gamma is None else parameters.positive("gamma", gamma)
+        coef0 = parameters.number("coef0", coef0, -1e300)
+        return cls(kind, gamma, parameters.number("degree", degree), coef0, options)
+
+    def fitted(self, points: Points) -> "Kernel":
+        """Fill in the width: the median distance, or for products the mean squared length."""
+        sample, kind = np.arange(0, len(points), len(points) // 200 + 1), self.kind
+        if kind in RADIAL:
+            distances = points.distances(points.batch(sample), sample)
+            width = _median(distances) * points.space.unit
+            if kind in _OPTIONS:
+                return replace(self, options={"sigma": width} | self.options)
+            return replace(
+                self, gamma=self.gamma or (1 / width / width if kind == "rbf" else 1 / width)
+            )
+        if kind == "chi2" and self.gamma is None:
+            rows = points.space.rows[sample]
+            return replace(self, gamma=1 / _median(_chi2(rows, rows)))
+        if kind in ("poly", "polynomial", "sigmoid") and self.gamma is None:
+            rows = points.space.rows[sample]
+            return replace(self, gamma=len(sample) / float((rows * rows).sum() or 1))
+        return self
+
+    def between(self, points: Points, batch: Batch, landmarks: Array) -> Array:
+        """Each row's values against some points. They do not depend on the batch."""
+
+        def work(start: int, stop: int) -> Array:
+            with np.errstate(all="ignore"):
+                return self._values(points, batch.part(slice(start, stop)), landmarks)
+
+        size = max((1 << 17) // len(landmarks), 32)
+        values = np.concatenate(in_blocks(work, len(batch.which), size, serial=callable(self.kind)))
+        if not np.isfinite(values).all():
+            raise InputError(
+                f"kernel={self.kind!r} gives values that are not finite on these rows."
+            )
+        return values
+
+    def _values(self, points: Points, batch: Batch, landmarks: Array) -> Array:
+        if self.kind in RADIAL:
+            return self._radial(points.distances(batch, landmarks) * points.space.unit)
+        rows = batch.rows[batch.which]
+        if self.kind == "precomputed":
+            return float_rows(rows, slice(None))[:, points.distinct.first[landmarks]]
+        others = points.space.rows[landmarks]
+        if callable(self.kind):
+            dense = [float_rows(others, np.array([j]))[0] for j in range(len(landmarks))]
+            pairs = ((x, y) for x in float_rows(rows, slice(None)) for y in dense)
+            values = [self.kind(x.copy(), y.copy(), **self.options) for x, y in pairs]
+            return np.reshape(values, (-1, len(landmarks))).astype(np.float64)
+        if self.kind in _ON_COUNTS and min(rows.min(), others.min()) < 0:
+            raise InputError(f"kernel={self.kind!r} needs X without negative values.")
+        if self.kind == "chi2":
+            return np.exp(-_chi2(rows, others) * (self.gamma or 1))
+        if self.kind == "additive_chi2":
+            return -_chi2(rows, others)
+        if self.kind == "hellinger":
+            return _products(rows**0.5, others**0.5)
+        if self.kind == "cosine":
+            return _products(_unit_rows(rows), _unit_rows(others))
+        affine = (self.gamma or 1) * _products(rows, others) + self.coef0
+        return np.tanh(affine) if self.kind == "sigmoid" else affine**self.degree
+
+    def _radial(self, r: Array) -> Array:
+        """Less 1 where the kernel starts at 1. Centring ignores that, and round-off gains."""
+        if self.kind in ("rbf", "laplacian"):
+            return np.expm1(r * -(self.gamma or 1) * (r if self.kind == "rbf" else 1))
+        s = r / self.options["sigma"]
+        if self.kind == "thin_plate":
+            return s * s * np.log(np.where(s > 0, s, 1))
+        if self.kind == "pearson":
+            omega = self.options.get("omega", 1.0)
+            return (1 + 4 * (2 ** (1 / omega) - 1) * s * s) ** -omega - 1
+        nu = self.options.get("nu", 1.5)
+        s *= np.sqrt(2 * nu)
+        return (1 + s * (nu > 1) + s * s / 3 * (nu > 2)) * np.exp(-s) - 1
+
+
+def _median(distances: Array) -> float:
+    apart = distances[distances > 0]
+    return float(np.median(apart)) if len(apart) else 1.0
+
+
+def _products(rows: Matrix, others: Matrix) -> Array:
+    return (rows @ others.T).toarray() if sp.issparse(rows) else rowwise_product(rows, others.T)
+
+
+def _unit_rows(rows: Matrix) -> Matrix:
+    lengths = np.sqrt((rows * rows).sum(axis=1))
+    return rows * (1 / np.where(lengths > 0, lengths, 1))[:, None]
+
+
+def _chi2(rows: Matrix, others: Matrix) -> Array:
+    """Σ (x − y)² / (x + y), as Σ x + Σ y − 4 Σ xy / (x + y), which only x's own columns touch."""
+    out, totals = np.empty((rows.shape[0], others.shape[0])), others.sum(axis=1)
+    others = others.tocsc() if sp.issparse(others) else others
+    for i in range(len(out)):
+        x = float_rows(rows, slice(i, i + 1))[0]
+        used = np.flatnonzero(x)
+        x, Y = x[used], float_rows(others[:, used], slice(None))
+        out[i] = totals + x.sum() - 4 * (x * Y / (x + Y)).sum(axis=1)
+    return out.clip(min=0)

@@ -1,0 +1,146 @@
+"""LLE's chart: the coordinates that keep every neighbourhood's linear relations best."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
+
+from lowdim.core.threads import in_blocks
+from lowdim.core.types import Array, Sparse
+from lowdim.graph.edges import directed, heads_of
+from lowdim.graph.local import has_true_grams, lines_per_block, local_grams
+from lowdim.graph.parts import part_labels
+from lowdim.neighbors.points import Points
+from lowdim.neighbors.shortlist import Neighbors
+from lowdim.spectral import patches
+from lowdim.spectral.dense import weighted_mean, with_fixed_signs
+from lowdim.spectral.sparse import Problem, bottom_eigenpairs
+
+METHODS = ("standard", "modified", "hessian", "ltsa")
+
+
+@dataclass(frozen=True)
+class LinearChart:
+    eigenvalues: Array
+    coordinates: Array
+    reg: float
+
+    @classmethod
+    def of(
+        cls,
+        points: Points,
+        members: Array,
+        indices: Array,
+        graph: Sparse,
+        method: str,
+        reg: float,
+        n_components: int,
+    ) -> "LinearChart":
+        """`indices` lists the members' neighbours, and `graph` links them, by their own numbers."""
+        if len(members) == 1:
+            return cls(np.zeros(n_components), np.zeros((1, n_components)), reg)
+        indices, anchor = _opened(indices, graph, method in ("standard", "modified"))
+        present, size = indices >= 0, len(members)
+        among_points = np.where(present, members[indices], -1).astype(np.int32)
+
+        def solve(local_problem: Callable[[Array, slice], Array]) -> Array:
+            def work(start: int, stop: int) -> Array:
+                lines = among_points[start:stop]
+                # Measured anew, since a graph from elsewhere may hold other distances.
+                distances = points.space.measure(points.batch(members[start:stop]), lines)
+                return local_problem(
+                    _grams(points, Neighbors(lines, distances)), slice(start, stop)
+                )
+
+            block = lines_per_block(points, indices.shape[1])
+            return np.concatenate(in_blocks(work, size, block, "Fitting patches", points.is_serial))
+
+        root = None
+        if method == "standard":
+            weights = solve(lambda G, at: patches.reconstruction_weights(G, present[at], reg))
+            root = sp.eye_array(size, format="csr") - directed(indices, weights)
+            matrix = (root.T @ root).tocsr()
+        elif method == "modified":
+            typical = float(np.median(solve(lambda G, _: patches.flatness(G, n_components))))
+            matrix = _assembled(
+                solve(lambda G, at: patches.modified_patches(G, present[at], reg, typical)), indices
+            )
+        else:
+            inside, hessian = np.c_[_needs_own_patch(indices), present], method == "hessian"
+            matrix = _assembled(
+                solve(lambda G, at: patches.tangent_patches(G, inside[at], n_components, hessian)),
+                indices,
+            )
+        problem = Problem(matrix, np.ones(size), graph, True, root, anchor)
+        values, vectors = bottom_eigenpairs(problem, n_components)
+        return cls(values, with_fixed_signs(vectors), reg)
+
+    def place(self, points: Points, neighbors: Neighbors, local: Neighbors) -> Array:
+        def work(start: int, stop: int) -> Array:
+            lines = neighbors.lines(slice(start, stop))
+            weights = patches.reconstruction_weights(
+                _grams(points, lines), lines.indices >= 0, self.reg
+            )
+            return weighted_mean(self.coordinates, local.indices[start:stop], weights)
+
+        size = lines_per_block(points, local.indices.shape[1])
+        return np.concatenate(in_blocks(work, len(local.indices), size, serial=points.is_serial))
+
+
+def _grams(points: Points, neighbors: Neighbors) -> Array:
+    grams = local_grams(points, replace(neighbors, indices=np.ascontiguousarray(neighbors.indices)))
+    return grams if has_true_grams(points) else patches.semidefinite(grams)
+
+
+def _opened(indices: Array, graph: Sparse, needs_one_core: bool) -> tuple[Array, int]:
+    """Make every point depend on one core, and return a point of that core.
+
+    A group that lists only its own members can be moved at no cost. It adds a null vector,
+    which turns the map into a few dots. So one member also lists a point that links to it.
+    """
+    heads = heads_of(graph)
+    for _ in range(100):
+        listed = directed(indices, np.ones(indices.shape))
+        count, groups = connected_components(listed, connection="strong")
+        leaving = groups[heads_of(listed)][groups[heads_of(listed)] != groups[listed.indices]]
+        closed = np.setdiff1d(np.arange(count), leaving)
+        core = closed[np.bincount(groups)[closed].argmax()]
+        # A point that lists nothing is such a group too, and has no patch.
+        closed = closed[(closed != core) & (needs_one_core | (np.bincount(groups)[closed] == 1))]
+        if not len(closed):
+            break
+        exits = np.flatnonzero(
+            np.isin(groups[heads], closed) & (groups[heads] != groups[graph.indices])
+        )
+        exits = exits[np.argsort(graph.data[exits], kind="stable")]
+        exits = exits[np.unique(groups[heads[exits]], return_index=True)[1]]
+        if (indices[heads[exits], -1] >= 0).any():
+            indices = np.pad(indices, ((0, 0), (0, 1)), constant_values=-1)
+        indices[heads[exits], -1] = graph.indices[exits]
+        indices = np.take_along_axis(indices, np.argsort(indices < 0, axis=1, kind="stable"), 1)
+    return indices, int(
+        np.flatnonzero(groups == core)[np.diff(graph.indptr)[groups == core].argmax()]
+    )
+
+
+def _needs_own_patch(indices: Array) -> Array:
+    """A patch holds only a point's neighbours, unless that leaves it or the patches unlinked."""
+    unlisted = np.bincount(indices[indices >= 0], minlength=len(indices)) == 0
+    own = np.where(unlisted, np.arange(len(indices)), -1)
+    holds = directed(np.c_[indices, own], np.ones((len(indices), indices.shape[1] + 1), np.float32))
+    links = sp.block_array([[None, holds], [holds.T, None]], format="csr")
+    return unlisted | part_labels(links).any()
+
+
+def _assembled(forms: Array, indices: Array) -> Sparse:
+    """The sum of the patches, as Sᵀ (block diagonal) S, where S picks each patch's points."""
+    size, width = forms.shape[:2]
+    members = np.c_[np.arange(size), indices].clip(min=0).astype(np.int32)
+    steps = np.arange(size * width + 1)
+    rows = sp.csr_array(
+        (forms.ravel(), members.repeat(width, axis=0).ravel(), steps * width), (size * width, size)
+    )
+    picks = sp.csr_array((np.ones(size * width), members.ravel(), steps), (size * width, size))
+    return picks.T.tocsr() @ rows

@@ -1,0 +1,1 @@
+"""Maps that minimise the misfit between their distances and the data's."""

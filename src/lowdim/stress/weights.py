@@ -1,0 +1,53 @@
+"""Weights for the pairs of rows, of which 0 marks a missing distance."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from lowdim.core.distinct import Distinct, fingerprints
+from lowdim.core.errors import InputError, ParameterError
+from lowdim.core.inputs import Input, check_input, float_rows
+from lowdim.core.types import Array
+from lowdim.neighbors.points import Points
+
+
+def check_weights(weights: Any, n_rows: int) -> Array:
+    W = float_rows(check_input(weights).values, slice(None)).astype(np.float64)
+    if W.shape != (n_rows, n_rows):
+        raise ParameterError(f"weights must have the shape {n_rows, n_rows}; got {W.shape}.")
+    np.fill_diagonal(W, 0)
+    for faulty, rule in (
+        (~np.isfinite(W) | (W < 0), "finite and not negative"),
+        (~np.isclose(W, W.T, rtol=1e-5, atol=0), "symmetric"),
+    ):
+        if faulty.any():
+            row, column = np.argwhere(faulty)[0]
+            raise ParameterError(
+                f"weights must be {rule}; got {W[row, column]} at row {row}, column {column}."
+            )
+    return (W + W.T) / 2
+
+
+def points_with_gaps(data: Input, weights: Array) -> Points:
+    """The points of a distance matrix, of which only the entries with a weight are read."""
+    if data.values.shape != weights.shape or sp.issparse(data.values):
+        return Points.of(data, "precomputed", None)
+    known = (weights > 0) | np.eye(len(weights), dtype=bool)
+    D = np.where(known, data.values, 0.0)
+    apart = np.abs(D - D.T) > 1e-3 * D.max()
+    if apart.any():
+        raise InputError(
+            f"Distances must be symmetric, and X is not at {data.cell(*np.argwhere(apart)[0])}."
+        )
+    points = Points.of(
+        Input(sp.csr_array((D[known], np.nonzero(known)), D.shape), data.columns),
+        "precomputed",
+        None,
+    )
+    if not np.isfinite(data.values).all():
+        return points
+    # So that transform knows a fitted row, whatever stands in its gaps.
+    leaders = points.distinct.first[points.distinct.point_of]
+    return replace(points, distinct=Distinct.of(fingerprints(data), leaders))
