@@ -6,9 +6,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from lowdim import datasets as datasets
     from lowdim import plot as plot
+    from lowdim import quality as quality
+    from lowdim.comparison.result import Comparison as Comparison
+    from lowdim.comparison.runs import compare as compare
+    from lowdim.comparison.runs import sweep as sweep
     from lowdim.core.errors import InputError as InputError
     from lowdim.core.errors import LowdimWarning as LowdimWarning
     from lowdim.core.errors import ParameterError as ParameterError
+    from lowdim.evaluation.measure import evaluate as evaluate
+    from lowdim.evaluation.result import Evaluation as Evaluation
     from lowdim.layout.loop import Step as Step
     from lowdim.methods.classical_mds import ClassicalMDS as ClassicalMDS
     from lowdim.methods.diffusion import DiffusionMap as DiffusionMap
@@ -27,26 +33,31 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that the command starts without any numeric library.
 _HOMES = {
+    "ClassicalMDS": "methods.classical_mds",
+    "Comparison": "comparison.result",
+    "DiffusionMap": "methods.diffusion",
+    "Evaluation": "evaluation.result",
     "InputError": "core.errors",
+    "Isomap": "methods.isomap",
+    "KernelPCA": "methods.kernel_pca",
+    "LaplacianEigenmap": "methods.laplacian",
+    "LocallyLinearEmbedding": "methods.lle",
     "LowdimWarning": "core.errors",
+    "MDS": "methods.mds",
     "NeighborGraph": "neighbors.public",
     "ParameterError": "core.errors",
+    "SPE": "methods.spe",
+    "Sammon": "methods.sammon",
     "Step": "layout.loop",
     "TSNE": "methods.tsne",
-    "Isomap": "methods.isomap",
-    "ClassicalMDS": "methods.classical_mds",
-    "intrinsic_dimension": "neighbors.dimension",
-    "LocallyLinearEmbedding": "methods.lle",
-    "LaplacianEigenmap": "methods.laplacian",
-    "DiffusionMap": "methods.diffusion",
-    "KernelPCA": "methods.kernel_pca",
-    "MDS": "methods.mds",
-    "Sammon": "methods.sammon",
-    "SPE": "methods.spe",
     "UMAP": "methods.umap",
+    "compare": "comparison.runs",
+    "evaluate": "evaluation.measure",
+    "intrinsic_dimension": "neighbors.dimension",
     "neighbor_graph": "neighbors.public",
+    "sweep": "comparison.runs",
 }
-_MODULES = ("datasets", "plot")
+_MODULES = ("datasets", "plot", "quality")
 __all__ = [*_HOMES, *_MODULES]
 
 

@@ -1,0 +1,28 @@
+"""Scores for any map of any data. They hold no n × n array, and sample when there are many rows."""
+
+from lowdim.quality.alignment import Alignment, procrustes
+from lowdim.quality.distances import distance_correlation, residual_variance, stress
+from lowdim.quality.neighborhoods import (
+    continuity,
+    label_accuracy,
+    neighbor_recall,
+    reliability,
+    trustworthiness,
+)
+from lowdim.quality.score import Score
+from lowdim.quality.steadiness import stability
+
+__all__ = [
+    "Alignment",
+    "Score",
+    "continuity",
+    "distance_correlation",
+    "label_accuracy",
+    "neighbor_recall",
+    "procrustes",
+    "reliability",
+    "residual_variance",
+    "stability",
+    "stress",
+    "trustworthiness",
+]

@@ -1,0 +1,48 @@
+"""Procrustes alignment: one map turned, mirrored and moved to lie on another."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lowdim.core.types import Array
+from lowdim.quality.rows import check_map
+
+
+class Alignment(NamedTuple):
+    """The moved map, and the share of the reference's variance that it misses at its best scale."""
+
+    aligned: Array
+    disparity: float
+
+
+def procrustes(reference: Any, Y: Any, *, rescale: bool = True) -> Alignment:
+    """Lay Y on a reference map of the same rows, without changing its shape.
+
+    The result has the columns of Y, and is in the reference's units unless `rescale=False`.
+    `disparity` is that of `scipy.spatial.procrustes`: 0 for the same shape, and at most 1.
+
+    Examples
+    --------
+    >>> aligned, disparity = procrustes([[1, 1], [2, 1], [1, 3]], [[0, 0], [0, 5], [10, 0]])
+    >>> aligned.round(6).tolist(), round(disparity, 6)
+    ([[1.0, 1.0], [2.0, 1.0], [1.0, 3.0]], 0.0)
+    """
+    target = check_map(reference, name="reference")
+    Y = check_map(Y, len(target))
+    width = Y.shape[1]
+    target = np.pad(target, ((0, 0), (0, max(width - target.shape[1], 0))))
+    (A, target_size), (B, size) = _shape_and_size(target), _shape_and_size(Y)
+    # A narrower map cannot leave its own dimensions, so it is turned towards the leading ones.
+    left, agreement, right = np.linalg.svd(B.T @ A[:, :width])
+    scale = target_size * agreement.sum() if rescale else size
+    aligned = B @ (left @ right) * scale + target.mean(axis=0)[:width]
+    best = np.linalg.svd(B.T @ A, compute_uv=False).sum()
+    return Alignment(aligned, max(1 - float(best) ** 2, 0.0) if size or target_size else 0.0)
+
+
+def _shape_and_size(Y: Array) -> tuple[Array, float]:
+    Y = Y - Y[0]
+    Y = Y - Y.mean(axis=0)
+    largest = float(np.abs(Y).max())
+    size = largest * float(np.linalg.norm(Y / largest)) if largest else 0.0
+    return Y / (size or 1), size

@@ -1,0 +1,88 @@
+"""One value a row, read either as classes or as a quantity."""
+
+import re
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from lowdim.core.errors import InputError
+from lowdim.core.types import Array
+
+_MOST_NUMBERED = 100  # more distinct whole numbers than this, in few rows each, are a quantity
+
+
+@dataclass(frozen=True)
+class Classes:
+    names: tuple[str, ...]
+    codes: Array  # each row's place in `names`, or -1 where it has no label
+
+    @property
+    def sizes(self) -> Array:
+        return np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:]
+
+    def largest(self, count: int) -> Array:
+        """The codes of the largest classes, in ascending order."""
+        return np.sort(np.argsort(-self.sizes, kind="stable")[:count])
+
+
+def one_a_row(values: Any, n_rows: int, name: str) -> Array:
+    """An array of numbers with NaN for gaps, or else of objects with None for gaps."""
+    if hasattr(values, "isna"):  # pandas has several kinds of gap
+        values = np.where(values.isna(), None, values.astype(object))
+    elif np.ma.is_masked(values):
+        values = np.where(values.mask, np.array(None), values.data.astype(object))
+    array = np.array(values, object if isinstance(values, list | tuple) else None)
+    if array.shape not in ((n_rows,), (n_rows, 1)):
+        raise InputError(
+            f"{name} must hold one value for each of the {n_rows} rows; its shape is {array.shape}."
+        )
+    array = array.ravel()
+    if array.dtype != object:
+        return array
+    array[[isinstance(value, float | np.floating) and np.isnan(value) for value in array]] = None
+    kinds = set(map(type, array))
+    if bool not in kinds and all(issubclass(kind, Real) for kind in kinds - {type(None)}):
+        return array.astype(float) if type(None) in kinds else np.array(array.tolist())
+    return array
+
+
+def as_classes(values: Array) -> Classes:
+    known = np.ones(len(values), bool)
+    if values.dtype.kind == "f":
+        known = ~np.isnan(values)
+    elif values.dtype.kind not in "biu":
+        known = np.array([value is not None for value in values])
+        values = np.array([str(value) for value in values], np.dtypes.StringDType())
+        known &= values != ""
+    distinct, inverse = np.unique(values[known], return_inverse=True)
+    names = [_name(value) for value in distinct.tolist()]
+    order = list(range(len(names)))
+    if values.dtype.kind == "T":
+        order.sort(key=lambda code: _natural(names[code]))
+    codes = np.full(len(values), -1)
+    codes[known] = np.argsort(order)[inverse]
+    return Classes(tuple(names[code] for code in order), codes)
+
+
+def classes_or_values(values: Any, n_rows: int, name: str) -> Classes | Array:
+    """Text, and whole numbers that repeat, are classes. Other numbers are a quantity."""
+    array = one_a_row(values, n_rows, name)
+    if array.dtype.kind in "iuf" and str(getattr(values, "dtype", "")) != "category":
+        known = array[~np.isnan(array)]
+        count = len(np.unique(known))
+        repeated = count <= 10 or count <= min(_MOST_NUMBERED, len(known) / 3)
+        if not repeated or (known != np.round(known)).any() or np.isinf(known).any():
+            return array
+    return as_classes(array)
+
+
+def _name(value: Any) -> str:
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _natural(name: str) -> list[Any]:
+    """Orders "type 2" before "type 10"."""
+    parts = re.split(r"([0-9]{1,18})", name)
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)]

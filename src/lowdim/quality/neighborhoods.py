@@ -1,0 +1,216 @@
+"""Scores of whether rows keep their neighbours."""
+
+from typing import Any
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from lowdim.core import parameters
+from lowdim.core.errors import InputError, warn
+from lowdim.core.threads import in_blocks, working
+from lowdim.core.types import Array
+from lowdim.quality.labels import as_classes, one_a_row
+from lowdim.quality.ranks import intrusions, survey
+from lowdim.quality.rows import Rows, check_map, data_and_map, standardized
+from lowdim.quality.score import draw, mean_of, sample_size
+
+_EXACT_ROWS = 20_000
+_SAMPLED_ROWS = 4000
+
+
+def trustworthiness(
+    X: Any,
+    Y: Any,
+    *,
+    n_neighbors: int = 5,
+    metric: Any = "euclidean",
+    metric_params: dict[str, Any] | None = None,
+    per_point: bool = False,
+    sample: int | str | None = "auto",
+    random_state: Any = 0,
+    n_jobs: int | None = -1,
+) -> Any:
+    """How near in the data a row's map neighbours are (Venna and Kaski): 1 at best, ½ by chance.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or data frame
+        Rows of features, or distances if `metric="precomputed"`.
+    Y : array or data frame
+        The map, from any library. Its distances are Euclidean.
+    n_neighbors : int
+        Less than half of the rows.
+    metric, metric_params : str or callable, and dict
+        The distance in X, as in `lowdim.neighbor_graph`.
+    per_point : bool
+        Return each row's score, with NaN for rows outside the sample.
+    sample : "auto", None or int
+        How many rows to score, each against all rows. "auto" takes 4,000 of more than 20,000,
+        and otherwise, or with `per_point`, all. None takes all.
+
+    Returns
+    -------
+    Score, which is a float with a `standard_error`, or an array of shape (n_rows,)
+
+    Examples
+    --------
+    >>> grid = [[x, y] for x in range(5) for y in range(5)]
+    >>> trustworthiness(grid, grid)
+    1.0
+    """
+    with working(n_jobs):
+        data, map_ = data_and_map(X, Y, metric, metric_params)
+        data.require_all_distances("Trustworthiness")
+        k, which = _plan(data, n_neighbors, per_point, sample, random_state)
+        values = rank_scores(_intrusions(map_, data, which, k)[1], k, len(data))
+    return _result(values, which, len(data), per_point)
+
+
+def continuity(
+    X: Any,
+    Y: Any,
+    *,
+    n_neighbors: int = 5,
+    metric: Any = "euclidean",
+    metric_params: dict[str, Any] | None = None,
+    per_point: bool = False,
+    sample: int | str | None = "auto",
+    random_state: Any = 0,
+    n_jobs: int | None = -1,
+) -> Any:
+    """How near in the map a row's true neighbours are. The arguments are `trustworthiness`'s."""
+    with working(n_jobs):
+        data, map_ = data_and_map(X, Y, metric, metric_params)
+        k, which = _plan(data, n_neighbors, per_point, sample, random_state)
+        values = rank_scores(_intrusions(data, map_, which, k)[1], k, len(data))
+    return _result(values, which, len(data), per_point)
+
+
+def neighbor_recall(
+    X: Any,
+    Y: Any,
+    *,
+    n_neighbors: int = 15,
+    metric: Any = "euclidean",
+    metric_params: dict[str, Any] | None = None,
+    per_point: bool = False,
+    sample: int | str | None = "auto",
+    random_state: Any = 0,
+    n_jobs: int | None = -1,
+) -> Any:
+    """The share of true neighbours that are map neighbours. The arguments are `trustworthiness`'s.
+
+    Examples
+    --------
+    >>> neighbor_recall([[0], [1], [3], [7]], [[0], [1], [7], [3]], n_neighbors=1, per_point=True)
+    array([1., 1., 0., 0.])
+    """
+    with working(n_jobs):
+        data, map_ = data_and_map(X, Y, metric, metric_params)
+        k, which = _plan(data, n_neighbors, per_point, sample, random_state)
+        values = 1 - _intrusions(map_, data, which, k)[0]
+    return _result(values, which, len(data), per_point)
+
+
+def label_accuracy(
+    Y: Any,
+    labels: Any,
+    *,
+    n_neighbors: int = 15,
+    per_point: bool = False,
+    sample: int | str | None = "auto",
+    random_state: Any = 0,
+    n_jobs: int | None = -1,
+) -> Any:
+    """The share of rows whose label is the commonest among their map neighbours.
+
+    Rows without a label (None, NaN or "") neither vote nor count. As in scikit-learn, a tied
+    vote goes to the first label in order. The other arguments are `trustworthiness`'s.
+    """
+    with working(n_jobs):
+        map_ = Rows.of(check_map(Y))
+        codes = as_classes(one_a_row(labels, len(map_), "labels")).codes
+        k, which = _plan(map_, n_neighbors, per_point, sample, random_state)
+        values = votes_won(codes, which, survey(map_, which, k).nearest)
+    return _result(values, which, len(map_), per_point)
+
+
+def reliability(
+    X: Any,
+    Y: Any,
+    *,
+    n_neighbors: int = 15,
+    metric: Any = "euclidean",
+    metric_params: dict[str, Any] | None = None,
+    n_jobs: int | None = -1,
+) -> Array:
+    """For every row, the share of its true neighbours that the map draws in its vicinity.
+
+    The vicinity is the nearest 2 × `n_neighbors` of at most 3,000 rows: by default the nearest
+    30 rows, or 1 % of them if that is more. True neighbours come from the usual search, so this
+    is quick for any number of rows. Use it to colour a map.
+    """
+    with working(n_jobs):
+        data = Rows.of(X, metric, metric_params)
+        Y = check_map(Y, len(data))
+        return share_nearby(Y, data.neighbors(neighbor_count(data, n_neighbors)))
+
+
+def share_nearby(Y: Array, neighbors: Array) -> Array:
+    Y = standardized(Y)
+    tree = KDTree(Y[draw(3000, len(Y), 0)])
+    rank = min(2 * neighbors.shape[1] + 1, max(tree.n // 2, neighbors.shape[1]) + 1)
+
+    def work(start: int, stop: int) -> Array:
+        own, listed = Y[start:stop], neighbors[start:stop]
+        reach = tree.query(own, [rank])[0] * (1 + 1e-9)
+        near = np.linalg.norm(Y[listed] - own[:, None], axis=2) <= reach
+        return (near & (listed >= 0)).sum(axis=1) / np.maximum((listed >= 0).sum(axis=1), 1)
+
+    return np.concatenate(in_blocks(work, len(Y), 4096))
+
+
+def neighbor_count(rows: Rows, n_neighbors: Any, quiet: bool = False) -> int:
+    asked = parameters.integer("n_neighbors", n_neighbors)
+    k, known = min(asked, max((len(rows) - 1) // 2, 1)), rows.fewest_known
+    if not known:
+        raise InputError("A row of X holds no distance to any other row.")
+    if min(k, known) < asked and not quiet:
+        cause = "a row of X holds no more distances" if known < k else f"there are {len(rows)} rows"
+        warn(f"n_neighbors={asked} was lowered to {min(k, known)}, as {cause}.")
+    return min(k, known)
+
+
+def rank_scores(excess: Array, k: int, n_rows: int) -> Array:
+    """Scale each row's excess of ranks by the worst possible."""
+    return 1 - 2 * excess / max(k * (2 * n_rows - 3 * k - 1), 1)
+
+
+def votes_won(codes: Array, which: Array, neighbors: Array) -> Array:
+    """1 for each row whose class wins among its neighbours, else 0, or NaN without a class."""
+    votes = np.sort(codes[neighbors], axis=1)
+    places = np.arange(votes.shape[1])
+    starts = np.maximum.accumulate((np.diff(votes, axis=1, prepend=-2) > 0) * places, axis=1)
+    winners = votes[np.arange(len(votes)), ((places - starts + 1) * (votes >= 0)).argmax(axis=1)]
+    return np.where((codes[which] < 0) | (winners < 0), np.nan, winners == codes[which])
+
+
+def _plan(
+    rows: Rows, n_neighbors: Any, per_point: bool, sample: Any, random_state: Any
+) -> tuple[int, Array]:
+    auto = len(rows) if per_point or len(rows) <= _EXACT_ROWS else _SAMPLED_ROWS
+    size = sample_size(sample, auto, len(rows))
+    return neighbor_count(rows, n_neighbors), draw(size, len(rows), parameters.seed(random_state))
+
+
+def _intrusions(chooser: Rows, judge: Rows, which: Array, k: int) -> tuple[Array, Array]:
+    ranks = survey(judge, which, given=survey(chooser, which, k).nearest)
+    return intrusions(ranks.nearer, ranks.tied)
+
+
+def _result(values: Array, which: Array, n_rows: int, per_point: bool) -> Any:
+    if not per_point:
+        return mean_of(values, n_rows)
+    spread = np.full(n_rows, np.nan)
+    spread[which] = values
+    return spread
