@@ -1,0 +1,1 @@
+"""Several maps of the same data, side by side."""

@@ -1,0 +1,1 @@
+"""A map's scores, taken together and put into words."""

@@ -1,0 +1,170 @@
+"""The evaluation of one map, and its forms: text, plain data, a notebook cell and a report."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from lowdim.core.types import Array
+from lowdim.evaluation.reading import KEPT, LOST, PARTLY, Finding, Gap, Group
+from lowdim.quality.score import Score
+from lowdim.report.blocks import Block, Heading, Paragraph, Table, as_html, as_text
+from lowdim.report.page import MOST_POINTS, Source, write_page
+
+TITLES = {
+    "trustworthiness": ("Trustworthiness", "1 is best, 0.5 is chance"),
+    "continuity": ("Continuity", "1 is best, 0.5 is chance"),
+    "neighbor_recall": ("Neighbour recall", "1 is best"),
+    "distance_correlation": ("Distance correlation", "1 is best, 0 is chance"),
+    "stress": ("Stress", "0 is best"),
+    "residual_variance": ("Residual variance", "0 is best"),
+    "label_accuracy": ("Label accuracy", "1 is best"),
+    "label_accuracy_in_data": ("Label accuracy in the data", "for comparison"),
+}
+_LISTED = 10  # groups or gaps in a printed table
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Evaluation:
+    """What `lowdim.evaluate` returns. Print it, or leave it last in a notebook cell.
+
+    Attributes
+    ----------
+    scores : dict of Score
+        Also available by name, as in `evaluation["stress"]`.
+    reading : list of Finding
+        A `topic`, a `verdict` ("kept", "partly kept" or "not kept") and its `detail`.
+    groups, gaps : list of Group, list of Gap
+        The radii of the 100 largest labelled groups, and the gaps between their centres, in
+        the data's units and in the map's.
+    """
+
+    scores: dict[str, Score]
+    reading: list[Finding]
+    groups: list[Group]
+    gaps: list[Gap]
+    n_rows: int
+    n_scored: int
+    n_neighbors: int
+    notes: list[str]
+    embedding: Array
+    _source: Source = field(repr=False)
+
+    def __getitem__(self, name: str) -> Score:
+        return self.scores[name]
+
+    @property
+    def verdicts(self) -> dict[str, str]:
+        return {finding.topic: finding.verdict for finding in self.reading}
+
+    @cached_property
+    def reliability(self) -> Array:
+        """`lowdim.quality.reliability` for every row."""
+        return self._source.reliability(self.embedding)
+
+    @property
+    def summary(self) -> str:
+        """The main scores and the verdicts, on one line."""
+        main = [name for name in ("trustworthiness", "neighbor_recall") if name in self.scores]
+        parts = [", ".join(f"{TITLES[name][0].lower()} {self[name]:.3f}" for name in main)]
+        for verdict in KEPT, PARTLY, LOST:
+            if topics := [topic for topic, given in self.verdicts.items() if given == verdict]:
+                parts.append(f"{verdict}: {', '.join(topics)}")
+        return " ".join(f"{part.capitalize()}." for part in parts)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data, ready for JSON. A standard error that is unknown is None."""
+        errors = {name: score.standard_error for name, score in self.scores.items()}
+        return {
+            "n_rows": self.n_rows,
+            "n_scored": self.n_scored,
+            "n_neighbors": self.n_neighbors,
+            "scores": {name: float(score) for name, score in self.scores.items()},
+            "standard_errors": {name: None if np.isnan(e) else e for name, e in errors.items()},
+            "reading": [finding._asdict() for finding in self.reading],
+            "groups": [group._asdict() for group in self.groups],
+            "gaps": [gap._asdict() for gap in self.gaps],
+            "notes": list(self.notes),
+        }
+
+    def to_html(
+        self,
+        path: str | PathLike[str] | None = None,
+        *,
+        columns: Any = None,
+        title: str = "Can I trust this map?",
+        max_points: int = MOST_POINTS,
+    ) -> str | None:
+        """Write an interactive report that works offline. Without a path, return its text.
+
+        Parameters
+        ----------
+        columns : data frame or dict of columns, optional
+            Values to show on hover and to colour by, besides the labels and a frame X's own.
+        max_points : int
+            With more rows than this, the page draws a sample and says so.
+        """
+        maps = {"": self.embedding}
+        return write_page(path, self._source, maps, self.blocks(), columns, title, max_points)
+
+    def blocks(self) -> list[Block]:
+        rows = [
+            (TITLES[name][0], with_error(s), TITLES[name][1]) for name, s in self.scores.items()
+        ]
+        return [
+            Heading(self.scope),
+            Table(("Score", "Value", ""), rows, numeric=()),
+            *self.findings(),
+            *self._geometry(),
+            *map(Paragraph, self.notes),
+        ]
+
+    def findings(self) -> list[Block]:
+        return [Paragraph(f.detail, f.headline, f.verdict) for f in self.reading]
+
+    @property
+    def scope(self) -> str:
+        sample = f", scored on {self.n_scored:,} of them" if self.n_scored < self.n_rows else ""
+        return f"{self.n_rows:,} rows{sample}, with {self.n_neighbors} neighbours a row"
+
+    def _geometry(self) -> list[Block]:
+        if not self.groups:
+            return []
+        true, drawn = np.array([g[2:] for g in self.gaps] or [g[2:] for g in self.groups]).T
+        scale = true.sum() / (drawn.sum() or 1)
+        largest = sorted(self.groups, key=lambda group: -group.n_rows)[:_LISTED]
+        groups = [
+            (g.label, f"{g.n_rows:,}", _length(g.true_radius), _length(g.map_radius * scale))
+            for g in self.groups
+            if g in largest
+        ]
+        worst = sorted(self.gaps, key=lambda gap: -abs(gap.map_gap * scale - gap.true_gap))
+        gaps = [
+            (f"{gap.first} to {gap.second}", _length(gap.true_gap), _length(gap.map_gap * scale))
+            for gap in worst[:_LISTED]
+        ]
+        note = f"Lengths in the map are multiplied by {scale:.3g}, to match the data's units."
+        if len(groups) < len(self.groups):
+            note += f" The table lists the {_LISTED} largest groups."
+        if len(gaps) < len(self.gaps):
+            note += f" Of {len(self.gaps):,} gaps, the {_LISTED} least faithful are listed."
+        blocks: list[Block] = [Table(("Group", "Rows", "True radius", "In the map"), groups)]
+        if gaps:
+            blocks.append(Table(("Between centres", "True gap", "In the map"), gaps))
+        return [*blocks, Paragraph(note)]
+
+    def __repr__(self) -> str:
+        return as_text(self.blocks())
+
+    def _repr_html_(self) -> str:
+        return as_html(self.blocks())
+
+
+def with_error(score: Score) -> str:
+    return f"{score:.3f}" + (f" ± {score.standard_error:.3f}" * (score.standard_error >= 0.0005))
+
+
+def _length(value: float) -> str:
+    return f"{value:,.0f}" if 100 <= value < 1e9 else f"{value:#.3g}".rstrip(".")
