@@ -1,5 +1,6 @@
-"""Figures, drawn with Matplotlib."""
+"""Figures, drawn with Matplotlib. Each function takes axes, or makes them, and returns them."""
 
-from lowdim.plot.scatter import scatter
+from lowdim.plot.diagnostics import residual_variance, shepard
+from lowdim.plot.maps import graph, grid, reliability, scatter
 
-__all__ = ["scatter"]
+__all__ = ["graph", "grid", "reliability", "residual_variance", "scatter", "shepard"]

@@ -1,0 +1,117 @@
+"""How rows are coloured, and the legend or colour bar that explains it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps, patheffects
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LinearSegmentedColormap, Normalize, to_rgba_array
+from matplotlib.lines import Line2D
+from scipy.spatial import KDTree
+
+from lowdim.core.types import Array
+from lowdim.quality.labels import Classes
+from lowdim.report.palette import MOST_CLASSES, OTHER, TRUST, class_colors
+
+_SHADES = 64
+_PER_COLUMN = 25
+_LONGEST_NAME = 40
+
+
+@dataclass(frozen=True)
+class Coloring:
+    colors: Array  # RGBA; the last is for rows without a value
+    shades: Array  # each row's place in `colors`
+    title: str = ""
+    names: tuple[str, ...] = ()
+    scale: ScalarMappable | None = None
+
+    @classmethod
+    def of(cls, column: Classes | Array | None, n_rows: int, title: str = "") -> "Coloring":
+        if column is None:
+            return cls(to_rgba_array(class_colors(1)), np.zeros(n_rows, int))
+        if not isinstance(column, Classes):
+            known = column[np.isfinite(column)] if np.isfinite(column).any() else np.zeros(1)
+            scale = Normalize(float(known.min()), float(known.max()))
+            return cls._of_values(column, ScalarMappable(scale, colormaps["viridis"]), title)
+        colored = column.largest(MOST_CLASSES)
+        places = np.full(len(column.names) + 1, len(colored))
+        places[colored] = range(len(colored))
+        shades, names = places[column.codes], [column.names[code] for code in colored]
+        if (shades == len(colored)).any():
+            names.append("(others)" if len(colored) < len(column.names) else "(none)")
+        return cls(to_rgba_array([*class_colors(len(colored)), OTHER]), shades, title, tuple(names))
+
+    @classmethod
+    def of_trust(cls, values: Array, title: str) -> "Coloring":
+        ramp = LinearSegmentedColormap.from_list("trust", TRUST)
+        return cls._of_values(values, ScalarMappable(Normalize(0, 1), ramp), title)
+
+    @classmethod
+    def _of_values(cls, values: Array, scale: ScalarMappable, title: str) -> "Coloring":
+        known, shades = np.isfinite(values), np.full(len(values), _SHADES)
+        shares = np.asarray(scale.norm(values[known].astype(float)))
+        shades[known] = np.rint(shares * (_SHADES - 1))
+        colors = np.r_[scale.cmap(np.linspace(0, 1, _SHADES)), to_rgba_array(OTHER)]
+        return cls(colors, shades, title, scale=scale)
+
+    def explain(self, axes: list[Any]) -> None:
+        """Add a key to the right of some axes."""
+        figure = axes[0].figure
+        if self.scale is not None:
+            bar = figure.colorbar(self.scale, ax=axes, shrink=0.7, aspect=30)
+            bar.set_label(self.title, parse_math=False)
+            bar.outline.set_visible(False)
+        if not self.names:
+            return
+        # Matplotlib would drop a name that starts with "_", so the texts are set afterwards.
+        dots = [Line2D([], [], ls="", marker="o", color=c) for c in self.colors[: len(self.names)]]
+        anchor = (1.08 if axes[-1].name == "3d" else 1.01, 0.5)
+        legend = axes[-1].legend(
+            dots,
+            ["-"] * len(dots),
+            title=self.title or None,
+            loc="center left",
+            bbox_to_anchor=anchor,
+            ncols=self.legend_columns,
+            fontsize="medium" if len(dots) <= 15 else "small",
+            frameon=False,
+            handletextpad=0.1,
+            columnspacing=0.6,
+            labelspacing=0.35,
+        )
+        legend.get_title().set_parse_math(False)
+        for text, name in zip(legend.get_texts(), self.names, strict=True):
+            text.set(text=_shortened(name), parse_math=False)
+
+    @property
+    def legend_columns(self) -> int:
+        return -(-len(self.names) // _PER_COLUMN)
+
+    @property
+    def key_inches(self) -> float:
+        """Roughly how wide the key is."""
+        longest = max((len(_shortened(name)) for name in self.names), default=0)
+        return self.legend_columns * (0.5 + 0.085 * longest) + (self.scale is not None)
+
+    def name_clusters(self, ax: Any, Y: Array, placed: Array) -> None:
+        """Nobody can tell dozens of colours apart, so write each name where its class is dense."""
+        span = np.maximum(np.ptp(Y[placed], axis=0).max(), 1e-300)
+        halo = [patheffects.withStroke(linewidth=2.2, foreground="white")]
+        written: list[tuple[Array, Array]] = []
+        for shade, name in enumerate(self.names[: len(self.colors) - 1]):
+            members = Y[placed & (self.shades == shade)] / span
+            if not len(members):
+                continue
+            members, name = members[:: len(members) // 300 + 1], _shortened(name)
+            crowding = KDTree(members).query(members, [len(members) // 4 + 1])[0]
+            place, half = members[crowding.argmin()], np.array([0.006 * len(name), 0.012])
+            if all((abs(place - other) > half + size).any() for other, size in written):
+                written.append((place, half))
+                style = {"ha": "center", "va": "center", "path_effects": halo, "clip_on": True}
+                ax.text(*place * span, name, size=7.5, parse_math=False, **style)
+
+
+def _shortened(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"

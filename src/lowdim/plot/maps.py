@@ -1,0 +1,251 @@
+"""Maps: as scatter plots, under their neighbour graph, and side by side."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from matplotlib import pyplot as plt
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+
+from lowdim import quality
+from lowdim.comparison.result import Comparison
+from lowdim.core.errors import InputError
+from lowdim.core.parameters import choice, positive
+from lowdim.core.types import Array
+from lowdim.plot.coloring import Coloring
+from lowdim.quality.labels import classes_or_values
+from lowdim.quality.rows import check_map
+from lowdim.quality.score import draw
+
+_ONE_BY_ONE = 20_000  # up to so many points, Matplotlib colours each on its own quickly enough
+_LAYERS = 16
+_MOST_EDGES = 100_000
+_ALARM = "#d55e00"
+_CAPTION = {
+    "trust": "trustworthiness",
+    "recall": "neighbor_recall",
+    "distances": "distance_correlation",
+}
+
+
+def scatter(
+    Y: Any,
+    color: Any = None,
+    *,
+    title: str | None = None,
+    size: float | None = None,
+    legend: bool = True,
+    ax: Any = None,
+) -> Any:
+    """Draw a map, and return the axes.
+
+    Parameters
+    ----------
+    Y : array or data frame
+        Three columns are drawn in three dimensions, unless `ax` is flat. Of more, the first two
+        are drawn. One is spread out at random heights. Rows with NaN are left out.
+    color : one value a row, optional
+        Text, and whole numbers that repeat, are classes. Other numbers get a colour bar.
+    size : float, optional
+        The width of a dot, in points.
+    """
+    Y = check_map(Y, gaps=True)
+    return _figure(Y, _coloring(color, len(Y)), title, size, legend, ax)
+
+
+def reliability(X: Any, Y: Any, *, title: str | None = None, ax: Any = None, **options: Any) -> Any:
+    """Draw a map coloured by `lowdim.quality.reliability`, which takes the `options`."""
+    coloring = Coloring.of_trust(quality.reliability(X, Y, **options), "reliability")
+    return _figure(check_map(Y), coloring, title, None, True, ax)
+
+
+def graph(
+    Y: Any,
+    neighbors: Any,
+    color: Any = None,
+    *,
+    short_circuits: Any = None,
+    title: str | None = None,
+    ax: Any = None,
+) -> Any:
+    """Draw the neighbour graph as a wireframe over a map, and mark its short circuits.
+
+    Parameters
+    ----------
+    neighbors : NeighborGraph, sparse matrix, or fitted estimator with `graph_`
+        Of more than 100,000 edges, a sample is drawn.
+    short_circuits : array of shape (m, 2), optional
+        The pairs of rows to mark. By default they are an estimator's `short_circuits_`, or else
+        the edges that the map draws over ten times as long as is usual at both of their ends.
+    """
+    Y = check_map(Y, gaps=True)
+    edges = _edges(neighbors, len(Y))
+    if short_circuits is None:
+        short_circuits = getattr(neighbors, "short_circuits_", None)
+    marked = _stretched(Y, edges) if short_circuits is None else _pairs(short_circuits, len(Y))
+    coloring = _coloring(color, len(Y))
+    ax = _figure(Y, coloring, title, _dot_size(len(Y)) * 0.7, True, ax)
+    drawn = _drawn(Y, ax)
+    _wires(ax, drawn, edges[draw(_MOST_EDGES, len(edges), 0)], color="#9aa3ab", lw=0.4, zorder=0.5)
+    if len(marked):
+        wires = _wires(ax, drawn, marked, color=_ALARM, lw=1.2, zorder=3)
+        if classes := ax.get_legend():
+            ax.add_artist(classes).set_clip_on(False)
+        label = f"{len(marked):,} short circuit{'s' * (len(marked) > 1)}"
+        ax.legend([wires], [label], loc="upper right")
+    return ax
+
+
+def grid(comparison: Comparison, color: Any = None, *, axes: Any = None) -> Array:
+    """Draw the aligned maps of a comparison, and return an array with the axes of each.
+
+    `color` is one value a row, "stability" or "reliability". The default is the comparison's
+    labels, or without those, stability.
+    """
+    maps, source = comparison.maps, comparison._source
+    if color is None and source.labels is None and comparison.stability is not None:
+        color = "stability"
+    if not isinstance(color, str):
+        labelled = Coloring.of(source.labels, len(source.rows))
+        colorings = [labelled if color is None else _coloring(color, len(source.rows))] * len(maps)
+    elif choice("color", color, ("stability", "reliability"), "one value a row") == "reliability":
+        colorings = [Coloring.of_trust(comparison[name].reliability, color) for name in maps]
+    elif comparison.stability is None:
+        raise InputError("Stability needs a comparison of at least 2 runs.")
+    else:
+        colorings = [Coloring.of_trust(comparison.stability, color)] * len(maps)
+
+    down = -(-len(maps) // 4)
+    across = -(-len(maps) // down)
+    if axes is None:
+        inches = (3.8 * across + colorings[0].key_inches, 4.1 * down)
+        figure = plt.figure(figsize=inches, layout=ConstrainedLayoutEngine(hspace=0.06))
+        axes = [figure.add_subplot(down, across, i + 1) for i in range(len(maps))]
+    axes = np.ravel(axes)
+    if len(axes) < len(maps):
+        raise InputError(f"axes holds {len(axes)} axes, but there are {len(maps)} maps.")
+    for (name, Y), coloring, ax in zip(maps.items(), colorings, axes, strict=False):
+        _figure(Y, coloring, name, _dot_size(len(Y)) * 0.7, False, ax)
+        shown = [(n, comparison[name].scores.get(key)) for n, key in _CAPTION.items()]
+        caption = ", ".join(f"{n} {score:.2f}" for n, score in shown if score is not None)
+        ax.set(xticks=[], yticks=[], xlabel=caption, ylabel="")
+    colorings[0].explain(list(axes[:across] if colorings[0].names else axes))
+    return axes[: len(maps)]
+
+
+def _coloring(color: Any, n_rows: int) -> Coloring:
+    column = None if color is None else classes_or_values(color, n_rows, "color")
+    return Coloring.of(column, n_rows, str(getattr(color, "name", None) or ""))
+
+
+def _figure(
+    Y: Array, coloring: Coloring, title: str | None, size: float | None, legend: bool, ax: Any
+) -> Any:
+    size = _dot_size(len(Y)) if size is None else positive("size", size)
+    if ax is None:
+        ax = _new_axes(Y.shape[1], coloring.key_inches * legend)
+    drawn, placed = _drawn(Y, ax), ~np.isnan(Y).any(axis=1)
+    # In random order, so that no class hides another just by coming last in the file.
+    order = np.random.default_rng(0).permutation(np.flatnonzero(placed))
+    _dots(ax, drawn[order], coloring.shades[order], coloring.colors, size)
+    ax.set_xlabel("dim1")
+    if ax.name == "3d":
+        ax.set(ylabel="dim2", zlabel="dim3")
+        ax.set_aspect("equal", adjustable="datalim")
+        ax.set_box_aspect(None, zoom=0.9)
+    elif Y.shape[1] == 1:
+        ax.set_yticks([])
+    else:
+        ax.set(ylabel="dim2")
+        ax.set_aspect("equal", adjustable="datalim")
+    if title is not None:
+        ax.set_title(title, parse_math=False)
+    if legend:
+        coloring.explain([ax])
+        if len(coloring.names) > 12 and ax.name != "3d" and Y.shape[1] > 1 and placed.any():
+            coloring.name_clusters(ax, drawn, placed)
+    return ax
+
+
+def _new_axes(width: int, key_inches: float) -> Any:
+    if width != 3:
+        inches = (6.5 + key_inches, 6 if width > 1 else 3.5)
+        return plt.subplots(figsize=inches, layout="constrained")[1]
+    # Matplotlib's layouts misjudge the room that three dimensions take.
+    figure = plt.figure(figsize=(7 + key_inches, 6.4), layout="none")
+    return figure.add_axes((0.01, 0.02, 6.3 / (7 + key_inches), 0.92), projection="3d")
+
+
+def _drawn(Y: Array, ax: Any) -> Array:
+    if ax.name == "3d":
+        return np.pad(Y, ((0, 0), (0, 2)))[:, :3]
+    return Y[:, :2] if Y.shape[1] > 1 else np.c_[Y, np.random.default_rng(0).random(len(Y))]
+
+
+def _dot_size(n_rows: int) -> float:
+    return float(np.clip(150 / n_rows**0.5, 0.7, 6))
+
+
+def _dots(ax: Any, Y: Array, shades: Array, colors: Array, size: float) -> None:
+    if len(Y) <= _ONE_BY_ONE:
+        flat = {"depthshade": False} if ax.name == "3d" else {}
+        ax.scatter(*Y.T, c=colors[shades], s=size**2, linewidths=0, **flat)
+        return
+    # Dots of one colour are stamped many times faster. Thin layers keep the colours mixed.
+    style = {"ls": "", "marker": "o", "ms": size, "mew": 0, "rasterized": True, "zorder": 1}
+    rng = np.random.default_rng(0)
+    order = np.arange(len(Y))
+    if ax.name == "3d":  # from back to front, as first seen
+        turn, tilt = np.radians([ax.azim, ax.elev])
+        order = np.argsort(Y @ [np.cos(turn), np.sin(turn), np.tan(tilt)])
+    for layer in np.array_split(order, _LAYERS):
+        points, own = Y[layer], shades[layer]
+        for shade in rng.permutation(np.flatnonzero(np.bincount(own))):
+            ax.plot(*points[own == shade].T, color=colors[shade], **style)
+
+
+def _edges(neighbors: Any, n_rows: int) -> Array:
+    """Each linked pair of rows, once."""
+    links = getattr(neighbors, "graph_", neighbors)
+    if sp.issparse(links):
+        size, (first, second) = links.shape[0], sp.coo_array(links).coords
+    elif hasattr(links, "indices"):
+        size, width = links.indices.shape
+        first, second = np.repeat(np.arange(size), width), links.indices.ravel()
+    else:
+        raise InputError(
+            "neighbors must come from lowdim.neighbor_graph(X), or be a sparse matrix or a fitted "
+            f"estimator with graph_; got a {type(neighbors).__name__}."
+        )
+    if size != n_rows or second.max(initial=0) >= n_rows:
+        raise InputError(f"neighbors is a graph of {size} rows, but Y has {n_rows}.")
+    low, high = np.minimum(first, second).astype(np.int64), np.maximum(first, second)
+    keys = np.sort((low * n_rows + high)[(low >= 0) & (low != high)])
+    return np.column_stack(np.divmod(keys[np.diff(keys, prepend=-1) > 0], n_rows))
+
+
+def _pairs(pairs: Any, n_rows: int) -> Array:
+    pairs = np.asarray(pairs)
+    if not pairs.size:
+        return np.empty((0, 2), int)
+    valid = pairs.shape[1:] == (2,) and pairs.dtype.kind in "iu"
+    if not valid or pairs.min() < 0 or pairs.max() >= n_rows:
+        raise InputError(f"short_circuits must be pairs of row numbers below {n_rows}.")
+    return pairs
+
+
+def _stretched(Y: Array, edges: Array) -> Array:
+    edges = edges[~np.isnan(Y[edges]).any(axis=(1, 2))]
+    lengths = np.linalg.norm(Y[edges[:, 0]] - Y[edges[:, 1]], axis=1)
+    edges, logs = edges[lengths > 0], np.log(lengths[lengths > 0])
+    ends = edges.ravel()  # a geometric mean is hardly moved by the few long edges
+    usual = np.bincount(ends, np.repeat(logs, 2)) / np.maximum(np.bincount(ends), 1)
+    return edges[logs > usual[edges].max(axis=1) + np.log(10)]
+
+
+def _wires(ax: Any, Y: Array, edges: Array, **style: Any) -> Any:
+    """NaN lifts the pen, so a few lines hold all edges. Agg refuses a very long one."""
+    strokes = np.pad(Y[edges], ((0, 0), (0, 1), (0, 0)), constant_values=np.nan)
+    for part in np.array_split(strokes, len(strokes) // 5000 + 1):
+        (line,) = ax.plot(*part.reshape(-1, Y.shape[1]).T, rasterized=len(edges) > 20_000, **style)
+    return line
