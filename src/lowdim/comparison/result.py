@@ -63,6 +63,18 @@ class Comparison:
             for name, evaluation in self.evaluations.items()
         ]
 
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data, ready for JSON: each run's evaluation and time, and the mean stability."""
+        return {
+            "runs": {
+                name: {**evaluation.to_dict(), "seconds": self.seconds.get(name)}
+                for name, evaluation in self.evaluations.items()
+            },
+            "metric": self.metric,
+            "search_seconds": self.search_seconds,
+            "mean_stability": None if self.stability is None else float(self.stability.mean()),
+        }
+
     def to_html(
         self,
         path: str | PathLike[str] | None = None,
