@@ -18,7 +18,6 @@ import lowdim
 from lowdim import quality
 from lowdim.neighbors.search import Search
 
-pytestmark = pytest.mark.filterwarnings("ignore::lowdim.LowdimWarning")
 GROUPS = np.arange(300) % 3
 
 

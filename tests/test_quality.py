@@ -46,6 +46,15 @@ def test_trustworthiness_equals_scikit_learns(metric, form):
     assert score.standard_error == 0
 
 
+@pytest.mark.parametrize("metric", ["jaccard", "hamming", "braycurtis", "chebyshev"])
+def test_other_metrics_score_as_their_matrix_of_distances(metric):
+    X, Y = blurred(width=30)
+    X = X > 0.5 if metric == "jaccard" else X.round().clip(min=0)
+    expected = quality.trustworthiness(cdist(X, X, metric), Y, metric="precomputed")
+    for form in X, sp.csr_array(X):
+        assert quality.trustworthiness(form, Y, metric=metric) == expected
+
+
 def test_continuity_and_the_defaults_equal_scikit_learns():
     X, Y = blurred()
     assert quality.trustworthiness(X, Y) == pytest.approx(manifold.trustworthiness(X, Y))

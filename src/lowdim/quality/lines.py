@@ -4,15 +4,16 @@ A line serves only to rank, so it may hold squared distances.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lowdim.core.kernels import kernel
 from lowdim.core.types import Array
-from lowdim.neighbors.features import DenseFeatures, SparseFeatures
-from lowdim.neighbors.metrics import COSINE, EUCLIDEAN
+from lowdim.neighbors.features import DenseFeatures, SparseFeatures, parts
+from lowdim.neighbors.metrics import CHEBYSHEV, finish, terms
 from lowdim.neighbors.points import Points
+from lowdim.neighbors.postings import Postings
 from lowdim.neighbors.space import measure_all
 
 _NARROW = 4  # up to so many columns, differences are quicker than products
@@ -31,8 +32,8 @@ def lines_of(points: Points) -> Lines:
     space = points.space
     if isinstance(space, DenseFeatures) and space.metric.ranks_as_euclidean:
         return (_by_differences if space.rows.shape[1] <= _NARROW else _by_products)(space.rows)
-    if isinstance(space, SparseFeatures) and space.metric.code in (EUCLIDEAN, COSINE):
-        return _by_sparse_products(points, space)
+    if isinstance(space, SparseFeatures) and space.metric.code != CHEBYSHEV:
+        return _by_shared_columns(points, space)
     return _by_measuring(points)
 
 
@@ -59,15 +60,15 @@ def _by_products(rows: Array) -> Lines:
     return Lines(lines, int(np.clip(width, 32, 512)), round_off, rows, norms)
 
 
-def _by_sparse_products(points: Points, space: SparseFeatures) -> Lines:
-    norms, columns = space.rows.power(2).sum(axis=1), space.rows.T.tocsr()
+def _by_shared_columns(points: Points, space: SparseFeatures) -> Lines:
+    index = Postings.fit(space, np.random.default_rng(0))
 
     def lines(which: Array) -> Array:
-        out = (space.rows[which] @ columns).toarray(order="C")
-        _add_norms(out, norms[which], norms)
-        line, point = np.nonzero(out < 1e-4 * norms[which, None])  # where products cancel
-        direct = space.measure(points.batch(which[line]), point.astype(np.int32)[:, None])[:, 0]
-        out[line, point] = direct**2 if space.metric.code == EUCLIDEAN else direct
+        out = np.empty((len(which), len(points)))
+        _walk_lists(index, parts(space.rows), which, out)
+        line, point = np.nonzero(out < 0)
+        candidates = point.astype(np.int32)[:, None]
+        out[line, point] = space.measure(points.batch(which[line]), candidates)[:, 0]
         return out
 
     return Lines(lines, 32)
@@ -77,11 +78,11 @@ def _by_measuring(points: Points) -> Lines:
     # Dense points are met a cacheful at a time.
     dense = isinstance(points.space, DenseFeatures)
     step = max((1 << 15) // points.space.rows.shape[1], 64) if dense else 4096
-    parts = np.array_split(np.arange(len(points)), -(-len(points) // step))
+    pieces = np.array_split(np.arange(len(points)), -(-len(points) // step))
 
     def lines(which: Array) -> Array:
         batch = points.batch(which)
-        return np.hstack([measure_all(points.space, batch, part) for part in parts])
+        return np.hstack([measure_all(points.space, batch, piece) for piece in pieces])
 
     return Lines(lines, 16)
 
@@ -104,3 +105,23 @@ def _add_norms(products: Array, own: Array, norms: Array) -> None:
         line, norm = products[r], own[r]
         for j in range(len(line)):
             line[j] = norm + norms[j] - (line[j] + line[j])
+
+
+@kernel
+def _walk_lists(index: Postings, rows: Any, which: Array, out: Array) -> None:
+    """Start from the sums against zero, and correct them in shared columns. -1 if they cancel."""
+    code, p, (starts, points, values), sums, _ = index
+    for r in range(len(which)):
+        first = second = 0.0
+        totals = sums.copy()
+        for entry in range(rows[0][which[r]], rows[0][which[r] + 1]):
+            x, column = rows[2][entry], rows[1][entry]
+            alone = terms(code, p, x, 0.0)
+            first, second = first + alone[0], second + alone[1]
+            for at in range(starts[column], starts[column + 1]):
+                shared, other = terms(code, p, x, values[at]), terms(code, p, 0.0, values[at])
+                totals[points[at], 0] += shared[0] - alone[0] - other[0]
+                totals[points[at], 1] += shared[1] - alone[1] - other[1]
+        for j in range(len(sums)):
+            a, b = first + totals[j, 0], second + totals[j, 1]
+            out[r, j] = finish(code, p, a, b) if a > 1e-4 * (first + sums[j, 0]) else -1
