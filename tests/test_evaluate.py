@@ -8,7 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse as sp
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist, pdist
 from sklearn.decomposition import PCA
@@ -129,7 +129,6 @@ def test_labels_stay_text():
     assert "<b>" not in result._repr_html_()
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
 @given(st.integers(0, 999), st.integers(2, 40), st.integers(1, 4), st.integers(1, 4))
 def test_tiny_and_degenerate_input_gets_finite_scores(seed, n, levels, map_levels):
     rng = np.random.default_rng(seed)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import scipy.spatial
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist, pdist
 from scipy.stats import pearsonr, rankdata, spearmanr
@@ -22,7 +22,6 @@ from lowdim.quality.rows import Rows
 
 NEIGHBORHOOD = [quality.trustworthiness, quality.continuity, quality.neighbor_recall]
 PAIRWISE = [quality.distance_correlation, quality.stress, quality.residual_variance]
-quick = settings(max_examples=40, deadline=None, derandomize=True)
 
 
 def blurred(n=200, width=8, seed=0):
@@ -89,7 +88,6 @@ def test_a_misplaced_row_has_the_lowest_score(score):
     assert values.mean() == pytest.approx(score(X, Y))
 
 
-@quick
 @given(
     st.integers(0, 999), st.integers(3, 300), st.integers(1, 7), st.integers(1, 5), st.booleans()
 )
@@ -140,6 +138,17 @@ def test_ties_do_not_flatter_a_useless_map():
     assert quality.trustworthiness(X, rng.random((400, 2))) == pytest.approx(0.5, abs=0.04)
     ordered = np.arange(400.0)[:, None]
     assert quality.trustworthiness(ordered, np.zeros((400, 2))) == pytest.approx(0.5, abs=0.04)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "precomputed"])
+@pytest.mark.parametrize("copies", [1, 2])
+def test_a_subset_finds_neighbours_among_its_own_rows(metric, copies):
+    X = np.tile(blurred()[0], (copies, 1))
+    D, which = cdist(X, X), np.random.default_rng(0).permutation(len(X))[:150]
+    with working():
+        found = Rows.of(D if metric == "precomputed" else X, metric).subset(which).neighbors(5)
+    D = D[np.ix_(which, which)]
+    np.testing.assert_allclose(np.take_along_axis(D, found, 1), np.sort(D)[:, 1:6])
 
 
 def test_copies_count_as_rows():
@@ -216,7 +225,6 @@ def test_reliability_marks_the_rows_that_are_torn_from_their_neighbours():
     assert values[20:].min() > 0.7
 
 
-@quick
 @given(st.integers(0, 999), st.integers(1, 4))
 def test_procrustes_undoes_a_similarity_and_equals_scipys(seed, width):
     rng = np.random.default_rng(seed)

@@ -78,13 +78,14 @@ class Rows:
         return copies.among_rows(found, points.distinct, k, for_points=True).indices
 
     def subset(self, which: Array) -> "Rows":
-        kept, first, point_of = np.unique(
-            self.point_of[which], return_index=True, return_inverse=True
-        )
+        old = self.point_of[which]
+        first = np.sort(np.unique(old, return_index=True)[1])  # points are numbered as they appear
+        kept, numbers = old[first], np.empty(len(self.points), np.int64)
+        numbers[kept] = np.arange(len(kept))
         space: Any = self.points.space
         rows = space.rows[kept]
         space = replace(space, rows=rows[:, kept] if isinstance(space, Distances) else rows)
-        distinct = replace(self.points.distinct, first=first, point_of=point_of)
+        distinct = replace(self.points.distinct, first=first, point_of=numbers[old])
         return Rows(replace(self.points, distinct=distinct, search=Search(space), given=None))
 
 
