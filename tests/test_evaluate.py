@@ -106,6 +106,13 @@ def test_labels_of_any_kind_may_have_gaps(series):
     assert [group[:2] for group in groups] == [("c2", 100), ("c10", 100)]
 
 
+def test_many_numbered_classes_are_scored():
+    result = lowdim.evaluate(uneven_blobs(), uneven_blobs(), np.arange(300) % 140)
+    assert "label_accuracy" in result.scores
+    assert (len(result.groups), len(result.gaps)) == (100, 4950)
+    assert len(str(result).splitlines()) < 70
+
+
 def test_a_quantity_is_not_scored_as_classes():
     X = uneven_blobs()
     result = lowdim.evaluate(X, X[:, :2], X[:, 0])

@@ -77,7 +77,7 @@ def evaluate(
 
 def source_of(rows: Rows, X: Any, labels: Any, n_neighbors: Any, n_jobs: int | None) -> Source:
     k = neighbor_count(rows, 15 if n_neighbors is None else n_neighbors, n_neighbors is None)
-    column = None if labels is None else classes_or_values(labels, len(rows), "labels")
+    column = None if labels is None else classes_or_values(labels, len(rows), "labels", len(rows))
     name = getattr(labels, "name", None)
     return Source(rows, k, column, str(name or "label"), *own_columns(X, rows), n_jobs)
 

@@ -11,8 +11,8 @@ from matplotlib.lines import Line2D
 from scipy.spatial import KDTree
 
 from lowdim.core.types import Array
-from lowdim.quality.labels import Classes
-from lowdim.report.palette import MOST_CLASSES, OTHER, TRUST, class_colors
+from lowdim.quality.labels import MOST_CLASSES, Classes
+from lowdim.report.palette import OTHER, TRUST, class_colors
 
 _SHADES = 64
 _PER_COLUMN = 25

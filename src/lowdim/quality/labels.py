@@ -10,7 +10,7 @@ import numpy as np
 from lowdim.core.errors import InputError
 from lowdim.core.types import Array
 
-_MOST_NUMBERED = 100  # more distinct whole numbers than this, in few rows each, are a quantity
+MOST_CLASSES = 60  # so many can have a colour each
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,9 @@ class Classes:
 
 def one_a_row(values: Any, n_rows: int, name: str) -> Array:
     """An array of numbers with NaN for gaps, or else of objects with None for gaps."""
-    if hasattr(values, "isna"):  # pandas has several kinds of gap
+    dtype = getattr(values, "dtype", None)
+    is_plain = isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+    if hasattr(values, "isna") and not is_plain:  # pandas has several kinds of gap
         values = np.where(values.isna(), None, values.astype(object))
     elif np.ma.is_masked(values):
         values = np.where(values.mask, np.array(None), values.data.astype(object))
@@ -66,13 +68,15 @@ def as_classes(values: Array) -> Classes:
     return Classes(tuple(names[code] for code in order), codes)
 
 
-def classes_or_values(values: Any, n_rows: int, name: str) -> Classes | Array:
-    """Text, and whole numbers that repeat, are classes. Other numbers are a quantity."""
+def classes_or_values(
+    values: Any, n_rows: int, name: str, most: int = MOST_CLASSES
+) -> Classes | Array:
+    """Text is classes, as are up to `most` whole numbers that repeat. The rest is a quantity."""
     array = one_a_row(values, n_rows, name)
     if array.dtype.kind in "iuf" and str(getattr(values, "dtype", "")) != "category":
         known = array[~np.isnan(array)]
         count = len(np.unique(known))
-        repeated = count <= 10 or count <= min(_MOST_NUMBERED, len(known) / 3)
+        repeated = count <= 10 or count <= min(most, len(known) / 2)
         if not repeated or (known != np.round(known)).any() or np.isinf(known).any():
             return array
     return as_classes(array)

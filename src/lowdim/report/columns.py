@@ -9,9 +9,9 @@ import numpy as np
 from lowdim.core.parameters import refuse
 from lowdim.core.types import Array
 from lowdim.neighbors.precomputed import Distances
-from lowdim.quality.labels import Classes, as_classes, classes_or_values
+from lowdim.quality.labels import MOST_CLASSES, Classes, as_classes, classes_or_values
 from lowdim.quality.rows import Rows
-from lowdim.report.palette import MOST_CLASSES, OTHER, class_colors
+from lowdim.report.palette import OTHER, class_colors
 
 Column = Classes | Array
 _MOST_CELLS = 2_000_000  # of the features; more would make the page slow to open

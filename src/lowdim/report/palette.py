@@ -6,7 +6,6 @@ import numpy as np
 
 from lowdim.core.types import Array
 
-MOST_CLASSES = 60  # smaller classes than the largest so many share one colour
 OTHER = "#c8c8c8"
 TRUST = ("#d55e00", "#e69f00", "#cfcfc4", "#56b4e9", "#0072b2")  # from 0 to 1
 # Okabe and Ito's palette, with the colours that show best on white first.
