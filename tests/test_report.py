@@ -144,9 +144,17 @@ def test_zoom_carries_the_marks_along_and_reset_undoes_it(opened, blobs):
         whole = page.evaluate(width)
         page.mouse.wheel(0, -300)
         page.wait_for_function(f"{width} < {0.95 * whole}")
-        page.wait_for_function("plot.layout.xaxis.autorange === false")
         assert place(page, near) != pytest.approx(before, abs=1)
         assert is_lit(page, [near]).all()
+        page.click("#zoom")
+        page.mouse.move(200, 300)
+        page.mouse.down()
+        page.mouse.move(500, 380, steps=3)
+        page.mouse.up()
+        page.wait_for_function(f"{width} < {0.5 * whole}")
+        page.wait_for_function(  # a flat box must not stretch the map
+            "Math.abs(plot._fullLayout.xaxis._m / plot._fullLayout.yaxis._m + 1) < 0.01"
+        )
         page.click("#reset")
         page.wait_for_function(f"Math.abs({width} - {whole}) < 1e-3")
         assert page.locator("#stage.dimmed").count() == 0

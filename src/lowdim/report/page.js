@@ -42,15 +42,43 @@ function firstLayout() {
     for (const [letter, other] of ["xy", "yx"]) {
       layout[axisName(letter, i)] = {
         domain: domains[`${axisName(letter, i)}.domain`],
+        range: extent(data.maps[i][letter]),
         anchor: other + (i ? i + 1 : ""),
         ...{ showgrid: false, zeroline: false, showticklabels: false },
         ...{ showline: true, mirror: true, linecolor: "#dde1e5" },
       };
     }
-    layout[axisName("y", i)].scaleanchor = layout[axisName("y", i)].anchor;
   });
   return layout;
 }
+
+function extent(values) {
+  const [low, high] = [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b)));
+  const margin = 0.04 * (high - low) || 0.04;
+  return [low - margin, high + margin];
+}
+
+// Widen one range of each map until both axes have one scale. Plotly's own `scaleanchor` would
+// prepare every point anew after each pan.
+function show(rangeOf) {
+  const update = {};
+  data.maps.forEach((_, i) => {
+    const views = ["x", "y"].map((letter) => {
+      const axis = plot._fullLayout[axisName(letter, i)];
+      const [low, high] = rangeOf(i, letter) ?? axis.range;
+      return { axis, middle: (low + high) / 2, scale: (high - low) / axis._length };
+    });
+    const scale = Math.max(...views.map((view) => view.scale));
+    for (const { axis, middle } of views) {
+      const range = [-0.5, 0.5].map((side) => middle + side * scale * axis._length);
+      const moves = range.some((end, side) => Math.abs(end - axis.range[side]) > scale);
+      if (moves) update[`${axis._name}.range`] = range;
+    }
+  });
+  return Object.keys(update).length ? Plotly.relayout(plot, update) : null;
+}
+
+const showAll = () => show((i, letter) => extent(data.maps[i][letter]));
 
 function marker(i) {
   const { colors } = state.coloring;
@@ -194,6 +222,7 @@ function connect() {
   plot.on("plotly_click", ({ points: [at] }) => focusOn(at.pointNumber, data.maps[at.curveNumber]));
   plot.on("plotly_selected", finishSelection);
   for (const name of ["afterplot", "relayout", "relayouting"]) plot.on(`plotly_${name}`, drawMarks);
+  plot.on("plotly_relayout", () => show(() => null));
   plot.addEventListener("wheel", () => requestAnimationFrame(drawMarks), { capture: true });
   byId("color").onchange = () => {
     chooseColoring();
@@ -208,8 +237,7 @@ function connect() {
   }
   byId("reset").onclick = () => {
     select([]);
-    const axes = data.maps.flatMap((_, i) => [axisName("x", i), axisName("y", i)]);
-    Plotly.relayout(plot, Object.fromEntries(axes.map((axis) => [`${axis}.autorange`, true])));
+    showAll();
   };
   addEventListener("keydown", (event) => event.key === "Escape" && select([]));
   addEventListener("resize", () => stage.clientWidth && Plotly.relayout(plot, arrange()));
@@ -222,7 +250,9 @@ async function start() {
     ...{ type: "scattergl", mode: "markers", hoverinfo: "none", x, y, marker: marker(i) },
     ...{ xaxis: `x${i ? i + 1 : ""}`, yaxis: `y${i ? i + 1 : ""}` },
   }));
-  await Plotly.newPlot(plot, traces, firstLayout(), { displayModeBar: false, scrollZoom: true });
+  const config = { displayModeBar: false, scrollZoom: true, doubleClick: false, showTips: false };
+  await Plotly.newPlot(plot, traces, firstLayout(), config);
+  await showAll();
   connect();
   select([]);
   document.body.dataset.ready = "true";
