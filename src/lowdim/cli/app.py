@@ -8,7 +8,9 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 import lowdim
+from lowdim.cli.compare import compare
 from lowdim.cli.embed import embed
+from lowdim.cli.score import score
 from lowdim.core.errors import LowdimError, LowdimWarning, ParameterError
 
 app = typer.Typer(
@@ -17,7 +19,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command(no_args_is_help=True)(embed)
+for _command in embed, score, compare:
+    app.command(no_args_is_help=True)(_command)
 
 
 def _show_version(asked: bool) -> None:

@@ -6,12 +6,13 @@ from typing import Annotated, Any
 
 import typer
 
+import lowdim
+from lowdim.cli import judging
 from lowdim.cli.estimators import METHODS, make_estimator
 from lowdim.cli.inputs import InputPath, Inputs, Prepared, with_inputs
+from lowdim.cli.pictures import PicturePath, headless_plot, picture_format
 from lowdim.cli.summary import describe, say
-from lowdim.core.errors import ParameterError
-
-_PICTURES = ("png", "svg", "pdf", "jpg", "jpeg", "webp", "tif", "tiff", "eps")
+from lowdim.core.errors import InputError
 
 
 @with_inputs
@@ -32,7 +33,8 @@ def embed(
         list[str] | None,
         typer.Option(metavar="NAME=VALUE", help="A parameter of the method. Repeat it for more."),
     ] = None,
-    plot: Annotated[str | None, typer.Option(metavar="MAP.png", help="Also draw the map.")] = None,
+    plot: PicturePath = None,
+    report: judging.ReportPath = None,
     verbatim: Annotated[
         bool, typer.Option("--verbatim", help="Put no ' before formulas in CSV or TSV.")
     ] = False,
@@ -43,9 +45,9 @@ def embed(
 
     method = method.lower()
     form = Format.of(out, verbatim)
-    picture = None if plot is None else _picture_format(plot)
+    picture = None if plot is None else picture_format(plot)
     model = make_estimator(method, param or [], inputs)
-    with staged([out, plot], [path, inputs.labels]) as outputs:
+    with staged([out, plot, report], [path, inputs.labels]) as outputs:
         prepared = inputs.prepare(path)
         data = prepared.data
         describe(inputs, prepared)
@@ -56,26 +58,31 @@ def embed(
         mapped = Mapped.of(data.table, prepared.kept, Y)
         with outputs[out].writing() as file:
             form.write(file, [mapped], method, data.embedded, data.anndata)
+        title, scored = f"{METHODS[method]} of {Path(data.name).name}", None
         if plot is not None:
+            figure = headless_plot().scatter(Y, color=prepared.labels, title=title).figure
             with outputs[plot].writing() as file:
-                _draw(Y, prepared, METHODS[method]).savefig(file, format=picture, dpi=150)
+                figure.savefig(file, format=picture, dpi=150)
+        if report is not None:
+            if not (scored := _evaluate(inputs, prepared, model, Y)):
+                raise InputError("--report needs the features or distances of 2 rows or more.")
+            judging.write_report(outputs[report], *scored, title)
     written = "standard output" if out == "-" else out
     if form.suffix == ".npy" and data.reasons:
         written += " (coordinates only)"
-    say(inputs, "Wrote", written if plot is None else f"{written} and {plot}")
+    say(inputs, "Wrote", " and ".join(filter(None, (written, plot, report))))
+    # After the outputs are in place, so that Ctrl-C during the scores loses no map.
+    if not inputs.quiet and (scored := scored or _evaluate(inputs, prepared, model, Y)):
+        say(inputs, "Scored", scored[0].summary)
 
 
-def _picture_format(path: str) -> str:
-    if (suffix := Path(path).suffix.lower().removeprefix(".")) not in _PICTURES:
-        raise ParameterError(f"--plot {path} must end in one of .{', .'.join(_PICTURES)}.")
-    return suffix
-
-
-def _draw(Y: Any, prepared: Prepared, method: str) -> Any:
-    import matplotlib
-
-    matplotlib.use("agg")  # a file needs no window
-    from lowdim.plot import scatter
-
-    title = f"{method} of {Path(prepared.data.name).name}"
-    return scatter(Y, color=prepared.labels, title=title).figure
+def _evaluate(
+    inputs: Inputs, prepared: Prepared, model: Any, Y: Any
+) -> "tuple[lowdim.Evaluation, Prepared] | None":
+    """The scores and the rows that they are of, unless there is nothing to measure."""
+    prepared, Y = judging.placed_only(inputs, prepared, Y)
+    settings = model.get_params()
+    if len(Y) < 2 or settings.get("kernel") == "precomputed":
+        return None
+    options = {**judging.scoring(inputs), "metric_params": settings.get("metric_params")}
+    return lowdim.evaluate(prepared.X, Y, prepared.labels, **options), prepared

@@ -43,10 +43,7 @@ def make_estimator(method: str, assignments: Sequence[str], inputs: Inputs) -> A
             raise ParameterError(f"--method {method} takes no --metric.")
         settings["metric"] = inputs.metric
     for assignment in assignments:
-        name, equals, text = assignment.partition("=")
-        name = name.strip().replace("-", "_")
-        if not equals:
-            raise ParameterError(f"--param takes NAME=VALUE; got {assignment!r}.")
+        name, text = split_assignment(assignment, "--param")
         if name not in known:
             valid = sorted(set(known) - {*_OPTIONS, "callback"})
             hints = [f" Did you mean {n}?" for n in difflib.get_close_matches(name, valid, 1)]
@@ -55,11 +52,18 @@ def make_estimator(method: str, assignments: Sequence[str], inputs: Inputs) -> A
             )
         if name in _OPTIONS:
             raise ParameterError(f"Set {name} with {_OPTIONS[name]}, not with --param.")
-        settings[name] = _value(text.strip())
+        settings[name] = parsed(text.strip())
     return model.set_params(**settings)
 
 
-def _value(text: str) -> Any:
+def split_assignment(assignment: str, option: str) -> tuple[str, str]:
+    name, equals, text = assignment.partition("=")
+    if not equals:
+        raise ParameterError(f"{option} takes NAME=VALUE; got {assignment!r}.")
+    return name.strip().replace("-", "_"), text
+
+
+def parsed(text: str) -> Any:
     """A value as JSON or Python spells it, or else the text itself."""
     for parse in (json.loads, ast.literal_eval):
         with suppress(ValueError, SyntaxError, TypeError):

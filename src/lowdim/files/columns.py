@@ -95,6 +95,10 @@ def may_number_rows(values: Array) -> bool:
     return bool((values[1:] > values[:-1]).all() or (np.diff(np.sort(values)) == 1).all())
 
 
+def holds_codes(cells: list[Any]) -> bool:
+    return any(_CODE.fullmatch(str(cell).strip()) for cell in cells)
+
+
 def _judge(name: str, cells: list[Any], decimal: Decimal, distances: bool) -> str | None:
     values = numbers(cells, decimal)
     if not holds_numbers(cells, values):
@@ -102,7 +106,7 @@ def _judge(name: str, cells: list[Any], decimal: Decimal, distances: bool) -> st
     present = values[np.isfinite(values)]
     if distances or (present % 1).any():
         return None
-    if any(_CODE.fullmatch(str(cell).strip()) for cell in cells):
+    if holds_codes(cells):
         return IDENTIFIERS
     if len(present) == len(values) > 2:
         is_shuffled = len(values) >= 10 and values.min() in (0, 1)

@@ -13,7 +13,7 @@ from lowdim.files import columns
 from lowdim.files.labels import label_values, read_labels
 from lowdim.files.matrices import Annotated
 from lowdim.files.opening import Content, open_source
-from lowdim.files.options import Spelling, Wanted
+from lowdim.files.options import Decimal, Spelling, Wanted
 from lowdim.files.sheet import Sheet
 from lowdim.files.table import Block, Source, counted, first_gap, listed, unique
 from lowdim.files.unpacking import blaming
@@ -30,6 +30,8 @@ class Dataset:
     named: bool  # False if the names only stand for positions
     reasons: dict[str, str]  # why each carried column is carried
     labels: Array | None
+    label_name: str | None
+    decimal: Decimal
     remarks: tuple[str, ...]
     anndata: Any = None  # what an .h5ad input held, which an .h5ad output keeps
 
@@ -66,6 +68,8 @@ def read_dataset(path: str, spelling: Spelling, wanted: Wanted) -> Dataset:
         source.named,
         reasons,
         None if label is None else label_values(table.carried[label], source.decimal),
+        label,
+        source.decimal,
         tuple(source.remarks),
         source.data if isinstance(source, Annotated) else None,
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from lowdim.core.errors import InputError
 from lowdim.core.types import Array
-from lowdim.files.columns import position
+from lowdim.files.columns import holds_codes, position
 from lowdim.files.delimited import Delimited
 from lowdim.files.numbers import is_missing, numbers, strays
 from lowdim.files.opening import open_source
@@ -47,7 +47,7 @@ def label_values(column: Column, decimal: Decimal) -> Array:
     is_same_classes = len(np.unique(values)) >= len(
         [c for c in {*map(str, cells)} if not is_missing(c)]
     )
-    if strays(cells, values) or not is_same_classes:
+    if strays(cells, values) or not is_same_classes or holds_codes(cells):
         return np.array(["" if cell is None else str(cell) for cell in cells])
     is_whole = np.isfinite(values).all() and not (values % 1).any() and abs(values).max() < 2**53
     return values.astype(np.int64) if is_whole else values

@@ -1,0 +1,82 @@
+"""What the commands that judge a map share."""
+
+import json
+from dataclasses import replace
+from typing import Annotated, Any
+
+import typer
+
+import lowdim
+from lowdim.cli.inputs import Inputs, Prepared
+
+ReportPath = Annotated[
+    str | None, typer.Option(metavar="R.html", help="Also write an interactive report.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
+Neighbors = Annotated[
+    int | None, typer.Option(metavar="K", min=1, help="Neighbours a row in the scores; default 15.")
+]
+Sample = Annotated[
+    int | None,
+    typer.Option(metavar="N", min=2, help="Score so many rows; default all, or at least 1,000."),
+]
+
+
+def scoring(inputs: Inputs, neighbors: int | None = None, sample: int | None = None) -> Any:
+    """The arguments that `evaluate` and `compare` share."""
+    return {
+        "n_neighbors": neighbors,
+        "sample": sample or "auto",
+        "metric": inputs.metric or "euclidean",
+        "random_state": inputs.seed,
+        "n_jobs": inputs.jobs,
+        "verbose": inputs.verbose,
+    }
+
+
+def placed_only(inputs: Inputs, prepared: Prepared, Y: Any) -> tuple[Prepared, Any]:
+    """Leave out the rows to which a map gives no position."""
+    import numpy as np
+
+    placed = ~np.isnan(Y).any(axis=1)
+    if placed.all():
+        return prepared, Y
+    X, kept = prepared.X[placed], prepared.kept.copy()
+    kept[prepared.kept] = placed
+    X = X[:, placed] if inputs.metric == "precomputed" else X
+    return replace(prepared, X=X, kept=kept), Y[placed]
+
+
+def write_report(
+    output: Any, result: "lowdim.Evaluation | lowdim.Comparison", prepared: Prepared, title: str
+) -> None:
+    """The page shows the table's own cells, before any scaling, and counts rows from 1."""
+    import numpy as np
+
+    from lowdim.core.inputs import float_rows
+    from lowdim.files.labels import label_values
+    from lowdim.neighbors.precomputed import Distances
+    from lowdim.report.columns import features_kept
+
+    data, rows, source = prepared.data, np.flatnonzero(prepared.kept), result._source
+    carried = {
+        name or "name": label_values(cells, data.decimal)[rows]
+        for name, cells in data.table.carried.items()
+    }
+    has_features = data.named and not isinstance(source.rows.points.space, Distances)
+    names = data.embedded if has_features else ()
+    count = features_kept(len(rows), len(names))
+    cells = float_rows(data.table.numbers[:, :count], rows).T
+    source = replace(
+        source,
+        features=list(zip(names, cells, strict=False)),
+        n_omitted=len(names) - count,
+        label_name=data.label_name or "label",
+        row_numbers=rows + 1,
+    )
+    with output.writing() as file:
+        replace(result, _source=source).to_html(file, columns=carried, title=title)
+
+
+def show(result: "lowdim.Evaluation | lowdim.Comparison", as_json: bool) -> None:
+    print(json.dumps(result.to_dict(), indent=2) if as_json else result)

@@ -1,0 +1,122 @@
+"""lowdim score, lowdim compare, and the scores and report of lowdim embed."""
+
+import base64
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.distance import cdist
+
+import lowdim
+from lowdim.cli import main
+
+KINDS = np.array(["<b>x</b>", "$x^$", "c"])[np.arange(90) % 3]
+X = (np.random.default_rng(0).normal(size=(90, 4)) + 3 * np.eye(4)[np.arange(90) % 3]).round(3)
+Y = X[:, :2]
+IDS = [f"{i:03d}" for i in range(90)]
+TABLE = pd.DataFrame(X, columns=list("abcd")).assign(id=IDS, kind=KINDS)
+
+
+@pytest.fixture
+def run(capfd, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    TABLE.to_csv("t.csv", index=False)
+
+    def run(line, code=0):
+        with pytest.raises(SystemExit) as stop:
+            main(line.split())
+        printed = capfd.readouterr()
+        assert (stop.value.code or 0) == code, printed.err
+        return printed
+
+    return run
+
+
+def scores(printed):
+    return pytest.approx(json.loads(printed.out)["scores"], abs=1e-6)
+
+
+def page_data(path):
+    def unpack(value):
+        if "base64" not in value:
+            return value
+        return np.frombuffer(base64.b64decode(value["base64"]), value["dtype"])
+
+    text = re.search(r'type="application/json">(.*?)</script>', Path(path).read_text("utf-8"))[1]
+    return json.loads(text, object_hook=unpack)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "npy", "xlsx", "parquet", "h5ad"])
+def test_embed_ends_with_the_summary_of_what_score_prints(run, suffix):
+    expected = lowdim.evaluate(X, lowdim.UMAP().fit_transform(X), KINDS)
+    messages = run(f"embed t.csv -o m.{suffix} --label kind").err
+    assert messages.endswith(f"Scored   {expected.summary}\n")
+    assert scores(run(f"score t.csv m.{suffix} --label kind --json")) == expected.scores
+
+
+def test_score_prints_the_evaluation_of_another_programs_map(run):
+    pd.DataFrame({"kind": KINDS, "UMAP_1": Y[:, 0], "UMAP_2": Y[:, 1]}).to_csv("m.csv")
+    printed = run("score t.csv m.csv --label kind --metric cosine --neighbors 5 -q")
+    assert printed.out == f"{lowdim.evaluate(X, Y, KINDS, metric='cosine', n_neighbors=5)}\n"
+    assert not printed.err
+
+
+def test_a_sorted_map_is_matched_by_its_identifiers_or_refused(run):
+    moved = TABLE.assign(dim1=Y[:, 0], dim2=Y[:, 1]).sort_values("dim1")
+    moved.to_csv("m.csv", index=False)
+    assert scores(run("score t.csv m.csv --json")) == lowdim.evaluate(X, Y).scores
+    moved.drop(columns="id").to_csv("m.csv", index=False)
+    assert "in another order" in run("score t.csv m.csv", code=1).err
+
+
+def test_an_ambiguous_or_short_map_is_refused(run):
+    assert "--coordinates" in run("score t.csv t.csv", code=1).err
+    assert scores(run("score t.csv t.csv --coordinates a,b --json")) == lowdim.evaluate(X, Y).scores
+    np.save("m.npy", Y[1:])
+    assert "m.npy has 89 rows, but t.csv has 90" in run("score t.csv m.npy", code=1).err
+
+
+def test_rows_without_a_position_are_left_out_of_distances_too(run):
+    np.save("d.npy", cdist(X, X))
+    np.save("m.npy", np.r_[np.full((5, 2), np.nan), Y[5:]])
+    printed = run("score d.npy m.npy --metric precomputed --json")
+    assert scores(printed) == lowdim.evaluate(X[5:], Y[5:]).scores
+
+
+def test_the_report_holds_the_tables_own_cells_and_row_numbers(run):
+    TABLE.assign(a=TABLE.a.where(TABLE.index != 2)).to_csv("t.csv", index=False)
+    run("embed t.csv -o m.csv --label kind --missing drop --scale standard --report r.html -q")
+    data = page_data("r.html")
+    rows, columns = data["rows"] - 1, {column["name"]: column for column in data["columns"]}
+    assert sorted(rows) == [0, 1, *range(3, 90)]
+    assert list(columns) == ["kind", "id", *"abcd"]
+    np.testing.assert_array_equal(columns["b"]["values"], X[rows, 1])
+    for name in "kind", "id":
+        cells = [columns[name]["names"][code] for code in columns[name]["codes"]]
+        assert cells == TABLE[name][rows].tolist()
+
+
+def test_compare_writes_a_report_and_a_picture(run):
+    printed = run("compare t.csv --label kind --report r.html --plot p.png --param perplexity=9")
+    assert [entry["name"] for entry in page_data("r.html")["maps"]] == ["umap", "tsne", "cmds"]
+    expected = lowdim.evaluate(X, lowdim.TSNE(perplexity=9).fit_transform(X))["trustworthiness"]
+    assert re.search(rf"tsne +{expected:.3f}", printed.out)
+    assert Path("p.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_sweep_runs_the_methods_that_have_the_parameter(run):
+    result = json.loads(run("compare t.csv --sweep perplexity=5,20 --json").out)
+    assert list(result["runs"]) == ["tsne perplexity=5", "tsne perplexity=20"]
+    expected = lowdim.sweep(lowdim.TSNE(), X, perplexity=[5, 20]).stability.mean()
+    assert result["mean_stability"] == pytest.approx(expected)
+
+
+def test_mistakes_leave_files_as_they_were(run):
+    Path("r.html").write_text("earlier")
+    assert "'perplexty'" in run("compare t.csv --sweep perplexty=5 --report r.html", code=2).err
+    assert "perplexity must" in run("compare t.csv --sweep perplexity=x --report r.html", 2).err
+    assert "is an input" in run("score t.csv r.html --report r.html", code=2).err
+    assert Path("r.html").read_text() == "earlier"
