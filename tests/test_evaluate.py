@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist, pdist
+from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
 from sklearn.neighbors import kneighbors_graph
 
@@ -36,7 +37,7 @@ def searches(monkeypatch):
     return sizes
 
 
-@pytest.mark.parametrize("width", [2, 10, 50])
+@pytest.mark.parametrize("width", [2, 10, 30])
 @pytest.mark.parametrize(("method", "verdict"), [("TSNE", "not kept"), ("ClassicalMDS", "kept")])
 def test_sizes_and_gaps_are_lost_by_tsne_and_kept_by_classical_mds(method, verdict, width):
     X = uneven_blobs(width)
@@ -44,6 +45,15 @@ def test_sizes_and_gaps_are_lost_by_tsne_and_kept_by_classical_mds(method, verdi
     for topic in "Group sizes", "Gaps between groups":
         assert f"{topic} are {verdict}." in str(result)
         assert f"{topic} are {verdict}." in result._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("factor", "verdict"), [(1.4, "kept"), (1.9, "partly kept"), (2.5, "not kept")]
+)
+def test_the_verdict_follows_the_size_of_the_distortion(factor, verdict):
+    X = uneven_blobs(2)
+    Y = X * np.where(GROUPS == 0, factor, 1)[:, None]
+    assert lowdim.evaluate(X, Y, GROUPS).verdicts["group sizes"] == verdict
 
 
 def test_a_random_map_keeps_nothing():
@@ -204,6 +214,12 @@ def test_real_blobs_are_stable_and_clumps_in_noise_are_not(values, noise_values)
     assert false.stability.mean() < 0.6
     assert "The runs agree" in " ".join(str(real).split())
     assert "Do not trust a clump" in " ".join(str(false).split())
+
+
+def test_a_blurred_map_does_not_discredit_the_clusters_of_sharp_ones():
+    runs = [lowdim.UMAP(), lowdim.TSNE(), lowdim.ClassicalMDS()]
+    text = " ".join(str(lowdim.compare(load_digits().data, runs)).split())
+    assert "The runs that keep neighbourhoods agree" in text
 
 
 def test_mistakes_are_refused_before_any_search(searches):

@@ -54,10 +54,11 @@ def reliable_rows():
 def short_circuits():
     X, along = make_swiss_roll(1000, noise=0.35, random_state=0)
     figure, axes = panels(1, 3)
-    for ax, k in zip(axes[:2], (14, 7), strict=True):
-        graph = lowdim.neighbor_graph(X, k)
-        model = lowdim.Isomap(n_components=5, n_neighbors=k).fit(X, neighbors=graph)
-        marked, title = model.short_circuits_, f"{k} neighbours"
+    graph = lowdim.neighbor_graph(X, 14)
+    for ax, prune in zip(axes[:2], (False, True), strict=True):
+        model = lowdim.Isomap(n_components=5, n_neighbors=14, prune_short_circuits=prune)
+        marked = model.fit(X, neighbors=graph).short_circuits_
+        title = f"prune_short_circuits={prune}"
         plot.graph(model.embedding_, graph, along, short_circuits=marked, title=title, ax=ax)
     plot.residual_variance(model, title=title, ax=axes[2])
     figure.set_size_inches(13, 3.9)

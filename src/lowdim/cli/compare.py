@@ -77,7 +77,7 @@ def _runs(
         if not any(name in own for own in known.values()):
             raise ParameterError(f"None of {', '.join(known)} has a parameter {name!r}.")
 
-    runs = {}
+    runs: dict[str, Any] = {}
     for method, own in known.items():
         grid = {name: values for name, values in swept.items() if name in own}
         if grid or chosen or not swept:  # a sweep alone runs just the methods that it bears on

@@ -1,13 +1,16 @@
 """The outcome of a comparison, and its forms: text, plain data, a notebook cell and a report."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from typing import Any
 
 import numpy as np
 
 from lowdim.core.types import Array
+from lowdim.evaluation.reading import KEPT
 from lowdim.evaluation.result import TITLES, Evaluation, with_error
+from lowdim.quality import stability
 from lowdim.report.blocks import Block, Heading, Paragraph, Table, as_html, as_text
 from lowdim.report.page import MOST_POINTS, Source, write_page
 
@@ -122,14 +125,28 @@ class Comparison:
         slack = 1e-9 * np.ptp(first)
         if all(Y.shape == first.shape and np.abs(Y - first).max() <= slack for Y in others):
             return [Paragraph("So their stability says nothing.", "All runs drew the same map.")]
-        share = (self.stability >= _STABLE).mean()
+        share, which = (self.stability >= _STABLE).mean(), ""
+        detail = f"Mean stability is {self.stability.mean():.2f}."
+        lead = f"{share:.0%} of rows are stable."
+        if self._sharp_share is not None:
+            share, which = self._sharp_share, " that keep neighbourhoods"
+            detail += f" Among the runs{which}, {share:.0%} of rows are stable."
         advice = (
-            "The runs agree on which rows belong together."
+            f"The runs{which} agree on which rows belong together."
             if share >= 0.8
             else "Do not trust a clump of unstable rows: other runs do not draw it."
         )
-        detail = f"Mean stability is {self.stability.mean():.2f}. {advice}"
-        return [Paragraph(detail, f"{share:.0%} of rows are stable.")]
+        return [Paragraph(f"{detail} {advice}", lead)]
+
+    @cached_property
+    def _sharp_share(self) -> float | None:
+        """A map that blurs all neighbourhoods lowers stability, yet disproves no cluster."""
+        sharp = [
+            Y for name, Y in self.maps.items() if self[name].verdicts["neighbourhoods"] == KEPT
+        ]
+        if not 2 <= len(sharp) < len(self.maps):
+            return None
+        return float((stability(sharp, n_jobs=self._source.n_jobs) >= _STABLE).mean())
 
     def _blocks(self) -> list[Block]:
         topics = list(dict.fromkeys(t for e in self.evaluations.values() for t in e.verdicts))

@@ -8,8 +8,9 @@ import numpy as np
 from lowdim.core.types import Array
 
 KEPT, PARTLY, LOST = "kept", "partly kept", "not kept"
-# Factors by which a ratio of two sizes or gaps may be off: unnoticed, and at the most.
+# Factors by which a ratio of two sizes or gaps may be off.
 _UNNOTICED, _TOLERATED = 1.3, 2.0
+_SLIGHT = {"gaps": 1.5, "radii": 1.75}  # any projection favours its widest group a little
 _NEGLIGIBLE = 0.02  # lengths below this share of the longest all look alike
 
 
@@ -106,7 +107,7 @@ def _proportions(topic: str, plural: str, names: list[str], lengths: Array) -> F
         bound = np.ceil(10 * factor - 1e-6) / 10
         detail = f"The ratio of any two {plural} is right to within a factor of {bound:g}."
         # The error must also be small beside the true differences, or it could invent some.
-        faithful = factor <= max(_UNNOTICED, (true.max() / true.min()) ** 0.5)
+        faithful = factor <= np.clip((true.max() / true.min()) ** 0.5, _UNNOTICED, _SLIGHT[plural])
         return Finding(topic, KEPT if faithful else PARTLY, detail)
     a, b = sorted((stretch.argmin(), stretch.argmax()), key=lambda i: -true[i])
     with np.errstate(all="ignore"):

@@ -144,7 +144,7 @@ def _figure(
     size = _dot_size(len(Y)) if size is None else positive("size", size)
     if ax is None:
         ax = _new_axes(Y.shape[1], coloring.key_inches * legend)
-    drawn, placed = _drawn(Y, ax), ~np.isnan(Y).any(axis=1)
+    drawn, placed = _drawn(Y, ax), ~np.isnan(Y.sum(axis=1))
     # In random order, so that no class hides another just by coming last in the file.
     order = np.random.default_rng(0).permutation(np.flatnonzero(placed))
     _dots(ax, drawn[order], coloring.shades[order], coloring.colors, size)
