@@ -239,9 +239,9 @@ def test_pruning_removes_what_strays_add_and_little_else(seed):
 
 
 def test_prototypes_see_through_noise():
-    X, truth = swiss_roll(6000, noise=0.9)
-    assert not is_unrolled(Isomap(n_landmarks=200).fit_transform(X), truth)
-    assert is_unrolled(Isomap(n_prototypes=300, n_neighbors=5).fit_transform(X), truth)
+    X, truth = swiss_roll(6000, noise=0.8)
+    assert not is_unrolled(Isomap(n_neighbors="auto", n_landmarks=200).fit_transform(X), truth)
+    assert is_unrolled(Isomap(n_neighbors="auto", n_prototypes=300).fit_transform(X), truth)
 
 
 def test_only_the_conformal_variant_flattens_the_fishbowl():

@@ -26,44 +26,60 @@ class _Shared:
     """What all fits in one process share: the pool, and the limit on BLAS threads."""
 
     def __init__(self) -> None:
-        self.blas_limit: Any = None
         self.restart()
 
     def restart(self) -> None:
         """A forked child has none of its parent's threads, and so none of their fits."""
-        self.pool = ThreadPoolExecutor(256, "lowdim")  # threads start only when needed
-        self.lock = threading.Lock()
-        self.fits = 0
-        self._release_blas()
+        self.pool = ThreadPoolExecutor(256, "lowdim", _limit_own_blas)  # threads start on demand
+        self.lock, self.fits = threading.Lock(), 0
 
     @contextmanager
     def serial_blas(self) -> Iterator[None]:
-        """BLAS rounds differently on more threads. Its limit is global, so count its holders."""
-        with self.lock:
-            self.blas_limit = self.blas_limit or _blas().limit(limits=1)
-            self.fits += 1
+        """BLAS rounds differently on more threads, so it gets one while any fit runs.
+
+        Some libraries keep a limit for each thread. Others keep one for the process, which only
+        the thread that set it may lift, so a keeper holds that until the last fit ends.
+        """
         try:
-            yield
+            with self.lock:
+                self.fits += 1
+                if self.fits == 1:
+                    self._start_keeper()
+            with _blas().limit(limits=1):
+                yield
         finally:
             with self.lock:
-                self.fits = max(self.fits - 1, 0)
-                if not self.fits:
-                    self._release_blas()
+                self.fits -= 1
+                if self.fits == 0:
+                    self.released.set()
+                    self.keeper.join()
+                self.fits = max(self.fits, 0)  # a child may finish its parent's fit
 
-    def _release_blas(self) -> None:
-        if self.blas_limit:
-            self.blas_limit.restore_original_limits()
-            self.blas_limit = None
+    def _start_keeper(self) -> None:
+        blas, held, released = _blas(), threading.Event(), threading.Event()
 
+        def keep() -> None:
+            with blas.limit(limits=1):
+                held.set()
+                released.wait()
 
-_shared = _Shared()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_shared.restart)
+        self.released, self.keeper = released, threading.Thread(target=keep, daemon=True)
+        self.keeper.start()
+        held.wait()
 
 
 @functools.cache
 def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
+
+
+def _limit_own_blas() -> None:
+    _blas().select(internal_api="mkl", threading_layer="openmp").limit(limits=1)
+
+
+_shared = _Shared()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_shared.restart)
 
 
 @contextmanager

@@ -9,7 +9,8 @@ from lowdim.core import parameters
 from lowdim.core.errors import ParameterError
 from lowdim.core.inputs import check_input
 from lowdim.core.threads import working
-from lowdim.core.types import Array
+from lowdim.core.types import Array, Sparse
+from lowdim.graph.edges import over_rows
 from lowdim.methods.base import Embedding
 from lowdim.neighbors.points import Points
 from lowdim.neighbors.prototypes import prototypes_of
@@ -145,6 +146,14 @@ class Isomap(Embedding):
                 centres = self._unrolling.points.batch()._replace(are_points=False)
                 pairs = self._points.query(centres, 1).indices[:, 0][pairs]
         return self._points.distinct.first[pairs]
+
+    @property
+    def graph_(self) -> Sparse:
+        """The lengths of the edges between rows, before any pruning."""
+        graph = self._fitted().graph * self._points.space.unit
+        if self._settings.n_prototypes:
+            raise AttributeError("With n_prototypes, the graph links centres and not rows.")
+        return over_rows(graph, self._points.distinct)
 
     @property
     def dist_matrix_(self) -> Array:

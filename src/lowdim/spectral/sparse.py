@@ -112,7 +112,9 @@ class _Iterative:
             return np.column_stack([self.solve(vector, trans) for vector in vectors.T])
         size = np.linalg.norm(vectors)
         guess = np.random.default_rng(0).standard_normal(len(vectors)) * 1e-3 / len(vectors) ** 0.5
-        solved, failed = bicgstab(self.matrices[trans], vectors / size, guess, rtol=1e-7, maxiter=3000)
+        solved, failed = bicgstab(
+            self.matrices[trans], vectors / size, guess, rtol=1e-7, maxiter=3000
+        )
         if failed:
             raise RuntimeError("BiCGSTAB did not converge.")
         return solved * size
