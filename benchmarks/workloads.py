@@ -74,6 +74,39 @@ def text() -> Labelled:
     return X / np.linalg.norm(X, axis=1, keepdims=True), np.unique(sections, return_inverse=True)[1]
 
 
+def shifted_images(count: int) -> Labelled:
+    """Images moved by up to two pixels each way, in the 50 principal components of the originals.
+
+    There are 1.75 million of those, so larger sets also move them by fractions of a pixel.
+    """
+    from sklearn.decomposition import PCA
+
+    X, labels = load("images")
+    pca, rng = PCA(50, svd_solver="covariance_eigh").fit(X), np.random.default_rng(0)
+    padded = np.pad(X.reshape(-1, 28, 28), ((0, 0), (2, 2), (2, 2)))
+    windows = (padded[:, i : i + 28, j : j + 28].reshape(-1, 784) for i, j in np.ndindex(5, 5))
+    moved = np.stack([pca.transform(window) for window in windows]).reshape(5, 5, len(X), 50)
+    if count <= 25 * len(X):
+        chosen = rng.permutation(25 * len(X))[:count]
+        return moved.reshape(-1, 50)[chosen], labels[chosen % len(X)]
+    out, source = np.empty((count, 50), np.float32), rng.integers(len(X), size=count)
+    for block in np.array_split(np.arange(count), count // 100_000):
+        corner, part = np.divmod(4 * rng.random((2, len(block), 1), np.float32), 1)
+        (i, j), shares = corner[:, :, 0].astype(int), [1 - part, part]
+        out[block] = sum(
+            moved[i + a, j + b, source[block]] * shares[a][0] * shares[b][1]
+            for a, b in np.ndindex(2, 2)
+        )
+    return out, labels[source]
+
+
+def roll() -> Labelled:
+    """A Swiss roll with noise 0.05. In place of labels it has each row's position along it."""
+    from sklearn.datasets import make_swiss_roll
+
+    return make_swiss_roll(1_000_000, noise=0.05, random_state=0)
+
+
 def digits() -> Labelled:
     from sklearn.datasets import load_digits
 
@@ -84,14 +117,25 @@ BUILDERS: dict[str, Callable[[], Labelled]] = {
     "images": images,
     "images-50": images_50,
     "text": text,
+    "million": lambda: shifted_images(1_000_000),
+    "ten-million": lambda: shifted_images(10_000_000),
+    "roll": roll,
     "digits": digits,
 }
 
 
-def load(name: str) -> Labelled:
+def load(name: str, rows: int | None = None) -> Labelled:
+    """The first rows of a workload."""
     files = [CACHE / f"{name}.{part}.npy" for part in ("X", "labels")]
     if not all(file.exists() for file in files):
         CACHE.mkdir(parents=True, exist_ok=True)
         for file, array in zip(files, BUILDERS[name](), strict=True):
-            np.save(file, array)
-    return np.load(files[0]), np.load(files[1])
+            np.save(file, np.ascontiguousarray(array))
+    return _head(files[0], rows), _head(files[1], rows)
+
+
+def _head(file: Path, rows: int | None) -> np.ndarray:
+    """Read without mapping the pages, which would count twice towards the peak memory."""
+    mapped = np.load(file, mmap_mode="r")
+    values = np.fromfile(file, mapped.dtype, mapped[:rows].size, offset=mapped.offset)
+    return values.reshape(-1, *mapped.shape[1:])

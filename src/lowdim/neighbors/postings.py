@@ -22,6 +22,7 @@ class Postings(NamedTuple):
     lists: tuple[Array, Array, Array]  # by column, the rows in which it weighs most coming first
     sums: Array  # each point's two sums against a row of zeros
     smallest: Array  # the points by their distance from zero
+    tied: int  # how many of them share the least
 
     @classmethod
     def fit(cls, space: SparseFeatures, rng: np.random.Generator) -> "Postings":
@@ -38,7 +39,8 @@ class Postings(NamedTuple):
         order = np.lexsort((-weights, columns))
         lists = by_column.indptr.astype(np.int64), points[order], by_column.data[order]
         smallest = shuffled[np.argsort(sums[shuffled, 0].astype(np.float32), kind="stable")]
-        return cls(code, space.parameter, lists, sums, smallest.astype(np.int32))
+        tied = int((sums[:, 0] <= sums[:, 0].min() * (1 + 1e-6)).sum())
+        return cls(code, space.parameter, lists, sums, smallest.astype(np.int32), tied)
 
     @property
     def order(self) -> Array:
@@ -62,7 +64,7 @@ class Postings(NamedTuple):
 
     def _search(self, batch: Batch, depth: int, strangers: int, length: int) -> Array:
         best = Shortlist.empty(batch.selves, length, len(self.sums))
-        _search(self, parts(batch.rows), batch.which, depth, self.smallest[:strangers], best)
+        _search(self, parts(batch.rows), batch.which, depth, min(strangers, len(self.sums)), best)
         return best.neighbors().indices
 
 
@@ -83,17 +85,18 @@ def _sum_rows(code: int, p: float, rows: Any, sums: Array) -> None:
 
 @kernel
 def _search(
-    index: Postings, rows: Any, which: Array, depth: int, strangers: Array, best: Shortlist
+    index: Postings, rows: Any, which: Array, depth: int, strangers: int, best: Shortlist
 ) -> None:
-    """`strangers` are offered even if they share nothing with the query."""
-    code, p, (starts, points, values), sums, _ = index
+    """So many of the smallest points are offered even if they share nothing with the query."""
+    code, p, (starts, points, values), sums, smallest, tied = index
     corrections, met = np.zeros(sums.shape), np.zeros(len(sums), np.bool_)
     touched = np.empty(len(sums) + 1, np.uint32)
     for query in range(len(which)):
         first = second = 0.0
-        count = len(strangers)
+        salt, limit, count = salt_of(best, query), np.inf, strangers
+        turn = salt % max(tied - strangers, 1)  # rows take different ones, which avoids hubs
         for t in range(count):
-            touched[t], met[strangers[t]] = strangers[t], True
+            touched[t], met[smallest[turn + t]] = smallest[turn + t], True
         for entry in range(rows[0][which[query]], rows[0][which[query] + 1]):
             x, start = rows[2][entry], starts[rows[1][entry]]
             alone = terms(code, p, x, 0.0)
@@ -106,7 +109,6 @@ def _search(
                 touched[np.uint64(count)] = point
                 count += not met[point]
                 met[point] = True
-        salt, limit = salt_of(best, query), np.inf
         for t in range(count):
             point = touched[t]
             a = max(first + sums[point, 0] + corrections[point, 0], 0.0)

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import dijkstra, reverse_cuthill_mckee
-from scipy.sparse.linalg import ArpackError, LinearOperator, bicgstab, eigsh, lobpcg, splu
+from scipy.sparse.linalg import ArpackError, LinearOperator, bicgstab, eigsh, lobpcg, spilu, splu
 
 from lowdim.core.threads import in_blocks, interruptibly
 from lowdim.core.types import Array, Sparse
@@ -102,22 +102,29 @@ def _factor(matrix: Sparse, pivoting: float = 0.0) -> Any:
 
 
 class _Iterative:
-    """Solves as a factor does, by BiCGSTAB. On A it needs the root of the steps that AᵀA would."""
+    """Solves as a factor does, by BiCGSTAB with an incomplete one. A shift keeps that stable."""
 
     def __init__(self, matrix: Sparse) -> None:
+        self.order = reverse_cuthill_mckee(matrix)
+        matrix = matrix[self.order][:, self.order]
+        shifted = (matrix + 0.05 * sp.eye_array(len(self.order))).tocsc()
+        options = {"drop_tol": 0.03, "fill_factor": 3, "permc_spec": "NATURAL"}
+        self.rough = interruptibly(partial(spilu, shifted, diag_pivot_thresh=0, **options))
         self.matrices = {"N": matrix, "T": matrix.T.tocsr()}
 
     def solve(self, vectors: Array, trans: str = "N") -> Array:
         if vectors.ndim == 2:
             return np.column_stack([self.solve(vector, trans) for vector in vectors.T])
-        size = np.linalg.norm(vectors)
-        guess = np.random.default_rng(0).standard_normal(len(vectors)) * 1e-3 / len(vectors) ** 0.5
+        matrix, size = self.matrices[trans], np.linalg.norm(vectors)
+        rough = LinearOperator(matrix.shape, partial(self.rough.solve, trans=trans), dtype=float)
+        # A dense first residual, since BiCGSTAB breaks down on a sparse one.
+        guess = _start(len(vectors), 1)[:, 0] / len(vectors)
         solved, failed = bicgstab(
-            self.matrices[trans], vectors / size, guess, rtol=1e-7, maxiter=3000
+            matrix, vectors[self.order] / size, guess, rtol=1e-9, maxiter=5000, M=rough
         )
-        if failed:
+        if failed > 0:
             raise RuntimeError("BiCGSTAB did not converge.")
-        return solved * size
+        return solved[np.argsort(self.order)] * size
 
 
 def _shifted_inverse(problem: Problem, norm: float) -> Callable[[Array], Array]:
@@ -130,7 +137,7 @@ def _root_inverse(problem: Problem, norm: float, factored: bool) -> Callable[[Ar
     anchor[problem.anchor] = 1
     regular = (problem.root + sp.diags_array(anchor)).tocsr()
     factor = _factor(regular, pivoting=1e-3) if factored else _Iterative(regular)
-    left_null = factor.solve(anchor, "T")
+    left_null = interruptibly(partial(factor.solve, anchor, "T"))
     left_null /= np.linalg.norm(left_null)
 
     def solve(vectors: Array) -> Array:
@@ -145,7 +152,8 @@ def _inverse_iteration(invert: Any, problem: Problem, count: int, norm: float) -
 
     def multiply(vectors: Array) -> Array:
         vectors = problem.deflated(vectors)
-        solved = in_blocks(lambda start, stop: solve(vectors[:, start:stop]), vectors.shape[1], 2)
+        columns = partial(in_blocks, lambda at, _: solve(vectors[:, [at]]), vectors.shape[1], 1)
+        solved = interruptibly(columns)
         return problem.deflated(np.hstack(solved))
 
     start = multiply(_start(len(problem.null), count + 2))

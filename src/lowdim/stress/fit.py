@@ -119,7 +119,7 @@ def minimize_stress(
                 if ranking
                 else (solver.stress / (solver.size or 1)) ** 0.5
             )
-        return Outcome(model, n_iter, solver.stress * growth, normalized)
+        return Outcome(model, n_iter, float(solver.stress * growth), float(normalized))
 
     class Watched:
         step = solver.step

@@ -44,7 +44,15 @@ class Proximity:
     ) -> None:
         self.points, self.labels, self.cutoff, self.cooling = points, labels, cutoff, cooling
         self.rng = np.random.default_rng(seed)
-        self.order = reverse_cuthill_mckee(graph, symmetric_mode=True)  # keeps a round in cache
+        # This order keeps a round in cache. The shuffle keeps the rows' own order out of its ties.
+        self.shuffled = self.rng.permutation(len(points))
+        self.order = self.shuffled[
+            reverse_cuthill_mckee(graph[self.shuffled][:, self.shuffled], True)
+        ]
+        # Sparse distances leave out the far pairs, which lie beyond all that a row lists.
+        self.beyond = np.zeros(len(points))
+        if not points.is_fully_measurable:
+            self.beyond = np.maximum(points.space.rows.max(axis=1).toarray(), cutoff * (1 + 1e-9))
         self.place = np.argsort(self.order).astype(np.int32)
         self.Y = np.ascontiguousarray(start[self.order])
         edges = graph[self.order][:, self.order].tocoo()
@@ -55,7 +63,6 @@ class Proximity:
         self.near = heads[by_colour], tails[by_colour], edges.data[once][by_colour]
         self.bounds = np.r_[0, np.cumsum(np.bincount(colours))]
         self.repeats = 1 if points.is_serial else int(np.clip(30_000 // len(points), 1, 10))
-        self.shuffled = self.rng.permutation(len(points))
         self.judges = self._uniform(min(len(points) // 2, 4096))
 
     def step(self, iteration: int) -> bool:
@@ -83,7 +90,8 @@ class Proximity:
 
     def _sweep_edges(self, rate: float) -> None:
         if self.bounds[-1] < 8 * _BLOCK:
-            partial(_adjust, self.Y, *self.near, self.cutoff, rate)(0, len(self.near[0]))
+            heads, tails, targets = self.near
+            _adjust(self.Y, heads, tails, targets, self.cutoff, rate, 0, len(heads))
             return
         for colour in range(len(self.bounds) - 1):
             pairs = [array[self.bounds[colour] : self.bounds[colour + 1]] for array in self.near]
@@ -99,10 +107,11 @@ class Proximity:
         def work(start: int, stop: int) -> tuple[Array, Array, Array]:
             i, j = first[start:stop], second[start:stop]
             targets = points.space.measure(points.batch(i), j[:, None])[:, 0]
-            # Pushing whole parts apart one point at a time would shred them.
-            unrelated = np.isinf(targets) | (
-                (self.labels[i] != self.labels[j]) & (targets > self.cutoff)
+            targets = np.where(
+                np.isinf(targets), np.maximum(self.beyond[i], self.beyond[j]), targets
             )
+            # Pushing whole parts apart one point at a time would shred them.
+            unrelated = (self.labels[i] != self.labels[j]) & (targets > self.cutoff)
             return self.place[i], self.place[j], np.where(unrelated, -1.0, targets)
 
         heads, tails, targets = zip(
