@@ -25,12 +25,13 @@ def score_maps(X: np.ndarray, labels: np.ndarray | None, maps: list[np.ndarray])
     half_norms = np.einsum("ij,ij->i", X, X) / 2
     in_map = [_neighbors(Y, sample) for Y in maps]
     ranks = np.empty((len(maps), len(sample), K))
-    for block in np.array_split(np.arange(len(sample)), max(len(sample) * n // 20_000_000, 1)):
+    for block in np.array_split(np.arange(len(sample)), max(len(sample) * n // 200_000_000, 1)):
         keys = half_norms - X[sample[block]] @ X.T
         keys[np.arange(len(block)), sample[block]] = np.inf
-        for row, key, ordered in zip(block, keys, np.sort(keys, axis=1), strict=True):
+        for row, key in zip(block, keys, strict=True):
             for m, found in enumerate(in_map):
-                ranks[m, row] = np.searchsorted(ordered, key[found[row]]) + 1
+                listed = key[found[row]]
+                ranks[m, row] = np.searchsorted(np.sort(key[key < listed.max()]), listed) + 1
 
     i, j = rng.integers(n, size=(2, 20_000))
     true = np.linalg.norm(X[i] - X[j], axis=1)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import types
+from numba.core import cgutils, types
 
 from lowdim.core.kernels import inlined
 from lowdim.core.lanes import Code, instruction
@@ -18,6 +18,17 @@ def bits_of(code: Code, value: Any) -> Any:
 @instruction(types.float64)
 def float_of(code: Code, bits: Any) -> Any:
     return code.build.bitcast(bits[0], ir.DoubleType())
+
+
+@instruction(types.none)
+def prefetch(code: Code, array: Any, position: Any) -> Any:
+    """Start loading an element's cache line. Gathers from large arrays otherwise wait for each."""
+    address = code.build.bitcast(code.address(array, position), ir.IntType(8).as_pointer())
+    options = [ir.IntType(32)(value) for value in (0, 3, 1)]  # to read, kept near, as data
+    kind = ir.FunctionType(ir.VoidType(), [value.type for value in (address, *options)])
+    function = cgutils.get_or_insert_function(code.build.module, kind, "llvm.prefetch.p0")
+    code.build.call(function, [address, *options])
+    return code.context.get_dummy_value()
 
 
 @inlined

@@ -164,6 +164,29 @@ def store(code: Code, array: Any, position: Any, value: Any) -> Any:
     return code.context.get_dummy_value()
 
 
+def _quarters(code: Code, table: Any, position: Any, stride: Any) -> list[Any]:
+    first, step = code.cast(position, types.intp), code.cast(stride, types.intp)
+    places = (code.build.add(first, code.build.mul(step, step.type(row))) for row in range(4))
+    return [
+        code.vector_at(table, (at, types.intp), ir.VectorType(ir.FloatType(), 4)) for at in places
+    ]
+
+
+@instruction(_lanes)
+def load_square(code: Code, table: Any, position: Any, stride: Any) -> Any:
+    """Four cells from each of four rows of a table, row by row."""
+    rows = [code.build.load(at, align=4) for at in _quarters(code, table, position, stride)]
+    halves = [code.shuffle(rows[first], rows[first + 1], range(8)) for first in (0, 2)]
+    return code.shuffle(halves[0], halves[1], range(WIDTH))
+
+
+@instruction(types.none)
+def store_square(code: Code, table: Any, position: Any, stride: Any, value: Any) -> Any:
+    for row, at in enumerate(_quarters(code, table, position, stride)):
+        code.build.store(code.shuffle(value[0], value[0], range(4 * row, 4 * row + 4)), at, align=4)
+    return code.context.get_dummy_value()
+
+
 def _fetch(code: Code, array: Any, indices: Any, position: Any, stride: Any, kind: Any) -> Any:
     """Scalar loads, which beat the gather instruction on most processors."""
     build, vector = code.build, ir.VectorType(kind, WIDTH)(ir.Undefined)

@@ -7,25 +7,31 @@ from pathlib import Path
 from lowdim.core.errors import InputError
 
 _CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
+_USAGE = Path("/proc/self/statm")
 
 
 def require_memory(n_bytes: float, work: str, remedy: str) -> None:
-    limit = memory_limit()
-    if n_bytes > limit:
+    if n_bytes > 1e8 and n_bytes > (left := memory_left()):
         raise InputError(
-            f"{work} needs about {n_bytes / 1e9:,.1f} GB of memory, and this process can have "
-            f"{limit / 1e9:,.1f} GB. {remedy}"
+            f"{work} needs about {n_bytes / 1e9:,.1f} GB of memory, and this process has "
+            f"{left / 1e9:,.1f} GB left. {remedy}"
         )
 
 
-def memory_limit() -> float:
-    """The least of the machine's memory, its container's limit and this process's own."""
+def memory_left() -> float:
+    """What the machine, its container and this process's limits allow, less what it holds."""
     if sys.platform == "win32":
         return float("inf")
     import resource
 
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    limits += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    page = os.sysconf("SC_PAGE_SIZE")
+    usage = [page * int(n) for n in _USAGE.read_text().split()] if _USAGE.exists() else [0] * 7
+    mapped, private, data = usage[0], usage[1] - usage[2], usage[5]
     texts = [Path(file).read_text().strip() for file in _CONTAINER_LIMITS if os.path.exists(file)]
-    limits += [int(text) for text in texts if text.isdigit()]
-    return min(limit for limit in limits if limit > 0)
+    limits = [
+        (os.sysconf("SC_PHYS_PAGES") * page, private),
+        (resource.getrlimit(resource.RLIMIT_AS)[0], mapped),
+        (resource.getrlimit(resource.RLIMIT_DATA)[0], data),
+        *((int(text), private) for text in texts if text.isdigit()),
+    ]
+    return max(min(limit - used for limit, used in limits if limit > 0), 0)

@@ -11,11 +11,13 @@ from lowdim.core.threads import in_blocks
 from lowdim.core.types import Array, Sparse
 from lowdim.neighbors.shortlist import Neighbors
 
+_NARROW_EDGES = 2**30  # 32-bit offsets then have room for the reverse edges too
+
 
 def directed(indices: Array, values: Array, n_points: int | None = None) -> Sparse:
     """A row for each line of neighbours, in the line's order, without its padding."""
     count, k = indices.shape
-    index = np.int32 if indices.size < 2**30 else np.int64  # leaves room for the reverse edges
+    index = np.int32 if indices.size < _NARROW_EDGES else np.int64
     shape = count, n_points or count
     if indices.min() >= 0:
         indptr = np.arange(count + 1, dtype=index) * k
@@ -73,7 +75,7 @@ def over_rows(graph: Sparse, distinct: Distinct) -> Sparse:
     """A symmetric graph of points as one of rows. A later copy links as its first does."""
     size = len(distinct.point_of)
     if size == len(distinct.first):
-        return graph.sorted_indices()
+        return graph
     rows = graph[distinct.point_of]
     rows = sp.csr_array((rows.data, distinct.first[rows.indices], rows.indptr), (size, size))
     return rows.maximum(rows.T)

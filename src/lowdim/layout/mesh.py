@@ -10,6 +10,7 @@ import numpy as np
 from scipy import fft
 
 from lowdim.core.kernels import inlined, kernel
+from lowdim.core.lanes import WIDTH, load, load_square, splat, store_square, total
 from lowdim.core.types import Array
 
 MOST_NODES = 1 << 23  # about 0.5 GB of transforms; a wider map goes to the tree
@@ -38,7 +39,7 @@ class Mesh:
             self.spectrum = _kernel_spectrum(self.padded, spacing)
         self.frame = np.array([*low, 1 / spacing], np.float32)
         masses = np.zeros(nodes, np.float32)
-        _spread(table, self.frame, masses)
+        _spread(table, self.frame, _SPLINE, masses)
         # One axis at a time, to skip the rows that hold only padding.
         waves = fft.fft(fft.rfft(masses, self.padded[1], 1), self.padded[0], 0, overwrite_x=True)
         waves *= self.spectrum
@@ -48,7 +49,7 @@ class Mesh:
 
     def read(self, table: Array, push: Array) -> None:
         """Write Σ w² (y − x) for some of those points."""
-        _read(table, self.frame, self.potential, push)
+        _read(table, self.frame, _SPLINE, self.potential, push)
 
 
 def _kernel_spectrum(sizes: list[int], spacing: float) -> Array:
@@ -58,39 +59,43 @@ def _kernel_spectrum(sizes: list[int], spacing: float) -> Array:
     return (fft.rfft2(1 / (1 + x[:, None] + y)).real / blur).astype(np.float32)
 
 
+# The cubic B-spline's four pieces as polynomials, by power, laid out over a square of nodes:
+# first as they vary across its rows, then along them.
+_PIECES = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
+_SPLINE = np.array([_PIECES.repeat(4, axis=1), np.tile(_PIECES, 4)], np.float32)
+
+
 @inlined
-def _locate(table: Array, point: int, axis: Any, frame: Array) -> Any:
-    """A coordinate's first node, and the spline's four weights and slopes there."""
+def _locate(table: Array, point: int, axis: Any, frame: Array, spline: Array) -> Any:
+    """A coordinate's first node, and the spline's weights and slopes over the square there."""
     position = (table[point, axis] - frame[axis]) * frame[2]
-    node = np.uint32(position)
-    half, third, t = np.float32(0.5), np.float32(1 / 3), position - np.float32(node)
-    u = np.float32(1) - t
-    a, b = half * u * u, half * t * t
-    middle = third + third - t * t + b * t, third + third - u * u + a * u
-    slopes = -a, b + b + b - t - t, u + u - a - a - a, b
-    return node, (a * u * third, middle[0], middle[1], b * t * third), slopes
+    node = np.int64(position)
+    t, at = splat(position - np.float32(node)), 4 * WIDTH * axis
+    a, b, c, d = (
+        load(spline, at),
+        load(spline, at + 16),
+        load(spline, at + 32),
+        load(spline, at + 48),
+    )
+    return node, a + t * (b + t * (c + t * d)), b + t * (2 * c + t * (3 * d))
 
 
 @kernel
-def _spread(table: Array, frame: Array, masses: Array) -> None:
+def _spread(table: Array, frame: Array, spline: Array, masses: Array) -> None:
+    stride = masses.shape[1]
     for point in range(len(table)):
-        i, across, _ = _locate(table, point, np.int64(0), frame)
-        j, along, _ = _locate(table, point, np.int64(1), frame)
-        for r in range(4):
-            for c in range(4):
-                masses[i + np.uint32(r), j + np.uint32(c)] += across[r] * along[c]
+        i, across, _ = _locate(table, point, np.int64(0), frame, spline)
+        j, along, _ = _locate(table, point, np.int64(1), frame, spline)
+        at = i * stride + j
+        store_square(masses, at, stride, load_square(masses, at, stride) + across * along)
 
 
 @kernel
-def _read(table: Array, frame: Array, potential: Array, push: Array) -> None:
+def _read(table: Array, frame: Array, spline: Array, potential: Array, push: Array) -> None:
+    stride = potential.shape[1]
     for point in range(len(table)):
-        i, across, across_slopes = _locate(table, point, np.int64(0), frame)
-        j, along, along_slopes = _locate(table, point, np.int64(1), frame)
-        x = y = np.float32(0)
-        for c in range(4):
-            value = slope = np.float32(0)
-            for r in range(4):
-                node = potential[i + np.uint32(r), j + np.uint32(c)]
-                value, slope = value + across[r] * node, slope + across_slopes[r] * node
-            x, y = x + slope * along[c], y + value * along_slopes[c]
-        push[point, 0], push[point, 1] = x * frame[2] / -2, y * frame[2] / -2
+        i, across, across_slopes = _locate(table, point, np.int64(0), frame, spline)
+        j, along, along_slopes = _locate(table, point, np.int64(1), frame, spline)
+        square = load_square(potential, i * stride + j, stride) * (frame[2] / -2)
+        push[point, 0] = total(square * across_slopes * along)
+        push[point, 1] = total(square * across * along_slopes)

@@ -10,6 +10,7 @@ from lowdim.core.inputs import check_input
 from lowdim.core.parameters import choice
 from lowdim.core.types import Array, Sparse
 from lowdim.graph.parts import members_of, part_means, pushed_apart, subgraph
+from lowdim.graph.walks import smoothed
 from lowdim.layout.unfold import could_be_flat, unfold
 from lowdim.neighbors.points import Points
 from lowdim.spectral.laplacian import laplacian_eigenpairs
@@ -96,11 +97,7 @@ def _shape(
 
 def _smoothed(Y: Array, graph: Sparse) -> Array:
     """Average each point with its neighbours a few times, which gathers what belongs together."""
-    degrees = graph.sum(axis=1)[:, None] + np.float32(1)
-    Y = (Y / _spread(Y)).astype(np.float32)
-    for _ in range(min(20, len(Y) // 50)):
-        Y = (graph @ Y + Y) / degrees
-    return Y.astype(np.float64)
+    return smoothed(Y / _spread(Y), graph, min(20, len(Y) // 50))
 
 
 def _turned(shape: Array, like: Array) -> Array:

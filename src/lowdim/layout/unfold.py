@@ -1,11 +1,12 @@
 """A quick, coarse Isomap of an affinity graph, which lays curves and sheets flat."""
 
 import numpy as np
-from scipy.sparse.csgraph import breadth_first_order, dijkstra
+from scipy.sparse.csgraph import dijkstra
 from scipy.spatial.distance import pdist, squareform
 
 from lowdim.core.types import Array, Sparse
 from lowdim.graph.edges import with_weights
+from lowdim.graph.walks import level_sizes
 from lowdim.spectral.scaling import Scaling
 
 _REGIONS = 256
@@ -13,10 +14,7 @@ _REGIONS = 256
 
 def could_be_flat(graph: Sparse, n_components: int) -> bool:
     """A cheap test: crossing an m-dimensional sheet takes (points / degree)^(1/m) hops or more."""
-    order, parents = breadth_first_order(graph, 0)
-    hops, point = 0, order[-1]
-    while point:
-        hops, point = hops + 1, parents[point]
+    hops = len(level_sizes(graph)) - 1
     return hops >= 0.7 * (graph.shape[0] ** 2 / graph.nnz) ** (1 / np.clip(n_components, 2, 3))
 
 

@@ -221,7 +221,7 @@ def _affinities(points: Points, settings: _Settings) -> Sparse:
     if settings.method == "exact":
         neighbors = _all_pairs(points)
     else:
-        neighbors = points.neighbors(_neighbor_count(perplexities), None)
+        neighbors = points.neighbors(_neighbor_count(perplexities), None, edge_bytes=28)
         _check_enough(neighbors, max(perplexities), others)
     graph = directed(neighbors.indices, conditionals(neighbors.distances, perplexities))
     del neighbors

@@ -18,7 +18,7 @@ from lowdim.neighbors.space import Batch, unit_scale
 
 _FARTHEST = 2.0**50  # in typical spreads; sums of squares then stay finite in float32
 _SMALL_CELLS = 1 << 21  # below this, float64 costs next to nothing
-_SAMPLE = 128
+_SAMPLE = 64
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from lowdim.core.bits import prefetch
 from lowdim.core.errors import ParameterError
 from lowdim.core.kernels import inlined, kernel
 from lowdim.core.parameters import choice, positive, refuse
@@ -114,7 +115,9 @@ def measure_squared(A: Array, rows: Array, B: Array, candidates: Array, out: Arr
     """Apart from the other metrics, so that the usual case compiles only this loop."""
     for r in range(len(rows)):
         for c in range(candidates.shape[1]):
-            j = candidates[r, c]
+            j, ahead = candidates[r, c], candidates[r, min(c + 2, candidates.shape[1] - 1)]
+            for column in range(0, min(B.shape[1], 128) if ahead >= 0 else 0, 16):
+                prefetch(B, ahead * B.shape[1] + column)
             out[r, c] = squared_distance(A, rows[r], B, j) if j >= 0 else np.inf
 
 

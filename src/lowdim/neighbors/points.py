@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from lowdim.core.distinct import Distinct, fingerprints
 from lowdim.core.errors import InputError, ParameterError, warn
 from lowdim.core.inputs import Input, check_same_columns
+from lowdim.core.memory import require_memory
 from lowdim.core.threads import in_blocks
 from lowdim.core.types import Array, Matrix
 from lowdim.neighbors.custom import CustomFeatures
@@ -21,6 +22,7 @@ from lowdim.neighbors.shortlist import Neighbors
 from lowdim.neighbors.space import Batch, Space, measure_all, points_of
 
 RAW = ("raw",)  # in place of a metric: keep the rows as they are
+_SMALLER = "Fit a sample of the rows and transform the rest, or use fewer columns or neighbours."
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Points:
     @classmethod
     def of(cls, data: Input, metric: Any, metric_params: Any, **search: Any) -> "Points":
         kind, arguments = (RAW, {}) if metric is RAW else check_metric(metric, metric_params)
+        _check_size(data)
         prints = fingerprints(data)
         space: Space
         if kind == "precomputed":
@@ -58,11 +61,18 @@ class Points:
     def space(self) -> Space:
         return self.search.space
 
-    def neighbors(self, k: int, name: str | None = "n_neighbors") -> Neighbors:
-        """Each point's k nearest. With too few points, warn if k is the parameter `name`."""
+    def neighbors(
+        self, k: int, name: str | None = "n_neighbors", edge_bytes: int = 50
+    ) -> Neighbors:
+        """Each point's k nearest. With too few points, warn if k is the parameter `name`.
+
+        `edge_bytes` is the memory that the rest of the fit takes for each neighbour.
+        """
         if k >= len(self) and name:
             warn(f"{name}={k} was lowered to {len(self) - 1}: X has {len(self)} distinct rows.")
         k = min(k, len(self) - 1)
+        work = f"A map of {len(self):,} rows with {k} neighbours each"
+        require_memory(len(self) * (k * edge_bytes + 150), work, _SMALLER)
         if self.given is None:
             found = self.search.among_points(k)
         elif self.given.indices.shape[1] >= k or not name:
@@ -166,3 +176,12 @@ class Points:
         if isinstance(self.space, Distances):
             return self.space.coincident(batch.rows)
         return np.full(len(batch.which), -1)
+
+
+def _check_size(data: Input) -> None:
+    n_rows, n_columns = data.values.shape
+    if n_rows >= 2**31:  # points are numbered in 32 bits; edges are not
+        raise InputError(f"X has {n_rows:,} rows, and one fit takes {2**31 - 1:,}. {_SMALLER}")
+    cells = 4 * data.values.nnz if sp.issparse(data.values) else n_rows * n_columns
+    work = f"A working copy of {n_rows:,} × {n_columns:,} cells"
+    require_memory(4 * cells + 80 * n_rows, work, _SMALLER)

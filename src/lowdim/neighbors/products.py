@@ -15,6 +15,7 @@ from lowdim.core.types import Array
 from lowdim.neighbors.metrics import squared_distance
 from lowdim.neighbors.shortlist import Shortlist, admit, salt_of, worst
 
+TOLERANCE = 0.01  # of a squared distance, in a search whose winners are then measured directly
 TILE = 6  # 6 × 16 sums, one panel line and one factor fill the sixteen registers of AVX2
 
 
@@ -124,9 +125,27 @@ def project(
                     out[start + slot, panel * WIDTH + lane] = products[slot, lane]
 
 
+@inlined
+def _by_cell(visits: Array, n_cells: int) -> tuple[Array, Array]:
+    """A counting sort of the queries by the cells that they visit."""
+    starts, visitors = np.zeros(n_cells + 3, np.int64), np.empty(visits.size, np.int64)
+    for query in range(len(visits)):
+        for cell in visits[query]:
+            starts[cell + 2] += cell >= 0
+    for cell in range(n_cells):
+        starts[cell + 2] += starts[cell + 1]
+    for query in range(len(visits)):
+        for cell in visits[query]:
+            if cell >= 0:
+                visitors[starts[cell + 1]] = query
+                starts[cell + 1] += 1
+    return starts, visitors
+
+
 @kernel
 def scan(panels: Panels, queries: Array, visits: Array, proof: Proof, best: Shortlist) -> None:
-    """Offer each query the points of the cells that `visits[cell, query]` marks for it."""
+    """Offer each query the points of its line of cells, cell by cell."""
+    starts, visitors = _by_cell(visits, len(panels.origins))
     origins, radii, bounds, offsets, norms, members = panels
     tile = np.zeros((TILE, queries.shape[1]), np.float32)
     products, lower = np.empty((TILE, WIDTH), np.float32), np.empty(WIDTH, np.float32)
@@ -134,18 +153,17 @@ def scan(panels: Panels, queries: Array, visits: Array, proof: Proof, best: Shor
     limits = np.empty(TILE, np.float32)
     round_off = np.float32((queries.shape[1] + 16) * 2.0**-23)  # as a share of the two norms
     for cell in range(len(origins)):
-        query = 0
-        while query < len(queries):
+        visit = starts[cell]
+        while visit < starts[cell + 1]:
             count = 0
-            while query < len(queries) and count < TILE:
-                if visits[cell, np.uint64(query)]:
-                    length = _place(queries, query, origins, cell, tile, count)
-                    limit = worst(best, query) + proof.slack[query]
-                    # By the triangle inequality, a cell this far away holds nothing nearer.
-                    if np.sqrt(length) <= (radii[cell] + np.sqrt(limit)) * (1 + round_off):
-                        rows[count], lengths[count], limits[count] = query, length, limit
-                        count += 1
-                query += 1
+            while visit < starts[cell + 1] and count < TILE:
+                query, visit = visitors[visit], visit + 1
+                length = _place(queries, query, origins, cell, tile, count)
+                limit = worst(best, query) + proof.slack[query]
+                # By the triangle inequality, a cell this far away holds nothing nearer.
+                if np.sqrt(length) <= (radii[cell] + np.sqrt(limit)) * (1 + round_off):
+                    rows[count], lengths[count], limits[count] = query, length, limit
+                    count += 1
             for panel in range(bounds[cell], bounds[cell + 1] if count else 0):
                 multiply_tile(tile, offsets, panel, products)
                 for slot in range(count):

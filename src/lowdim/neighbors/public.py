@@ -131,7 +131,7 @@ def neighbor_graph(
             raise InputError("X has 1 sample, and a neighbour graph needs at least 2.")
         k = _at_most(k, len(points.distinct.point_of) - 1)
         alone = Neighbors(np.empty((1, 0), np.int32), np.empty((1, 0)))
-        found = points.neighbors(k, None) if len(points) > 1 else alone
+        found = points.neighbors(k, None, edge_bytes=20) if len(points) > 1 else alone
     graph = NeighborGraph.__new__(NeighborGraph)
     graph._set(*_for_users(found, points, k, for_points=True))
     graph.recall, graph._points, graph._n_jobs = (

@@ -19,10 +19,13 @@ from lowdim.neighbors.features import DenseFeatures, SparseFeatures, fit_feature
 from lowdim.neighbors.metrics import CHEBYSHEV, EUCLIDEAN, Metric
 from lowdim.neighbors.postings import Postings
 from lowdim.neighbors.precomputed import Distances, stored
+from lowdim.neighbors.screen import Screen
 from lowdim.neighbors.shortlist import Neighbors, Shortlist
 from lowdim.neighbors.space import Batch, Space, points_of
 
 _SMALL = 5000  # up to so many points, an exact search costs little more than an approximate one
+_LARGE_CELLS = 1 << 27
+_LABEL = "Finding neighbours"
 _SAMPLE = 384
 _DESCENT_LENGTH = 128
 _BLOCK_NANOSECONDS = 1e8  # a block's work, short enough for Ctrl-C to feel prompt
@@ -46,22 +49,25 @@ class Search:
 
     def among_points(self, k: int) -> Neighbors:
         """Each point's k nearest others."""
-        points, label = points_of(self.space), "Finding neighbours"
-        if self._is_exact(k):
-            return self._exact(points, k, label)
-        truth, round_cost = self._truth(k), self._pair_cost * _DESCENT_LENGTH + 4000
-        budget = min(2 * round_cost * max(k / 15, 1), self._exact_cost / 2)
+        found = (
+            self._exact(points_of(self.space), k, _LABEL)
+            if self._is_exact(k)
+            else self._approximate_graph(k)
+        )
+        if self.size * self.width > _LARGE_CELLS:  # the index is as large as the points
+            for name in "_index", "_exact_index":
+                vars(self).pop(name, None)
+        return found
+
+    def _approximate_graph(self, k: int) -> Neighbors:
+        truth = self._truth(k)
+        budget = min(2 * self._round_cost * max(k / 15, 1), self._exact_cost / 2)
         effort, enough = self._least_effort(k, budget)
         if enough:
             self._efforts[k] = effort
-        found = self._approximate(points, k, effort, label)
-        missed = 1 - truth.assured(found.distances[truth.points])
-        while missed > 1 - self.recall:
-            found = self._descend(found, round_cost)
-            before, missed = missed, 1 - truth.assured(found.distances[truth.points])
-            if missed * (missed / before) ** 3 > 1 - self.recall:  # three more rounds would fail
-                found = self.query(points, k, label)
-                break
+        found = self._refined(
+            self._approximate(points_of(self.space), k, effort, _LABEL), effort, truth
+        )
         recall = float(truth.recalls(found.distances[truth.points]).mean())
         return Neighbors(found.indices, found.distances, recall)
 
@@ -114,7 +120,7 @@ class Search:
             return tree.Tree(self.space.rows, self._tree_order)
         if self.size**2 * self._pair_cost < 2e8:
             return None
-        if isinstance(self.space, DenseFeatures) and self.space.metric.ranks_as_euclidean:
+        if self._is_euclidean:
             return self._index
         if isinstance(self.space, SparseFeatures) and self.space.metric.code != CHEBYSHEV:
             return self._index
@@ -128,6 +134,14 @@ class Search:
         if isinstance(self.space, DenseFeatures):
             return 15 + self.width * (0.15 if self.space.metric.ranks_as_euclidean else 0.4)
         return 15 if isinstance(self.space, Distances) else 15 + 5 * self.space.rows.nnz / self.size
+
+    @property
+    def _is_euclidean(self) -> bool:
+        return isinstance(self.space, DenseFeatures) and self.space.metric.ranks_as_euclidean
+
+    @property
+    def _round_cost(self) -> float:
+        return _DESCENT_LENGTH * self._pair_cost * (0.6 if self._is_euclidean else 1) + 4000
 
     @cached_property
     def _exact_cost(self) -> float:
@@ -162,14 +176,56 @@ class Search:
 
         return self._run(search, batch, k, self._cost(effort), label, self._index)
 
-    def _descend(self, found: Neighbors, cost: float) -> Neighbors:
-        links, k = Links(found.indices), found.indices.shape[1]
+    def _refined(self, found: Neighbors, effort: Effort, truth: Truth) -> Neighbors:
+        """Descend while that pays, and look wider when it stalls, until the recall is reached."""
+        points, allowed, links = points_of(self.space), 1 - self.recall, None
+        missed, gain = 1 - truth.assured(found.distances[truth.points]), 0.0
+        screen = Screen.of(self.space.rows) if missed > allowed and self._is_euclidean else None
+        while missed > allowed:
+            if missed * gain**2 <= allowed:  # two more rounds like the last would do
+                links = Links(found.indices, links)
+                found = self._descend(found, links, screen)
+                gain = (1 - truth.assured(found.distances[truth.points])) / missed
+            else:
+                effort = Effort(2 * effort.breadth, effort.length)
+                if missed > 3 * allowed or effort.breadth > self._index.widest:
+                    return self.query(points, truth.k, "Refining neighbours")
+                found, gain = self._widen(found, effort), 0.0
+            missed = 1 - truth.assured(found.distances[truth.points])
+        return found
 
+    def _descend(self, found: Neighbors, links: Links, screen: Screen | None) -> Neighbors:
+        length = max(_DESCENT_LENGTH, 2 * found.indices.shape[1]) * (2 if screen else 1)
+
+        def propose(block: Batch) -> Array:
+            candidates, reach = links.propose(block.which, length), found.distances[block.which, -1]
+            is_squared = screen and self._features.metric.is_angular
+            return (
+                screen.narrow(block.which, candidates, np.sqrt(reach) if is_squared else reach)
+                if screen
+                else candidates
+            )
+
+        return self._improve(found, propose, self._round_cost)
+
+    def _widen(self, found: Neighbors, effort: Effort) -> Neighbors:
+        def propose(block: Batch) -> Array:
+            candidates = self._propose(block, effort)
+            for known in found.indices[block.which].T:
+                candidates[candidates == known[:, None]] = -1
+            return candidates
+
+        return self._improve(found, propose, self._cost(effort))
+
+    def _improve(
+        self, found: Neighbors, propose: Callable[[Batch], Array], cost: float
+    ) -> Neighbors:
         def search(block: Batch, best: Shortlist) -> None:
             best.offer(found.indices[block.which], found.distances[block.which].astype(np.float64))
-            self._offer(block, links.propose(block.which, max(_DESCENT_LENGTH, 2 * k)), best)
+            self._offer(block, propose(block), best)
 
-        return self._run(search, points_of(self.space), k, cost, "Refining neighbours", self._index)
+        k, label = found.indices.shape[1], "Refining neighbours"
+        return self._run(search, points_of(self.space), k, cost, label, self._index)
 
     def _run(
         self,

@@ -107,7 +107,10 @@ def _insert(code: Code, keys: Any, start: Any, steps: Any, key: Any) -> Any:
         place = build.gep(first, [loop.index])
         old = build.load(place, align=8)
         before = code.shuffle(build.load(carried), old, range(_STEP - 1, 2 * _STEP - 1))
-        build.store(code.pick("<", old, code.pick(">", before, new)), place, align=8)
+        # A comparison here would become a masked store, which is ten times slower on AMD.
+        least = code.call(f"llvm.minnum.v{_STEP}f64", old, code.pick(">", before, new))
+        least.fastmath.update(["nnan", "nsz"])
+        build.store(least, place, align=8)
         build.store(old, carried)
     return code.context.get_dummy_value()
 

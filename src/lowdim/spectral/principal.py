@@ -10,7 +10,7 @@ from lowdim.neighbors.points import Points
 from lowdim.spectral.dense import with_fixed_signs
 from lowdim.spectral.scaling import Scaling
 
-_SAMPLE = 4096
+_SAMPLE = 2048
 _LANDMARKS = 64
 
 

@@ -20,6 +20,7 @@ from scipy.sparse.linalg import ArpackError, LinearOperator, bicgstab, eigsh, lo
 from lowdim.core.threads import in_blocks, interruptibly
 from lowdim.core.types import Array, Sparse
 from lowdim.graph.edges import with_weights
+from lowdim.graph.walks import level_sizes
 from lowdim.spectral.dense import top_eigenpairs, warn_unconverged, with_columns
 
 _DENSE_UP_TO = 400
@@ -73,8 +74,7 @@ def _solvers(problem: Problem, count: int) -> Iterator[Callable[[Problem, int, f
         yield _dense
         return
     # The widest level of a breadth-first search bounds the dense block that a factor ends in.
-    levels = dijkstra(problem.graph, indices=0, unweighted=True)
-    widest = np.bincount(levels[np.isfinite(levels)].astype(int)).max()
+    widest = level_sizes(problem.graph).max()
     is_thin = widest <= 8 * size**0.5 or (problem.is_square and widest <= 2000)
     if problem.root is not None:
         yield partial(_inverse_iteration, partial(_root_inverse, factored=is_thin))

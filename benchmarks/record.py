@@ -1,0 +1,66 @@
+"""The latest figures of each case: as data, as a table and as a chart."""
+
+import json
+import re
+from pathlib import Path
+
+from benchmarks.cases import CASES
+from benchmarks.scores import SLACK
+
+FIGURES = Path(__file__).with_name("figures.json")
+DOCS = Path(__file__).parents[1] / "docs"
+HEADER = [
+    "| Case | Run | Seconds | MB | Time over lowdim's (target) | Scores |",
+    "|---|---|--:|--:|---|---|",
+]
+
+
+def table_rows(name: str, figures: dict[str, dict]) -> list[str]:
+    case, ours, rows = CASES[name], figures["lowdim"], []
+    for label, run in figures.items():
+        verdict = ""
+        if label != "lowdim":
+            ratio, target = run["seconds"] / ours["seconds"], case.peers[label].target
+            lower = [k for k, v in run["scores"].items() if v - ours["scores"][k] > SLACK.get(k, 1)]
+            verdict = f"{ratio:.3g} ({target:.2g})" + ", **missed**" * (ratio < target)
+            verdict += f", **lowdim lower in {', '.join(lower)}**" * bool(lower)
+        scores = ", ".join(f"{key} {value:.4f}" for key, value in run["scores"].items())
+        title = case.title * (label == "lowdim")
+        rows.append(
+            f"| {title} | {label} | {run['seconds']:.3g} | {run['megabytes']:,} | {verdict} | {scores} |"
+        )
+    return rows
+
+
+def update(name: str, figures: dict[str, dict]) -> None:
+    every = (json.loads(FIGURES.read_text()) if FIGURES.exists() else {}) | {name: figures}
+    every = {key: every[key] for key in CASES if key in every}
+    FIGURES.write_text(json.dumps(every, indent=1) + "\n")
+    table = "\n".join(HEADER + [row for key in every for row in table_rows(key, every[key])])
+    page = DOCS / "performance.md"
+    text = re.sub(
+        r"(?s)(?<=<!-- table -->\n).*(?=<!-- end -->)", f"\n{table}\n\n", page.read_text("utf-8")
+    )
+    page.write_text(text, "utf-8")
+    draw(every)
+
+
+def draw(every: dict[str, dict]) -> None:
+    from matplotlib.figure import Figure
+
+    bars = {
+        f"{CASES[name].title}: {label}": run["seconds"] / figures["lowdim"]["seconds"]
+        for name, figures in every.items()
+        for label, run in figures.items()
+        if "lowdim" not in label and not CASES[name].peers[label].rows and name != "command"
+    }
+    figure = Figure((9, 0.28 * len(bars) + 0.9), layout="constrained")
+    ax = figure.subplots()
+    drawn = ax.barh(list(bars), [ratio - 1 for ratio in bars.values()], left=1, color="#0072b2")
+    ax.bar_label(drawn, [f"{ratio:.1f}×" for ratio in bars.values()], padding=3)
+    ax.set(
+        xscale="log", xlim=(0.3, 200), xlabel="The peer's time over lowdim's", ylim=(len(bars), -1)
+    )
+    ax.set_xticks([1, 3, 10, 30, 100], ["1", "3", "10", "30", "100"])
+    ax.spines[["top", "right"]].set_visible(False)
+    figure.savefig(DOCS / "pictures" / "speed.png", dpi=90)

@@ -1,0 +1,61 @@
+"""Cheap passes over a whole graph: its breadth-first levels, and averaging along its edges."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lowdim.core.kernels import kernel
+from lowdim.core.threads import in_blocks
+from lowdim.core.types import Array, Sparse
+
+
+def level_sizes(graph: Sparse) -> Array:
+    """How many points are 0, 1, 2, … hops from the first."""
+    sizes = np.zeros(graph.shape[0] + 1, np.int64)
+    _levels(graph.indptr.astype(np.int64), graph.indices, sizes)
+    return sizes[sizes > 0]
+
+
+def smoothed(Y: Array, graph: Sparse, rounds: int) -> Array:
+    """Average each row with its neighbours', by the edges' weights, several times."""
+    rows = graph.indptr.astype(np.int64), graph.indices, graph.data.astype(np.float32, copy=False)
+    now = np.zeros((len(Y), -(-Y.shape[1] // 2) * 2), np.float32)  # columns go in pairs
+    now[:, : Y.shape[1]], after = Y, np.empty_like(now)
+    for _ in range(rounds):
+        in_blocks(partial(_average, rows, now, after), len(Y), 16384)
+        now, after = after, now
+    return now[:, : Y.shape[1]].astype(np.float64)
+
+
+@kernel
+def _levels(indptr: Array, indices: Array, sizes: Array) -> None:
+    size = len(indptr) - 1
+    queue, seen = np.zeros(size + 1, np.uint32), np.zeros(size, np.bool_)
+    seen[0], done, count, level = True, 0, 1, 0
+    while done < count:
+        sizes[level], level = count - done, level + 1
+        for at in range(done, count):
+            for edge in range(np.uint64(indptr[queue[at]]), np.uint64(indptr[queue[at] + 1])):
+                other = np.uint32(indices[edge])
+                queue[np.uint64(count)] = other
+                count += not seen[other]
+                seen[other] = True
+            done += 1
+
+
+@kernel
+def _average(rows: Any, Y: Array, out: Array, start: int, stop: int) -> None:
+    indptr, indices, weights = rows
+    for point in range(start, stop):
+        for pair in range(Y.shape[1] // 2):
+            left, right = np.uint64(2 * pair), np.uint64(2 * pair + 1)
+            x, y, total = Y[point, left], Y[point, right], np.float32(1)
+            for edge in range(np.uint64(indptr[point]), np.uint64(indptr[point + 1])):
+                other, weight = np.uint32(indices[edge]), weights[edge]
+                x, y, total = (
+                    x + weight * Y[other, left],
+                    y + weight * Y[other, right],
+                    total + weight,
+                )
+            out[point, left], out[point, right] = x / total, y / total
