@@ -27,7 +27,8 @@ def table_rows(name: str, figures: dict[str, dict]) -> list[str]:
         scores = ", ".join(f"{key} {value:.4f}" for key, value in run["scores"].items())
         title = case.title * (label == "lowdim")
         rows.append(
-            f"| {title} | {label} | {run['seconds']:.3g} | {run['megabytes']:,} | {verdict} | {scores} |"
+            f"| {title} | {label} | {run['seconds']:.3g} | {run['megabytes']:,} "
+            f"| {verdict} | {scores} |"
         )
     return rows
 

@@ -91,7 +91,6 @@ def repair_rows(
     removed: Any,
     added: Any,
     known: int,
-    slack: float,
     out: Array,
     start: int,
     stop: int,
@@ -111,11 +110,12 @@ def repair_rows(
         for point in range(known, size):
             row[point], lost[count], before[count] = np.inf, point, np.inf
             count += 1
-        # A path may use an edge if the edge accounts for the difference between its two ends.
+        # Each distance is some edge's length added to its head's, to the bit, which marks the
+        # edges that paths use.
         first = count
         for edge in range(len(removed[0])):
             head, tail = removed[0][edge], removed[1][edge]
-            if 0 < row[tail] < np.inf and row[head] + removed[2][edge] <= row[tail] * slack:
+            if 0 < row[tail] < np.inf and row[head] + removed[2][edge] <= row[tail]:
                 lost[count], before[count] = tail, row[tail]
                 count += 1
         count = _without_repeats(row, lost, before, first, count)
@@ -123,16 +123,23 @@ def repair_rows(
             point = lost[first]
             for edge in range(np.uint64(indptr[point]), np.uint64(indptr[point + 1])):
                 other = np.uint32(indices[edge])
-                if before[first] + lengths[edge] <= row[other] * slack and 0 < row[other] < np.inf:
+                if before[first] + lengths[edge] <= row[other] and 0 < row[other] < np.inf:
                     lost[count], before[count], row[other] = other, row[other], np.inf
                     count += 1
             first += 1
 
+        # The lost points are nearly in order of distance, so one pass settles most of them.
         queued = 0
         for point in lost[:count]:
+            best = row[point]
             for edge in range(np.uint64(indptr[point]), np.uint64(indptr[point + 1])):
-                row[point] = min(row[point], row[np.uint32(indices[edge])] + lengths[edge])
-            if row[point] < np.inf:
+                best = min(best, row[np.uint32(indices[edge])] + lengths[edge])
+            row[point] = best
+        for point in lost[:count]:
+            nearer = False
+            for edge in range(np.uint64(indptr[point]), np.uint64(indptr[point + 1])):
+                nearer |= row[point] + lengths[edge] < row[np.uint32(indices[edge])]
+            if nearer:
                 queued = _push(queue, queued, row[point], point)
         for edge in range(len(added[0])):
             tail, through = np.uint32(added[1][edge]), row[added[0][edge]] + added[2][edge]

@@ -65,18 +65,18 @@ class Geodesics:
         """
         known, size, dtype = self.graph.shape[0], graph.shape[0], self.room.dtype
         sources = np.arange(size) if self.is_complete else self.sources
-        old = self.graph.copy()
+        old, new = self.graph.astype(dtype), graph.astype(dtype)
         old.resize(graph.shape)
-        differs = abs(graph - old) > 1e-9 * graph
-        removed, added = (_edges(matrix * differs, dtype) for matrix in (old, graph))
+        differs = old != new
+        removed, added = (_edges(matrix * differs, dtype) for matrix in (old, new))
         if len(added[0]) + len(removed[0]) > graph.nnz / 50:  # most paths would change
             return Geodesics.of(graph, sources, dtype)
         room = self.room
         if len(room) < len(sources) or room.shape[1] < size or not room.flags.writeable:
             room = _room(len(sources), size, dtype)
             room[: len(self.sources), :known] = self.matrix
-        arrays, slack = _arrays(graph, dtype), 1 + (4e-6 if dtype == np.float32 else 1e-9)
-        repair = partial(repair_rows, arrays, removed, added, known, slack, room)
+        arrays = _arrays(graph, dtype)
+        repair = partial(repair_rows, arrays, removed, added, known, room)
         in_blocks(repair, len(self.sources), max(min(3_000_000 // size, 512), 1), _LABEL)
         fill_rows(arrays, sources, room, len(self.sources), len(sources))
         return Geodesics(graph, sources, room)

@@ -24,6 +24,7 @@ _FLAT = 0.05  # geodesics that fit the map with less residual variance belong to
 class Start(NamedTuple):
     coordinates: Array
     edge_length: float | None  # set if the data are curves or sheets, which the start lays flat
+    is_random: bool = False
 
 
 def check_init(init: Any, n_components: int, names: tuple[str, ...] = NAMES) -> str | Array:
@@ -54,7 +55,7 @@ def named_start(
     """`graph` holds symmetric affinities, and `labels` its connected parts."""
     rng, unfolded = np.random.default_rng(seed), 0
     if name == "random":
-        return Start(rng.standard_normal((len(points), n_components)), None)
+        return Start(rng.standard_normal((len(points), n_components)), None, is_random=True)
     if points.is_fully_measurable:
         Y = principal_coordinates(points, n_components, rng)
     else:

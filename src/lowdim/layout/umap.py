@@ -61,7 +61,12 @@ def fit_curve(min_dist: float, spread: float) -> tuple[float, float]:
 def natural_start(start: Start, forces: Forces) -> tuple[Array, Forces]:
     """Scale a start to about the size that the map will have."""
     if start.edge_length is None:
-        return start.coordinates * 5.5 * forces.spread, forces
+        # With more axes a map is smaller along each, and clusters pass each other without long
+        # steps, which would only fling the small ones outward.
+        share = float(np.clip((2 / start.coordinates.shape[1]) ** 1.5, 0.25, 1))
+        share = 1 if start.is_random else share
+        forces = replace(forces, learning_rate=forces.learning_rate * share)
+        return start.coordinates * 5 * share * forces.spread, forces
     # A flat sheet needs only local moves. It tears if stretched or shaken, and buckles if squeezed.
     size = np.clip(0.22 / start.edge_length, 2, 50) * forces.spread
     return start.coordinates * size, replace(forces, learning_rate=forces.learning_rate / 10)

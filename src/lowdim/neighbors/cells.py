@@ -52,6 +52,9 @@ class Cells:
             1.4 * len(self.points) * breadth / self.widest * (self.coordinates.shape[1] + 16) / 32
         )
 
+    def homes(self, batch: Batch) -> Array:
+        return self._nearest_cells(batch, self._coordinates(batch), 1)[:, 0]
+
     def propose(self, batch: Batch, breadth: int, length: int) -> Array:
         """Likely neighbours from the `breadth` nearest cells, likeliest first."""
         queries = self._coordinates(batch)

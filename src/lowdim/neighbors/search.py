@@ -237,8 +237,7 @@ class Search:
         index: Any,
     ) -> Neighbors:
         count = len(batch.which)
-        whole = index is not None and batch.are_points and count == self.size
-        order = index.order if whole else np.arange(count)
+        order = np.arange(count) if index is None else self._cache_order(index, batch)
         precision = np.float32 if self.space.rows.dtype == np.float32 else np.float64
         found = Neighbors(np.empty((count, k), np.int32), np.empty((count, k), precision))
 
@@ -252,6 +251,15 @@ class Search:
 
         self._in_blocks(work, count, cost + 100 * k, label)
         return found
+
+    def _cache_order(self, index: Any, batch: Batch) -> Array:
+        """An order in which a block's rows share their candidates."""
+        count = len(batch.which)
+        if batch.are_points and count == self.size:
+            return index.order
+        if isinstance(index, Cells) and self._features is self.space and count > 1024:
+            return np.argsort(index.homes(batch), kind="stable")
+        return np.arange(count)
 
     def _in_blocks(
         self, work: Callable[[int, int], Any], count: int, cost: float, label: str | None = None

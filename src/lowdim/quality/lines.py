@@ -110,7 +110,7 @@ def _add_norms(products: Array, own: Array, norms: Array) -> None:
 @kernel
 def _walk_lists(index: Postings, rows: Any, which: Array, out: Array) -> None:
     """Start from the sums against zero, and correct them in shared columns. -1 if they cancel."""
-    code, p, (starts, points, values), sums, _ = index
+    code, p, (starts, points, values), sums, _, _ = index
     for r in range(len(which)):
         first = second = 0.0
         totals = sums.copy()

@@ -37,7 +37,8 @@ def top_eigenpairs(
     block = start
     with progress("Finding eigenvectors", most or _MOST_PASSES) as report:
         for done in range(most or _MOST_PASSES):
-            for _ in range(2):  # once is not enough where the block nearly lies in the basis
+            # Once is not enough where the block nearly lies in the basis.
+            for _ in range(2 if done else 1):
                 block = scipy.linalg.qr(block - basis @ (basis.T @ block), mode="economic")[0]
             basis, images = np.hstack([basis, block]), np.hstack([images, multiply(block)])
             values, turn = np.linalg.eigh((basis.T @ images + images.T @ basis) / 2)

@@ -94,9 +94,9 @@ class Proximity:
             _adjust(self.Y, heads, tails, targets, self.cutoff, rate, 0, len(heads))
             return
         for colour in range(len(self.bounds) - 1):
-            pairs = [array[self.bounds[colour] : self.bounds[colour + 1]] for array in self.near]
-            work = partial(_adjust, self.Y, *pairs, self.cutoff, rate)
-            in_blocks(work, len(pairs[0]), _BLOCK, serial=colour == _COLOURS)
+            i, j, targets = (a[self.bounds[colour] : self.bounds[colour + 1]] for a in self.near)
+            work = partial(_adjust, self.Y, i, j, targets, self.cutoff, rate)
+            in_blocks(work, len(i), _BLOCK, serial=colour == _COLOURS)
 
     def _uniform(self, count: int) -> tuple[Array, Array, Array]:
         """Disjoint pairs. A negative target, for a pair that says nothing, is ignored."""
