@@ -41,8 +41,14 @@ def joint(X, perplexities, k):
     return (P + P.T) / (2 * P.sum())
 
 
+def student(A, Y):
+    freedom = max(Y.shape[1] - 1, 1)
+    q = 1 / (1 + cdist(A, Y, "sqeuclidean") / freedom)
+    return q ** ((freedom + 1) / 2), q
+
+
 def divergence(P, Y):
-    W = 1 / (1 + cdist(Y, Y, "sqeuclidean"))
+    W = student(Y, Y)[0]
     return xlogy(P, P / W * (W.sum() - len(Y))).sum()
 
 
@@ -73,7 +79,7 @@ def test_the_reported_divergence_is_the_true_one(params, k):
     assert accuracy(model.embedding_, y) > 0.95
 
 
-@pytest.mark.parametrize("n_components", [1, 2, 3, 7])
+@pytest.mark.parametrize("n_components", [1, 2, 3, 4, 7])
 def test_the_gradient_against_finite_differences(n_components):
     P, Y = joint(B[:37], [5], 15), B[:37, :n_components].copy()
     expected = np.empty_like(Y)
@@ -90,8 +96,8 @@ def repulsion_errors(Y, method):
     fast = Repulsion(Y.shape, method)
     together(fast.tasks(Y, Y.min(axis=0), Y.max(axis=0)))
     fast.finish(Y, 0, len(Y))
-    W = 1 / (1 + cdist(Y, Y, "sqeuclidean"))
-    push = (W**2).sum(axis=1)[:, None] * Y - W**2 @ Y
+    W, q = student(Y, Y)
+    push = (W * q).sum(axis=1)[:, None] * Y - W * q @ Y
     error = np.linalg.norm(fast.push[: len(Y)] - push) / np.linalg.norm(push)
     return error, abs(fast.normalizer / (W.sum() - len(Y)) - 1)
 
@@ -121,7 +127,7 @@ def test_digits_reach_the_reference_values():
     assert trustworthiness(DIGITS, TSNE().fit_transform(DIGITS), n_neighbors=12) > 0.991
     for perplexity, expected in (2, 0.63), (100, 0.44):
         model = TSNE(perplexity=perplexity).fit(DIGITS[:800])
-        assert model.kl_divergence_ == pytest.approx(expected, abs=0.025)
+        assert model.kl_divergence_ == pytest.approx(expected, abs=0.015)
 
 
 def test_keeping_the_weak_pull_costs_no_quality(monkeypatch):
@@ -139,21 +145,22 @@ def test_noise_does_not_collapse_under_exaggeration():
     assert np.ptp(Y) > 5
 
 
-def test_a_new_row_is_at_a_minimum_of_its_own_divergence():
-    model = TSNE().fit(B)
+@pytest.mark.parametrize("n_components", [2, 3])
+def test_a_new_row_is_at_a_minimum_of_its_own_divergence(n_components):
+    model = TSNE(n_components=n_components).fit(B)
     P = gaussian_rows(cdist(NEW, B, "sqeuclidean"), 30, 90)
 
     def costs(Y):
-        W = 1 / (1 + cdist(Y, model.embedding_, "sqeuclidean"))
+        W = student(Y, model.embedding_)[0]
         return xlogy(P, P / W * W.sum(axis=1, keepdims=True)).sum(axis=1)
 
     placed = model.transform(NEW)
-    for step in np.r_[np.eye(2), -np.eye(2)] * 0.2:
+    for step in np.r_[np.eye(n_components), -np.eye(n_components)] * 0.2:
         assert (costs(placed + step) > costs(placed) - 1e-3).all()
 
 
 def test_both_early_stops():
-    assert TSNE().fit(B).n_iter_ == 500
+    assert TSNE().fit(B).n_iter_ == 750
     assert TSNE(min_grad_norm=1, momentum_switch_iter=20).fit(B).n_iter_ < 100
     stalled = TSNE(max_iter=50_000, n_iter_without_progress=50, min_grad_norm=0).fit(B[:100])
     assert stalled.n_iter_ < 50_000

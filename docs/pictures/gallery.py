@@ -31,7 +31,9 @@ def draw(panels, columns, legend=False):
     """Each panel is a title, an estimator, rows and their colours."""
     rows = len(panels) // columns
     size = 10 / columns
-    figure, axes = plt.subplots(rows, columns, figsize=(10, 0.9 * size * rows), layout="constrained")
+    figure, axes = plt.subplots(
+        rows, columns, figsize=(10, 0.9 * size * rows), layout="constrained"
+    )
     for ax, (title, model, X, color) in zip(axes.flat, panels, strict=True):
         last = legend and ax is axes.flat[-1]
         lowdim.plot.scatter(model.fit_transform(X), color, title=title, size=3, legend=last, ax=ax)
@@ -46,13 +48,23 @@ def isomap_variants():
     noisy, position = datasets.swiss_roll(6000, noise=0.8)
     bowl, disc = datasets.fishbowl()
     cases = [
-        ("Three stray rows", {"prune_short_circuits": True}, np.r_[roll, strays], np.r_[truth[:, 0], [40] * 3]),
+        (
+            "Three stray rows",
+            {"prune_short_circuits": True},
+            np.r_[roll, strays],
+            np.r_[truth[:, 0], [40] * 3],
+        ),
         ("Heavy noise", {"n_prototypes": 300, "n_neighbors": "auto"}, noisy, position[:, 0]),
         ("A fishbowl", {"conformal": True}, bowl, np.hypot(*disc.T)),
     ]
     plain = [(title, lowdim.Isomap(), X, color) for title, _, X, color in cases]
     mended = [
-        ("\n".join(f"{key}={value!r}" for key, value in params.items()), lowdim.Isomap(**params), X, color)
+        (
+            "\n".join(f"{key}={value!r}" for key, value in params.items()),
+            lowdim.Isomap(**params),
+            X,
+            color,
+        )
         for _, params, X, color in cases
     ]
     return draw(plain + mended, 3)
@@ -63,7 +75,9 @@ def main(folder):
     roll, truth = datasets.swiss_roll(2000, noise=0.05)
     digits = [(name, model, *load_digits(return_X_y=True)) for name, model in METHODS.items()]
     figures = {
-        "gallery-roll": draw([(name, model, roll, truth[:, 0]) for name, model in METHODS.items()], 4),
+        "gallery-roll": draw(
+            [(name, model, roll, truth[:, 0]) for name, model in METHODS.items()], 4
+        ),
         "gallery-digits": draw(digits, 4),
         "gallery-isomap": isomap_variants(),
         "front": draw([*digits[:2], ("Isomap", lowdim.Isomap(), roll, truth[:, 0])], 3),

@@ -14,6 +14,7 @@ from lowdim.core.kernels import inlined, kernel
 from lowdim.core.lanes import WIDTH, load, lowest_bit, scratch, splat, splat_from, store, total
 from lowdim.core.types import Array
 from lowdim.layout.blocks import add_scaled, axes_of, spans
+from lowdim.layout.student import similarity, widening
 
 
 class Balls(NamedTuple):
@@ -44,9 +45,9 @@ class Balls(NamedTuple):
         _follow(table, self)
 
     def tasks(self, angle: float, push: Array, sums: Array) -> list[Callable[[], None]]:
-        """Work that writes each point's Σ w² (y − x) into `push`, and each leaf's Σ w into `sums`.
+        """Work that writes each point's Σ w q (y − x) into `push`, and each leaf's Σ w into `sums`.
 
-        Here w = 1 / (1 + r²), and a point's own w of 1 is counted. An angle of 0 is exact.
+        A point's own w of 1 is counted. An angle of 0 is exact.
         """
         size, width = push.shape
         met = size if angle == 0 or width > 3 else min(size, 100 * width**2)
@@ -168,15 +169,15 @@ def _repel(
         for axis in range(width):
             store(force, axis * WIDTH, weights)
         for source in range(visit(axes, balls, nodes[node], np.sqrt(reach), angle2, sources)):
-            squared = splat(1)
+            squared = splat(0)
             for axis in range(width):
                 offset = load(here, axis * WIDTH) - splat_from(sources, source * (width + 1) + axis)
                 store(offsets, axis * WIDTH, offset)
                 squared += offset * offset
-            w = 1 / squared
-            heavy = w * splat_from(sources, source * (width + 1) + width)
+            q = 1 / widening(axes, squared)
+            heavy = similarity(axes, q) * splat_from(sources, source * (width + 1) + width)
             weights += heavy
-            add_scaled(axes, force, offsets, heavy * w)
+            add_scaled(axes, force, offsets, heavy * q)
         sums[leaf] = total(weights * load(present, 0))
         for axis in range(width):
             store(here, axis * WIDTH, load(force, axis * WIDTH))

@@ -16,7 +16,7 @@ _REGROUP_EVERY = 10
 
 
 class Repulsion:
-    """Each point's Σ w² (y − x) in `push`, and the sum Z of w = 1 / (1 + r²) over all pairs.
+    """Each point's Σ w q (y − x) in `push`, and the sum Z of the similarity w over all pairs.
 
     A round runs `tasks` in any order, and then `finish` on every range of points.
     """

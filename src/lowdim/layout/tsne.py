@@ -35,6 +35,7 @@ from lowdim.layout.blocks import (
     write_rows,
 )
 from lowdim.layout.repulsion import Repulsion
+from lowdim.layout.student import freedom_of, widening
 
 _WEAK = 0.3  # edges below this share of their row's mean: over half of them, with 4 % of the weight
 _WEAK_EVERY = 5  # odd, since points near rest swing with a period of two iterations
@@ -53,12 +54,15 @@ class Schedule:
     min_grad_norm: float
     n_iter_without_progress: int
 
-    def rate(self, n_points: int, exaggeration: float) -> float:
-        return self.learning_rate or max(n_points / exaggeration / 4, 50.0)
+    def rate(self, n_points: int, is_early: bool) -> float:
+        """Without exaggeration longer steps are stable. Only a large map needs them to unfold."""
+        early = max(n_points / self.early_exaggeration / 4, 50.0)
+        late = max(min(early**3 / 50**2, n_points / 4), early)
+        return self.learning_rate or (early if is_early else late)
 
 
 class _State(NamedTuple):
-    """Arrays in lanes. The pulls are Σ p w (y − x) over the strong and over the weak edges."""
+    """Arrays in lanes. The pulls are Σ p q (y − x) over the strong and over the weak edges."""
 
     heads: Array
     strong_pull: Array
@@ -88,6 +92,7 @@ class Descent:
         self.padded = from_lanes(heads, len(heads) * WIDTH).astype(np.float32, order="C")
         self.table, self.axes = self.padded[: self.size], axes_of(start.shape[1])
         self.repulsion = Repulsion(start.shape, method)
+        self.slope = 2 + 2 / freedom_of(start.shape[1])  # the gradient's constant factor
         self.best, self.best_at = math.inf, 0
 
     def step(self, iteration: int) -> bool:
@@ -99,8 +104,10 @@ class Descent:
         momentum = schedule.momentum if since < 0 else schedule.final_momentum
         low, high, rescaled = self._box()
         self._forces(low, high, None if rescaled or not iteration else iteration)
-        rate, push = schedule.rate(self.size, exaggeration), 1 / self.repulsion.normalizer
-        scalars = np.array([exaggeration, push, rate, momentum, schedule.min_gain], np.float32)
+        rate, push = schedule.rate(self.size, since < 0), 1 / self.repulsion.normalizer
+        scalars = np.array(
+            [exaggeration, push, rate, momentum, schedule.min_gain, self.slope], np.float32
+        )
 
         def move(start: int, stop: int) -> None:
             self.repulsion.finish(self.table, start * WIDTH, stop * WIDTH)
@@ -117,7 +124,10 @@ class Descent:
         self._forces(*self._box()[:2], None)
         self.repulsion.finish(self.table, 0, self.size)
         pull = from_lanes(self.state.strong_pull + self.state.weak_pull, self.size)
-        return 4 * (pull - self.repulsion.push[: self.size] / self.repulsion.normalizer)[self.place]
+        return (
+            self.slope
+            * (pull - self.repulsion.push[: self.size] / self.repulsion.normalizer)[self.place]
+        )
 
     def cost(self) -> float:
         """The KL divergence. A repulsion of its own keeps a callback from changing the fit."""
@@ -214,7 +224,7 @@ def _pull(
             store(force, axis * WIDTH, splat(0))
         for line in range(bounds[block], bounds[block + 1]):
             squared = edge_offsets(axes, heads, at, table, tails, line, offsets)
-            add_scaled(axes, force, offsets, load(weights, line * WIDTH) / (1 + squared))
+            add_scaled(axes, force, offsets, load(weights, line * WIDTH) / widening(axes, squared))
         for axis in range(len(axes)):
             store(out, at + axis * WIDTH, load(force, axis * WIDTH))
 
@@ -230,7 +240,7 @@ def _edge_costs(
         for line in range(edges.bounds[block], edges.bounds[block + 1]):
             p = load(edges.weights, line * WIDTH)
             squared = edge_offsets(axes, heads, at, table, edges.tails, line, offsets)
-            costs += p * log(p * (1 + squared) + 1e-30)
+            costs += p * (log(p + 1e-30) + max(len(axes), 2) / 2 * log(widening(axes, squared)))
         cost += total(costs)
     return cost
 
@@ -249,7 +259,7 @@ def _move(
             for lane in range(WIDTH):
                 lanes[lane] = push[np.uint64(block * WIDTH + lane), axis]
             pull = load(strong, at) + load(weak, at)
-            gradient = 4 * (exaggeration * pull - inverse_z * load(lanes, 0))
+            gradient = scalars[5] * (exaggeration * pull - inverse_z * load(lanes, 0))
             speed, gain = load(velocity, at), load(gains, at)
             # A coordinate that is still going downhill gains, and one that overshot loses.
             gain = maximum(if_negative(gradient * rate * speed, gain + 0.2, gain * 0.8), scalars[4])

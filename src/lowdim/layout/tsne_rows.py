@@ -11,6 +11,7 @@ from lowdim.core.threads import in_blocks
 from lowdim.core.types import Array
 from lowdim.layout.balls import Balls, visit
 from lowdim.layout.blocks import add_scaled, axes_of
+from lowdim.layout.student import similarity, widening
 
 _ANGLE = 0.15
 _ROUNDS, _STEPS = 6, 12  # the tree is walked once a round, for a ball that its steps stay near
@@ -18,7 +19,7 @@ _STARTS = 8
 
 
 def place_rows(balls: Balls, fixed: Array, indices: Array, affinities: Array) -> Array:
-    """Minimise Σ p ln(1 + r²) + ln Σ 1 / (1 + r²), over a row's neighbours and over all points."""
+    """Minimise −Σ p ln w + ln Σ w, over a row's neighbours and over all points."""
     out = np.empty((len(indices), fixed.shape[1]), np.float32)
     table = np.ascontiguousarray(fixed, np.float32)
     work = partial(_place, axes_of(fixed.shape[1]), balls, table, indices, affinities, out)
@@ -38,19 +39,20 @@ def _into_lanes(axes: Any, rows: Array, count: int, lanes: Array) -> None:
 def _field(
     axes: Any, y: Array, lanes: Array, count: int, repels: Any, offsets: Array, force: Array
 ) -> Any:
-    """Return Σ m w, and write Σ m w (y − x) for a pull or Σ m w² (y − x) for a push."""
+    """For a pull return Σ m q and write Σ m q (y − x); for a push, Σ m w and Σ m w q (y − x)."""
     weights = splat(0)
     for axis in range(len(axes)):
         store(force, axis * WIDTH, weights)
     for block in range(-(-count // WIDTH)):
-        at, squared = block * (len(axes) + 1) * WIDTH, splat(1)
+        at, squared = block * (len(axes) + 1) * WIDTH, splat(0)
         for axis in range(len(axes)):
             offset = y[axis] - load(lanes, at + axis * WIDTH)
             store(offsets, axis * WIDTH, offset)
             squared += offset * offset
-        heavy = load(lanes, at + len(axes) * WIDTH) / squared
+        q = 1 / widening(axes, squared)
+        heavy = load(lanes, at + len(axes) * WIDTH) * (similarity(axes, q) if repels else q)
         weights += heavy
-        add_scaled(axes, force, offsets, heavy / squared if repels else heavy)
+        add_scaled(axes, force, offsets, heavy * q if repels else heavy)
     return max(total(weights), np.float32(1e-30))
 
 
@@ -100,7 +102,7 @@ def _place(
             count = visit(axes, balls, y, np.float32(1), np.float32(_ANGLE**2), rows)
             _into_lanes(axes, rows, count, far)
             for _ in range(_STEPS):
-                # Σ p w bounds the pull's curvature, so dividing by it gives a safe step.
+                # Σ p q bounds the pull's curvature, so dividing by it gives a safe step.
                 stiffness = _field(axes, y, near, k, np.bool_(False), offsets, pull)
                 z = _field(axes, y, far, count, np.bool_(True), offsets, push)
                 for axis in range(width):

@@ -49,9 +49,10 @@ class TSNE(Embedding):
     early_exaggeration : float, default=12
         Multiplies the attraction until `momentum_switch_iter`.
     learning_rate : float or "auto", default="auto"
-        "auto" is max(n / exaggeration / 4, 50), with the exaggeration then in force.
-    max_iter : int, default=500
-    momentum, final_momentum : float, default=0.5 and 0.9
+        "auto" is max(n / early_exaggeration / 4, 50). Where that exceeds 50, it rises once
+        exaggeration ends, to n / 4 at most.
+    max_iter : int, default=750
+    momentum, final_momentum : float, default=0.5 and 0.85
         Before and after `momentum_switch_iter`.
     momentum_switch_iter : int or None, default=None
         None is a quarter of `max_iter`, and 250 at most.
@@ -100,9 +101,9 @@ class TSNE(Embedding):
         perplexity: Any = 30.0,
         early_exaggeration: float = 12.0,
         learning_rate: float | str = "auto",
-        max_iter: int = 500,
+        max_iter: int = 750,
         momentum: float = 0.5,
-        final_momentum: float = 0.9,
+        final_momentum: float = 0.85,
         momentum_switch_iter: int | None = None,
         min_gain: float = 0.01,
         n_iter_without_progress: int = 300,
@@ -179,9 +180,7 @@ class TSNE(Embedding):
         del P
         self.n_iter_ = optimize(descent, settings.max_iter, self.callback, points.distinct).n_iter
         self.kl_divergence_ = descent.cost()
-        self.learning_rate_ = settings.schedule.rate(
-            len(points), settings.schedule.early_exaggeration
-        )
+        self.learning_rate_ = settings.schedule.rate(len(points), is_early=True)
         self.component_labels_ = labels[points.distinct.point_of]
         return descent.coordinates()
 
