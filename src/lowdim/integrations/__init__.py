@@ -1,0 +1,1 @@
+"""Ways in from other libraries: AnnData, scikit-learn's neighbour graphs, SMILE and Dask."""
