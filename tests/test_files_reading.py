@@ -55,6 +55,23 @@ def either_path(request, monkeypatch):
         monkeypatch.setattr(delimited, "_CHUNK_BYTES", 50)
 
 
+@pytest.mark.parametrize(
+    ("content", "decimal", "expected"),
+    [
+        ("mean size\n1,5\n7,25\n-3,1\n", None, [[1.5], [7.25], [-3.1]]),
+        ('A title, and more\r\n"size, cm"\r\n1,5\r\n7,25\r\n', None, [[1.5], [7.25]]),
+        ("1,5\n7\n-3,1\n", None, [[1.5], [7], [-3.1]]),
+        ("1,5\n7,05\n-3,1\n", None, [[1.5], [7.05], [-3.1]]),
+        ("1,5\n7,25\n-3,1\n", ",", [[1.5], [7.25], [-3.1]]),
+        ("1,5\n7,25\n-3,1\n", None, [[1, 5], [7, 25], [-3, 1]]),
+        ("a,b\n1,5\n7,25\n-3,1\n", None, [[1, 5], [7, 25], [-3, 1]]),
+        ("size\n1,5\n2,25\n3,1\n", None, [[5], [25], [1]]),  # R's row numbers
+    ],
+)
+def test_one_column_with_decimal_commas(read, either_path, content, decimal, expected):
+    assert read(content, spelling=Spelling(decimal=decimal)).table.numbers.tolist() == expected
+
+
 QUOTED = [f'"{name}"' for name in NAMES]
 SAVED = {
     "clean": table(),

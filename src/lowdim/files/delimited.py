@@ -14,7 +14,7 @@ from lowdim.core.errors import InputError, ParameterError
 from lowdim.core.progress import progress
 from lowdim.core.threads import in_blocks, thread_count
 from lowdim.core.types import Array
-from lowdim.files.dialect import NAMES, find_dialect
+from lowdim.files.dialect import NAMES, ONE_COLUMN, find_dialect
 from lowdim.files.grid import Row
 from lowdim.files.options import Spelling
 from lowdim.files.plain import BROKEN, ODD, Lines
@@ -38,10 +38,11 @@ class Delimited(Sheet):
         except LookupError:
             raise ParameterError(f"--encoding {spelling.encoding} is not an encoding.") from None
         self.encoding = encoding.removesuffix("-sig")
-        self.dialect = find_dialect(list(islice(self.lines(), 60)), spelling.delimiter, scratch)
+        self.dialect = find_dialect(list(islice(self.lines(), 60)), spelling, scratch)
         mark = self.dialect.delimiter
         self.point_is_usual = mark != ";"
-        self.remarks = [f"{NAMES.get(mark, repr(mark))}-separated"]
+        is_alone = self.dialect is ONE_COLUMN
+        self.remarks = ["one column" if is_alone else f"{NAMES.get(mark, repr(mark))}-separated"]
         if self.encoding != "utf-8" and spelling.encoding is None:
             self.remarks.append(f"taken as --encoding {self.encoding}")
 

@@ -12,9 +12,11 @@ from typing import Any
 import duckdb
 
 from lowdim.core.errors import ParameterError
-from lowdim.files.numbers import number
+from lowdim.files.numbers import is_missing, number
+from lowdim.files.options import Decimal, Spelling
 
 NAMES = {",": "comma", "\t": "tab", ";": "semicolon", " ": "space", "|": "pipe"}
+_ONE_NUMBER = re.compile(r"[-+]?(0|[1-9]\d*)(,\d+)?([eE][-+]?\d+)?")
 _SAMPLE_LINES = 20
 _SAMPLE_WIDTH = 1000  # the sniffer spends 0.1 ms on each column
 
@@ -35,12 +37,17 @@ class Dialect:
         )
 
 
-def find_dialect(lines: list[str], delimiter: str | None, scratch: Path) -> Dialect:
+ONE_COLUMN = Dialect("\t")
+
+
+def find_dialect(lines: list[str], spelling: Spelling, scratch: Path) -> Dialect:
     """DuckDB prefers the delimiter that gives most columns, such as a decimal comma.
 
     So it is asked again with that one hidden, and the answer that yields more numbers wins.
     """
-    lines = [line for line in lines if line.strip()]
+    lines, delimiter = [line for line in lines if line.strip()], spelling.delimiter
+    if delimiter is None and _is_one_column(lines, spelling.decimal):
+        return ONE_COLUMN
     numeric = [line for line in lines if re.search(r"\d", line)] or lines
     sample = [line.rstrip("\r\n")[:_SAMPLE_WIDTH] for line in numeric[len(numeric) // 2 :]]
     text = "\n".join(sample[:_SAMPLE_LINES]) + "\n"
@@ -57,6 +64,21 @@ def find_dialect(lines: list[str], delimiter: str | None, scratch: Path) -> Dial
     ):
         offers.append(spaced)
     return max(offers, key=lambda offer: _share_of_numbers(_cells(text, offer)))
+
+
+def _is_one_column(lines: list[str], decimal: Decimal | None) -> bool:
+    """Lines such as 1,5 are two whole numbers, unless something shows that they are one."""
+    cells = [line.strip() for line in lines]
+    start = next((i for i, cell in enumerate(cells) if _ONE_NUMBER.fullmatch(cell)), len(cells))
+    above, body = cells[:start], [cell for cell in cells[start:] if not is_missing(cell)]
+    if decimal == "." or not all(map(_ONE_NUMBER.fullmatch, body)) or "," not in "".join(body):
+        return False
+    if decimal == ",":
+        return True
+    if above:  # one name, though R also puts just one above its row numbers and a column
+        counts_rows = all(cell.startswith(f"{i},") for i, cell in enumerate(body, 1))
+        return len(next(Dialect(",").reader(above[-1:], strict=False))) == 1 and not counts_rows
+    return any("," not in cell or re.search(r"^-0,|,0\d", cell) for cell in body)
 
 
 def _sniff(database: Any, text: str, scratch: Path) -> Dialect | None:

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
-from numba import njit
 
-from lowdim.core.kernels import Function, inlined, kernel
+from lowdim.core.kernels import inlined, inlined_exactly, kernel
 from lowdim.core.types import Array
 
 PLAIN, ODD, BROKEN = 0, 1, 2  # a broken line's row may not end where the line does
@@ -53,11 +52,6 @@ class Lines:
     def cells(self, slot: int, encoding: str) -> Array:
         texts = [self.text[a:b].decode(encoding) for a, b in self.spans[:, slot].tolist()]
         return np.array([t[1:-1].replace('""', '"') if t[:1] == '"' else t for t in texts], object)
-
-
-def _exact(function: Function) -> Function:
-    """As `inlined`, but the compiler may not rearrange the arithmetic."""
-    return njit(forceinline=True, fastmath=False, error_model="numpy")(function)
 
 
 @kernel
@@ -122,7 +116,7 @@ def _oddness(text: Array, start: int, end: int) -> int:
     return BROKEN if quotes % 2 else ODD
 
 
-@_exact
+@inlined_exactly
 def _number(text: Array, at: int, point: int, powers: Array) -> tuple[int, float]:
     """Where a number stops, or -1, and its value. A line feed always follows, and stops it."""
     negative = text[at] == _MINUS
@@ -155,7 +149,7 @@ def _number(text: Array, at: int, point: int, powers: Array) -> tuple[int, float
     return (at if value == value else -1), (-value if negative else value)
 
 
-@_exact
+@inlined_exactly
 def _product(whole: np.uint64, high: float, low: float) -> float:
     """whole × (high + low), correctly rounded, or NaN if it lies too near a tie to tell."""
     upper = float(whole)
