@@ -2,6 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Self
 
@@ -16,6 +17,7 @@ from lowdim.core.inputs import Input, check_input, float_rows
 from lowdim.core.progress import progress
 from lowdim.core.threads import working
 from lowdim.core.types import Array
+from lowdim.neighbors.novelty import novelty_of
 from lowdim.neighbors.points import Points
 from lowdim.neighbors.public import NeighborGraph, points_with
 from lowdim.neighbors.space import Batch
@@ -80,18 +82,25 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
         """
         check_is_fitted(self)
         with working(self.n_jobs, self.verbose):
-            data = check_input(X)
-            self._points.check_new(data, type(self).__name__)
-            known = self._points.distinct.find(fingerprints(data))
+            data, known = self._recognized(X)
             out = self._coordinates[known]
-            new = np.flatnonzero(known < 0)
-            size = int(np.clip(_BATCH_CELLS // data.values.shape[1], 256, 32768))
-            with progress("Placing rows", len(new)) as report:
-                for start in range(0, len(new), size):
-                    out[new[start : start + size]] = self._place_rows(
-                        data, new[start : start + size]
-                    )
-                    report(min(start + size, len(new)))
+            for rows in _new_rows(data, known, "Placing rows"):
+                out[rows] = self._place_rows(data, rows)
+        return out
+
+    def novelty(self, X: Any) -> Array:
+        """How far each row lies from the fitted ones, which its place in the map cannot show.
+
+        It is the distance to the nearest fitted row, over the distance within which 95 % of the
+        fitted rows have another. So about 1 in 20 rows like the fitted ones score above 1, a
+        row that scores 3 is three times as far out as that, and a fitted row scores 0.
+        """
+        check_is_fitted(self)
+        with working(self.n_jobs, self.verbose):
+            data, known = self._recognized(X)
+            out = np.zeros(len(known))
+            for rows in _new_rows(data, known, "Measuring novelty"):
+                out[rows] = novelty_of(self._points, data, rows)
         return out
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
@@ -160,6 +169,12 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
         if points.columns and all(isinstance(name, str) for name in points.columns):
             self.feature_names_in_ = np.array(points.columns, object)
 
+    def _recognized(self, X: Any) -> tuple[Input, Array]:
+        """Checked rows, and the fitted point that each one is, or -1."""
+        data = check_input(X)
+        self._points.check_new(data, type(self).__name__)
+        return data, self._points.distinct.find(fingerprints(data))
+
     def _place_rows(self, data: Input, which: Array) -> Array:
         batch = self._points.encode(data, which)
         known = self._points.coincident(batch)
@@ -167,3 +182,12 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
         if len(self._points) > 1 and (known < 0).any():
             out[known < 0] = self._place(batch.part(known < 0), self._settings)
         return out
+
+
+def _new_rows(data: Input, known: Array, label: str) -> Iterator[Array]:
+    new = np.flatnonzero(known < 0)
+    size = int(np.clip(_BATCH_CELLS // data.values.shape[1], 256, 32768))
+    with progress(label, len(new)) as report:
+        for start in range(0, len(new), size):
+            yield new[start : start + size]
+            report(min(start + size, len(new)))

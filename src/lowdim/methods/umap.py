@@ -1,18 +1,25 @@
 """Uniform manifold approximation and projection (McInnes, Healy and Melville, 2018)."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from lowdim.core import parameters
+from lowdim.core.errors import ParameterError
+from lowdim.core.inputs import Input
+from lowdim.core.threads import working
 from lowdim.core.types import Array
 from lowdim.graph.edges import directed, over_rows
 from lowdim.graph.fuzzy import fuzzy_sets, memberships
+from lowdim.graph.guided import guided
 from lowdim.graph.parts import part_labels, warn_of_parts
+from lowdim.layout.backward import blended_rows
 from lowdim.layout.loop import Callback, check_callback, optimize
 from lowdim.layout.start import check_init, given_start, named_start
 from lowdim.layout.umap import Forces, Layout, fit_curve, natural_start, settle
 from lowdim.methods.base import Embedding
+from lowdim.methods.targets import TARGET_METRICS, targets_of
 from lowdim.neighbors.points import Points
+from lowdim.neighbors.public import NeighborGraph
 from lowdim.neighbors.space import Batch
 
 
@@ -24,6 +31,8 @@ class _Settings:
     local_connectivity: float
     set_op_mix_ratio: float
     forces: Forces
+    target_metric: str
+    target_weight: float
 
 
 class UMAP(Embedding):
@@ -56,6 +65,10 @@ class UMAP(Embedding):
         1 links two rows if either lists the other, and 0 only if both do.
     a, b : float or None, default=None
         The similarity 1 / (1 + a d^(2b)) in the map. None derives it from min_dist and spread.
+    target_metric : "auto", "categorical", "euclidean" or "manhattan", default="auto"
+        How `fit` reads `y`. "auto" takes text, and whole numbers that repeat, as classes.
+    target_weight : float, default=0.5
+        0 ignores `y`, and 1 all but cuts the links between rows whose targets differ.
     callback : callable or None, default=None
         Called with a `lowdim.Step` after each epoch. Returning True stops the fit.
     random_state : int, NumPy generator or None, default=0
@@ -99,6 +112,8 @@ class UMAP(Embedding):
         set_op_mix_ratio: float = 1.0,
         a: float | None = None,
         b: float | None = None,
+        target_metric: str = "auto",
+        target_weight: float = 0.5,
         callback: Callback | None = None,
         random_state: Any = 0,
         n_jobs: int | None = -1,
@@ -119,10 +134,39 @@ class UMAP(Embedding):
         self.set_op_mix_ratio = set_op_mix_ratio
         self.a = a
         self.b = b
+        self.target_metric = target_metric
+        self.target_weight = target_weight
         self.callback = callback
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None, *, neighbors: NeighborGraph | None = None) -> Self:
+        """Embed the rows of X, and draw apart those whose targets differ.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+            Rows of features, or distances if `metric="precomputed"`.
+        y : array, optional
+            A class for each row, or one or more quantities. None and NaN are unknown, and so
+            are -1 and "" among classes.
+        neighbors : NeighborGraph, optional
+            The neighbours of these rows, to use in place of a new search.
+        """
+        return self._fitted_with(X, neighbors, y=y)
+
+    def inverse_transform(self, X: Any) -> Array:
+        """Return the features that are typical of some places in the map.
+
+        A fitted row's position gives that row. Under "cosine" and "correlation" the results are
+        directions, of about unit length.
+        """
+        Y, points = self._check_map(X), self._points
+        if points.is_precomputed:
+            raise ParameterError("With metric='precomputed' there are no features to return.")
+        with working(self.n_jobs):
+            return points.decode(blended_rows(Y, self._coordinates, points.space.rows))
 
     def _check(self, n_components: int) -> _Settings:
         check_callback(self.callback)
@@ -144,9 +188,15 @@ class UMAP(Embedding):
             parameters.number("local_connectivity", self.local_connectivity, 0, 1e9),
             parameters.number("set_op_mix_ratio", self.set_op_mix_ratio, 0, 1),
             forces,
+            parameters.choice("target_metric", self.target_metric, TARGET_METRICS),
+            parameters.number("target_weight", self.target_weight, 0, 1),
         )
 
-    def _embed(self, points: Points, settings: _Settings, seed: int) -> Array:
+    def _points_of(self, data: Input, neighbors: NeighborGraph | None, y: Any = None) -> Points:
+        return super()._points_of(data, neighbors)
+
+    def _embed(self, points: Points, settings: _Settings, seed: int, y: Any = None) -> Array:
+        targets = None if y is None else targets_of(y, settings.target_metric, points.distinct)
         init, forces = check_init(self.init, settings.n_components), settings.forces
         start = None if isinstance(init, str) else given_start(init, points.distinct)
         neighbors = points.neighbors(settings.n_neighbors)
@@ -154,8 +204,13 @@ class UMAP(Embedding):
         union, graph = fuzzy_sets(directed(neighbors.indices, weights), settings.set_op_mix_ratio)
         labels = part_labels(union)
         warn_of_parts(labels, "n_neighbors")
+        if targets and settings.target_weight > 0:
+            is_union, graph = graph is union, guided(graph, targets, settings.target_weight)
+            union = graph if is_union else guided(union, targets, settings.target_weight)
         if start is None:
             named = named_start(str(init), points, union, labels, settings.n_components, seed)
+            if targets and settings.target_weight > 0:  # classes must move far, even on a sheet
+                named = named._replace(edge_length=None)
             start, forces = natural_start(named, forces)
 
         epochs = _default_epochs(len(points)) if settings.n_epochs is None else settings.n_epochs

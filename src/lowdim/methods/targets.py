@@ -1,0 +1,69 @@
+"""From the `y` of a supervised fit to a target for each distinct point."""
+
+from typing import Any
+
+import numpy as np
+
+from lowdim.core.distinct import Distinct
+from lowdim.core.errors import InputError, warn
+from lowdim.core.inputs import check_input, float_rows
+from lowdim.core.types import Array
+from lowdim.graph.guided import Targets
+from lowdim.quality.labels import Classes, as_classes, classes_or_values, one_a_row
+
+_ORDERS = {"euclidean": 2, "l2": 2, "manhattan": 1, "l1": 1}
+TARGET_METRICS = ("auto", "categorical", *_ORDERS)
+
+
+def targets_of(y: Any, metric: str, distinct: Distinct) -> Targets | None:
+    """None if the targets tell no two points apart."""
+    n_rows = len(distinct.point_of)
+    y = y if hasattr(y, "__len__") else np.asarray(y)
+    shape = np.shape(y if hasattr(y, "shape") else np.array(y, object))
+    if metric == "categorical":
+        y = as_classes(one_a_row(y, n_rows, "y"))
+    elif len(shape) != 2 or shape[1] == 1:
+        is_known = metric != "auto"
+        y = one_a_row(y, n_rows, "y") if is_known else classes_or_values(y, n_rows, "y", n_rows)
+    if isinstance(y, Classes):
+        targets = Targets(_shared_classes(y, distinct), 0)
+    else:
+        targets = Targets(_mean_values(_numbers(y, n_rows), distinct), _ORDERS.get(metric, 2))
+    known = targets.values[~np.isnan(targets.values[:, 0])]
+    if (known != known[:1]).any():
+        return targets
+    if len(known):
+        warn("y was not used, since all its known values are equal. Among classes, -1 is unknown.")
+    return None
+
+
+def _shared_classes(classes: Classes, distinct: Distinct) -> Array:
+    """Equal rows share a position, so their class is unknown if their labels disagree."""
+    is_unknown = np.array([name == "-1" for name in classes.names] + [True])
+    codes = np.where(is_unknown[classes.codes], np.nan, classes.codes)
+    least, most = np.full((2, len(distinct.first)), np.nan)
+    np.fmin.at(least, distinct.point_of, codes)
+    np.fmax.at(most, distinct.point_of, codes)
+    return np.where(least == most, least, np.nan)[:, None]
+
+
+def _numbers(y: Any, n_rows: int) -> Array:
+    try:
+        values = float_rows(check_input(y[:, None] if np.ndim(y) == 1 else y).values, slice(None))
+    except InputError as error:
+        raise InputError(f"y is not a table of numbers: {error}".replace("X ", "it ", 1)) from None
+    if len(values) != n_rows:
+        raise InputError(f"y has {len(values)} rows, but X has {n_rows}.")
+    if np.isinf(values).any():
+        row = np.argwhere(np.isinf(values))[0, 0]
+        raise InputError(f"y holds infinity at row {row}. Mark an unknown target with NaN.")
+    return values.astype(np.float64)
+
+
+def _mean_values(values: Array, distinct: Distinct) -> Array:
+    known = ~np.isnan(values).any(axis=1)
+    values, points = values[known], distinct.point_of[known]
+    values = values / (np.abs(values).max(initial=0) or 1)  # so that no square overflows
+    counts = np.bincount(points, minlength=len(distinct.first))
+    sums = np.stack([np.bincount(points, column, len(counts)) for column in values.T], axis=1)
+    return sums / np.where(counts > 0, counts, np.nan)[:, None]
