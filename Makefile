@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-clients lint bench
 
 demo: .venv/.installed
 	$(BIN)/python examples/digits_table.py demo/digits.csv
@@ -9,6 +9,10 @@ demo: .venv/.installed
 
 test: lint
 	$(BIN)/pytest -q -n auto
+
+# scanpy and BERTopic bring PyTorch and pins of their own, so they get their own environment.
+test-clients: .venv-clients/.installed
+	.venv-clients/bin/pytest -q tests/clients
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -24,6 +28,12 @@ bench: .venv/.bench
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet "pip>=25.1"
 	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv-clients/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv-clients
+	.venv-clients/bin/python -m pip install --quiet "pip>=25.1"
+	.venv-clients/bin/python -m pip install --quiet --editable . --group clients
 	touch $@
 
 .venv/.dev .venv/.bench: .venv/.%: .venv/.installed

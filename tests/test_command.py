@@ -15,7 +15,7 @@ from scipy.spatial.distance import pdist, squareform
 
 import lowdim
 from lowdim.cli import main
-from lowdim.cli.estimators import METHODS
+from lowdim.methods.names import METHODS
 
 X = np.random.default_rng(0).normal(size=(40, 4)).round(3)
 IDS = ["007", "=1+1", "-5", 'a,"b"', "x\ry", "Zoë", "NA", *[f"r{i}" for i in range(33)]]

@@ -11,7 +11,6 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import lowdim
-from lowdim.cli import main
 
 KINDS = np.array(["<b>x</b>", "$x^$", "c"])[np.arange(90) % 3]
 X = (np.random.default_rng(0).normal(size=(90, 4)) + 3 * np.eye(4)[np.arange(90) % 3]).round(3)
@@ -20,19 +19,9 @@ IDS = [f"{i:03d}" for i in range(90)]
 TABLE = pd.DataFrame(X, columns=list("abcd")).assign(id=IDS, kind=KINDS)
 
 
-@pytest.fixture
-def run(capfd, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture(autouse=True)
+def table(run):
     TABLE.to_csv("t.csv", index=False)
-
-    def run(line, code=0):
-        with pytest.raises(SystemExit) as stop:
-            main(line.split())
-        printed = capfd.readouterr()
-        assert (stop.value.code or 0) == code, printed.err
-        return printed
-
-    return run
 
 
 def scores(printed):

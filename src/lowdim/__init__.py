@@ -15,6 +15,13 @@ if TYPE_CHECKING:
     from lowdim.core.errors import ParameterError as ParameterError
     from lowdim.evaluation.measure import evaluate as evaluate
     from lowdim.evaluation.result import Evaluation as Evaluation
+    from lowdim.files.models import load as load
+    from lowdim.files.models import save as save
+    from lowdim.files.table_model import TableModel as TableModel
+    from lowdim.integrations.cells import embed_anndata as embed_anndata
+    from lowdim.integrations.smile import from_properties as from_properties
+    from lowdim.integrations.smile import to_properties as to_properties
+    from lowdim.integrations.transformer import NeighborsTransformer as NeighborsTransformer
     from lowdim.layout.loop import Step as Step
     from lowdim.methods.classical_mds import ClassicalMDS as ClassicalMDS
     from lowdim.methods.diffusion import DiffusionMap as DiffusionMap
@@ -45,17 +52,24 @@ _HOMES = {
     "LowdimWarning": "core.errors",
     "MDS": "methods.mds",
     "NeighborGraph": "neighbors.public",
+    "NeighborsTransformer": "integrations.transformer",
     "ParameterError": "core.errors",
     "SPE": "methods.spe",
     "Sammon": "methods.sammon",
     "Step": "layout.loop",
     "TSNE": "methods.tsne",
+    "TableModel": "files.table_model",
     "UMAP": "methods.umap",
     "compare": "comparison.runs",
+    "embed_anndata": "integrations.cells",
     "evaluate": "evaluation.measure",
+    "from_properties": "integrations.smile",
     "intrinsic_dimension": "neighbors.dimension",
+    "load": "files.models",
     "neighbor_graph": "neighbors.public",
+    "save": "files.models",
     "sweep": "comparison.runs",
+    "to_properties": "integrations.smile",
 }
 _MODULES = ("datasets", "plot", "quality")
 __all__ = [*_HOMES, *_MODULES]

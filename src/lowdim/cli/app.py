@@ -11,6 +11,7 @@ import lowdim
 from lowdim.cli.compare import compare
 from lowdim.cli.embed import embed
 from lowdim.cli.score import score
+from lowdim.cli.transform import transform
 from lowdim.core.errors import LowdimError, LowdimWarning, ParameterError
 
 app = typer.Typer(
@@ -19,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in embed, score, compare:
+for _command in embed, transform, score, compare:
     app.command(no_args_is_help=True)(_command)
 
 

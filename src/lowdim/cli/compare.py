@@ -7,11 +7,12 @@ import typer
 
 import lowdim
 from lowdim.cli import judging
-from lowdim.cli.estimators import METHODS, make_estimator, parsed, split_assignment
+from lowdim.cli.estimators import make_estimator, parsed, split_assignment
 from lowdim.cli.inputs import InputPath, Inputs, with_inputs
 from lowdim.cli.pictures import PicturePath, headless_plot, picture_format
 from lowdim.cli.summary import describe, say
 from lowdim.core.errors import ParameterError
+from lowdim.methods.names import METHODS
 
 _USUAL = ("umap", "tsne", "cmds")
 

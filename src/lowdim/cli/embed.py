@@ -8,46 +8,46 @@ import typer
 
 import lowdim
 from lowdim.cli import judging
-from lowdim.cli.estimators import METHODS, make_estimator
-from lowdim.cli.inputs import InputPath, Inputs, Prepared, with_inputs
+from lowdim.cli.estimators import make_estimator
+from lowdim.cli.inputs import InputPath, Inputs, OutputPath, Prepared, Verbatim, with_inputs
 from lowdim.cli.pictures import PicturePath, headless_plot, picture_format
 from lowdim.cli.summary import describe, say
 from lowdim.core.errors import InputError
+from lowdim.methods.names import METHODS, method_of
 
 
 @with_inputs
 def embed(
     inputs: Inputs,
     path: InputPath,
-    out: Annotated[
-        str,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="OUT",
-            help="The map, as .csv, .tsv, .parquet, .xlsx, .npy or .h5ad. - writes CSV to a pipe.",
-        ),
-    ],
-    method: Annotated[str, typer.Option(metavar="NAME", help=", ".join(METHODS) + ".")] = "umap",
+    out: OutputPath,
+    method: Annotated[
+        str | None, typer.Option(metavar="NAME", help=", ".join(METHODS) + "; umap by default.")
+    ] = None,
     param: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=VALUE", help="A parameter of the method. Repeat it for more."),
     ] = None,
+    params: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="The method and its parameters, as SMILE's keys."),
+    ] = None,
     plot: PicturePath = None,
     report: judging.ReportPath = None,
-    verbatim: Annotated[
-        bool, typer.Option("--verbatim", help="Put no ' before formulas in CSV or TSV.")
-    ] = False,
+    save_model: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Also save the model, for transform.")
+    ] = None,
+    verbatim: Verbatim = False,
 ) -> None:
     """Map the rows of a table. OUT gets the carried columns and dim1, dim2, ... for each row."""
     from lowdim.files.outputs import staged
     from lowdim.files.writing import Format, Mapped
 
-    method = method.lower()
     form = Format.of(out, verbatim)
     picture = None if plot is None else picture_format(plot)
-    model = make_estimator(method, param or [], inputs)
-    with staged([out, plot, report], [path, inputs.labels]) as outputs:
+    model = make_estimator(method and method.lower(), param or [], inputs, params)
+    method, paths = str(method_of(model)), [plot, report, save_model]
+    with staged([out, *paths], [path, inputs.labels, params]) as outputs:
         prepared = inputs.prepare(path)
         data = prepared.data
         describe(inputs, prepared)
@@ -58,6 +58,8 @@ def embed(
         mapped = Mapped.of(data.table, prepared.kept, Y)
         with outputs[out].writing() as file:
             form.write(file, [mapped], method, data.embedded, data.anndata)
+        if save_model is not None:
+            _save(model, prepared, outputs[save_model])
         title, scored = f"{METHODS[method]} of {Path(data.name).name}", None
         if plot is not None:
             figure = headless_plot().scatter(Y, color=prepared.labels, title=title).figure
@@ -70,10 +72,18 @@ def embed(
     written = "standard output" if out == "-" else out
     if form.suffix == ".npy" and data.reasons:
         written += " (coordinates only)"
-    say(inputs, "Wrote", " and ".join(filter(None, (written, plot, report))))
+    say(inputs, "Wrote", " and ".join(filter(None, (written, *paths))))
     # After the outputs are in place, so that Ctrl-C during the scores loses no map.
     if not inputs.quiet and (scored := scored or _evaluate(inputs, prepared, model, Y)):
         say(inputs, "Scored", scored[0].summary)
+
+
+def _save(model: Any, prepared: Prepared, output: Any) -> None:
+    from lowdim.files.models import write_model
+
+    whole = lowdim.TableModel(model, prepared.preparation, tuple(prepared.data.reasons))
+    with output.writing() as file:
+        write_model(whole, file)
 
 
 def _evaluate(

@@ -10,29 +10,20 @@ from typing import Any
 import lowdim
 from lowdim.cli.inputs import Inputs
 from lowdim.core.errors import ParameterError
+from lowdim.methods.names import METHODS, method_of
 
-METHODS = {
-    "umap": "UMAP",
-    "tsne": "TSNE",
-    "isomap": "Isomap",
-    "lle": "LocallyLinearEmbedding",
-    "laplacian": "LaplacianEigenmap",
-    "diffusion": "DiffusionMap",
-    "kpca": "KernelPCA",
-    "cmds": "ClassicalMDS",
-    "mds": "MDS",
-    "sammon": "Sammon",
-    "spe": "SPE",
-}
 # These also steer the reading and preparing, so each has one way in.
 _OPTIONS = {"metric": "--metric", "random_state": "--seed", "n_jobs": "--jobs"}
 
 
-def make_estimator(method: str, assignments: Sequence[str], inputs: Inputs) -> Any:
-    if method not in METHODS:
+def make_estimator(
+    method: str | None, assignments: Sequence[str], inputs: Inputs, file: str | None = None
+) -> Any:
+    """Assignments go on top of the keys in `file`, which also name the method if nothing does."""
+    if method is not None and method not in METHODS:
         raise ParameterError(f"--method must be one of {', '.join(METHODS)}; got {method!r}.")
-    model = getattr(lowdim, METHODS[method])()
-    known = model.get_params()
+    model = getattr(lowdim, METHODS[method or "umap"])() if file is None else _of_keys(file, method)
+    method, known = method_of(model), model.get_params()
     settings: dict[str, Any] = {
         "random_state": inputs.seed,
         "n_jobs": inputs.jobs,
@@ -54,6 +45,18 @@ def make_estimator(method: str, assignments: Sequence[str], inputs: Inputs) -> A
             raise ParameterError(f"Set {name} with {_OPTIONS[name]}, not with --param.")
         settings[name] = parsed(text.strip())
     return model.set_params(**settings)
+
+
+def _of_keys(file: str, method: str | None) -> Any:
+    from lowdim.integrations.smile import from_properties, methods_in, read_properties
+
+    keys = read_properties(file)
+    if method is not None and method not in methods_in(keys):
+        raise ParameterError(f"--params {file} holds no key for --method {method}.")
+    try:
+        return from_properties(keys, method)
+    except ParameterError as error:
+        raise ParameterError(f"--params {file}: {error}") from None
 
 
 def split_assignment(assignment: str, option: str) -> tuple[str, str]:

@@ -25,6 +25,18 @@ InputPath = Annotated[
         "- reads a pipe.",
     ),
 ]
+OutputPath = Annotated[
+    str,
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="OUT",
+        help="The map, as .csv, .tsv, .parquet, .xlsx, .npy or .h5ad. - writes CSV to a pipe.",
+    ),
+]
+Verbatim = Annotated[
+    bool, typer.Option("--verbatim", help="Put no ' before formulas in CSV or TSV.")
+]
 _COLUMNS, _PREPARING, _READING, _RUNNING = "Columns", "Preparing", "Reading", "Running"
 # Under other metrics, a column's variance does not measure its weight.
 _ADDING_METRICS = (None, "euclidean", "manhattan", "chebyshev", "minkowski")
@@ -137,7 +149,18 @@ class Inputs:
 
 def with_inputs(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the options of Inputs in place of its parameter `inputs`."""
-    shared = inspect.signature(Inputs).parameters
+    return _with_options(command, [field.name for field in fields(Inputs)])
+
+
+def with_reading(command: Callable[..., None]) -> Callable[..., None]:
+    """The same, less the options that a saved model has settled."""
+    spelling = [field.name for field in fields(Spelling)]
+    return _with_options(command, ["exclude", *spelling, "jobs", "quiet"])
+
+
+def _with_options(command: Callable[..., None], names: list[str]) -> Callable[..., None]:
+    options = inspect.signature(Inputs).parameters
+    shared = {name: options[name] for name in names}
     own = [p for p in inspect.signature(command).parameters.values() if p.name != "inputs"]
     parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared.values())]
 

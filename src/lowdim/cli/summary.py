@@ -1,6 +1,7 @@
 """What was read, in a few lines on standard error."""
 
 import sys
+from collections.abc import Sequence
 
 from lowdim.cli.inputs import Inputs, Prepared
 
@@ -10,13 +11,19 @@ def say(inputs: Inputs, heading: str, text: str) -> None:
         print(f"{heading:<9}{text}", file=sys.stderr)
 
 
+def say_read(inputs: Inputs, n_rows: int, name: str, remarks: Sequence[str]) -> None:
+    from lowdim.files.table import counted
+
+    how = f" ({', '.join(remarks)})" if remarks else ""
+    say(inputs, "Read", f"{counted(n_rows, 'row')} of {name}{how}")
+
+
 def describe(inputs: Inputs, prepared: Prepared) -> None:
     from lowdim.files.preparation import count_gaps
     from lowdim.files.table import counted, listed
 
     data = prepared.data
-    remarks = f" ({', '.join(data.remarks)})" if data.remarks else ""
-    say(inputs, "Read", f"{counted(len(data.table), 'row')} of {data.name}{remarks}")
+    say_read(inputs, len(data.table), data.name, data.remarks)
     say(inputs, "Embedded", f"{counted(len(data.embedded), 'column')}: {listed(data.embedded, 12)}")
     groups: dict[str, list[str]] = {}
     for name, reason in data.reasons.items():

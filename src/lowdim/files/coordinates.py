@@ -55,7 +55,7 @@ def _names(source: Source, choice: str | None, data: Dataset) -> list[str]:
 
 
 def _entry(source: Annotated, choice: str | None) -> tuple[list[str], Array]:
-    entries = list(source.data.obsm)
+    entries = list(source.anndata.obsm)
     maps = [name for name in entries if name != "X_pca"] or entries
     if choice is None and len(maps) == 1:
         choice = maps[0]
@@ -64,7 +64,7 @@ def _entry(source: Annotated, choice: str | None) -> tuple[list[str], Array]:
             f"The obsm of {source.name} holds {listed(entries) or 'nothing'}. "
             "Name the map with --coordinates."
         )
-    return [choice], np.array(source.data.obsm[choice], np.float64)
+    return [choice], np.array(source.anndata.obsm[choice], np.float64)
 
 
 def _order(block: Block, data: Dataset, name: str) -> Any:

@@ -11,7 +11,6 @@ from lowdim.core.errors import InputError, warn
 from lowdim.core.types import Array
 from lowdim.files import columns
 from lowdim.files.labels import label_values, read_labels
-from lowdim.files.matrices import Annotated
 from lowdim.files.opening import Content, open_source
 from lowdim.files.options import Decimal, Spelling, Wanted
 from lowdim.files.sheet import Sheet
@@ -71,7 +70,7 @@ def read_dataset(path: str, spelling: Spelling, wanted: Wanted) -> Dataset:
         label,
         source.decimal,
         tuple(source.remarks),
-        source.data if isinstance(source, Annotated) else None,
+        source.anndata,
     )
 
 

@@ -80,7 +80,7 @@ class Annotated(Stored):
 
     def __init__(self, file: Path, name: str, part: str | None) -> None:
         with using_anndata() as anndata:
-            self.data = data = anndata.read_h5ad(file)
+            self.anndata = data = anndata.read_h5ad(file)
         parts = {**data.obsm, **data.layers, **({} if data.X is None else {"X": data.X})}
         if (part := part or "X") not in parts:
             offered = listed([key for key in parts if key])

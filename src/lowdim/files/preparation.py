@@ -14,6 +14,7 @@ from lowdim.files.options import Missing, Scale
 from lowdim.files.table import Block
 
 _SWAMPING_SHARE = 0.9
+_REMEDY = "Go on with --missing drop or --missing median, or carry the column with --exclude."
 
 
 @dataclass(frozen=True)
@@ -57,14 +58,11 @@ class Preparation:
         mean, axes = _principal_axes(_floats(X), pca, seed)
         return replace(steps, axes=axes, origin=axes @ mean)
 
-    def apply(self, block: Block, name: str) -> tuple[Matrix, Array]:
+    def apply(self, block: Block, name: str, remedy: str = _REMEDY) -> tuple[Matrix, Array]:
         """The matrix to embed, and which of the block's rows it holds."""
         X, kept = block.numbers, np.ones(len(block), bool)
         if block.gap and self.missing == "error":
-            raise InputError(
-                f"{name}: {block.gap}, where a finite number is needed. Go on with "
-                "--missing drop or --missing median, or carry the column with --exclude."
-            )
+            raise InputError(f"{name}: {block.gap}, where a finite number is needed. {remedy}")
         if block.gap:
             rows, columns = _gaps(X)
             if self.medians is None:

@@ -40,6 +40,7 @@ class Source(ABC):
     named: bool = True  # False if the names only stand for positions
     decimal: Decimal = "."
     remarks: Sequence[str] = ()  # how the file was understood, where that is not plain
+    anndata: Any = None  # what an .h5ad input held, which an .h5ad output keeps
 
     @abstractmethod
     def head(self) -> dict[str, Column]:

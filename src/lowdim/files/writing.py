@@ -101,7 +101,7 @@ class Format:
         features: Iterable[str],
         anndata: Any = None,
     ) -> None:
-        """Write one or more blocks. Text and Parquet hold only one in memory at a time."""
+        """Write one or more blocks. Text, Parquet and .npy hold only one in memory at a time."""
         if self.suffix in _DELIMITERS:
             self._write_text(file, iter(blocks))
         elif self.suffix == ".parquet":
@@ -111,8 +111,7 @@ class Format:
         elif self.suffix == ".h5ad":
             _write_anndata(file, list(blocks), method, features, anndata)
         else:
-            with file.open("wb") as stream:
-                np.save(stream, np.concatenate([block.coordinates for block in blocks]))
+            _write_array(file, blocks)
 
     def _write_text(self, file: Path, blocks: Iterator[Mapped]) -> None:
         formulas = 0
@@ -202,6 +201,19 @@ def _of_one_type(cells: Column) -> Column:
     if len(kinds) <= 1 or kinds == {int, float}:
         return cells
     return np.array([None if cell is None else str(cell) for cell in cells], object)
+
+
+def _write_array(file: Path, blocks: Iterable[Mapped]) -> None:
+    """NumPy pads its header so that the count of rows can grow in place."""
+    count = 0
+    with file.open("wb") as stream:
+        for block in blocks:
+            count, width = count + len(block.coordinates), block.coordinates.shape[1]
+            stream.seek(0)
+            header = {"descr": "<f8", "fortran_order": False, "shape": (count, width)}
+            np.lib.format.write_array_header_1_0(stream, header)
+            stream.seek(0, os.SEEK_END)
+            stream.write(block.coordinates.astype("<f8").tobytes())
 
 
 def _write_parquet(file: Path, blocks: Iterator[Mapped]) -> None:

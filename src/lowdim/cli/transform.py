@@ -1,0 +1,99 @@
+"""lowdim transform: new rows into a saved map."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import lowdim
+from lowdim.cli.inputs import InputPath, Inputs, OutputPath, Verbatim, with_reading
+from lowdim.cli.summary import say, say_read
+from lowdim.core.errors import ParameterError
+from lowdim.files.options import Missing
+from lowdim.methods.names import METHODS, method_of
+
+if TYPE_CHECKING:
+    from lowdim.files.placing import Placing
+    from lowdim.files.writing import Mapped
+
+
+@with_reading
+def transform(
+    inputs: Inputs,
+    saved: Annotated[
+        str, typer.Argument(metavar="MODEL", help="From embed --save-model, or from lowdim.save.")
+    ],
+    path: InputPath,
+    out: OutputPath,
+    novelty: Annotated[
+        bool,
+        typer.Option("--novelty", help="Add how far each row is from the fitted ones; 1 is far."),
+    ] = False,
+    missing: Annotated[
+        Missing | None, typer.Option(help="What a missing cell leads to; by default as in the fit.")
+    ] = None,
+    verbatim: Verbatim = False,
+) -> None:
+    """Place the rows of a table in a saved map. Its columns are matched by name."""
+    from lowdim.files.opening import open_source
+    from lowdim.files.outputs import staged
+    from lowdim.files.placing import Placing, matched_columns
+    from lowdim.files.writing import Format
+
+    form = Format.of(out, verbatim)
+    with staged([out], [saved, path]) as outputs, replace(inputs, quiet=True).working():
+        model, start = _opened(saved, missing, inputs), time.perf_counter()
+        method, distances = str(method_of(model.estimator)), model.estimator._points.is_precomputed
+        with open_source(path, inputs.spelling, "distances" if distances else "features") as source:
+            embedded = matched_columns(source, model, inputs.exclude or ())
+            rows = Placing(source, model, embedded, novelty)
+            with outputs[out].writing() as file:
+                form.write(file, _watched(rows, inputs), method, embedded, source.anndata)
+    _describe(inputs, rows)
+    say(inputs, "Placed", f"by {METHODS[method]} in {time.perf_counter() - start:.1f} s")
+    say(inputs, "Wrote", "standard output" if out == "-" else out)
+
+
+def _opened(saved: str, missing: Missing | None, inputs: Inputs) -> "lowdim.TableModel":
+    model = lowdim.TableModel.of(lowdim.load(saved))
+    model.estimator.set_params(n_jobs=inputs.jobs, verbose=False)
+    steps = model.preparation
+    if missing == "median" and steps.medians is None:
+        raise ParameterError(
+            f"{saved} holds no medians. Use --missing drop, or fit it with --missing median."
+        )
+    if missing not in (None, "median"):
+        steps = replace(steps, missing=missing or "error", medians=None)
+    return replace(model, preparation=steps)
+
+
+def _watched(rows: "Placing", inputs: Inputs) -> "Iterator[Mapped]":
+    """A stream's length is not known, so a terminal gets a count in place of a bar."""
+    from tqdm import tqdm
+
+    shown = {"disable": inputs.quiet or None, "leave": False, "delay": 0.3}
+    with tqdm(desc="Placing", unit=" rows", unit_scale=True, **shown) as count:
+        for block in rows:
+            count.update(len(block.rows))
+            yield block
+
+
+def _describe(inputs: Inputs, rows: "Placing") -> None:
+    from lowdim.files.table import counted, listed
+
+    source, steps = rows.source, rows.model.preparation
+    say_read(inputs, rows.n_rows, source.name, source.remarks)
+    how = "by name" if source.named and steps.named else "by position"
+    say(
+        inputs,
+        "Matched",
+        f"{counted(len(rows.embedded), 'column')} {how}: " + listed(rows.embedded, 12),
+    )
+    say(inputs, "Carried", listed(rows.carried, 12) or "no columns")
+    if rows.first_gap:
+        done = "filled with the fitted medians"
+        if steps.missing == "drop":
+            done = f"{counted(rows.n_dropped, 'row')} left without coordinates"
+        say(inputs, "Missing", f"{done}; first, {rows.first_gap}")

@@ -1,0 +1,104 @@
+"""A new table's rows through a saved model, a few blocks at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from lowdim.core.errors import InputError
+from lowdim.core.types import Array
+from lowdim.files import columns
+from lowdim.files.matrices import Annotated
+from lowdim.files.options import Wanted
+from lowdim.files.table import Block, Source, counted, listed, unique
+from lowdim.files.table_model import TableModel
+from lowdim.files.unpacking import blaming
+from lowdim.files.workbook import Workbook
+from lowdim.files.writing import Mapped
+
+# Blocks are gathered up to one of these, since a call to `transform` has a fixed cost.
+_BATCH_ROWS, _BATCH_CELLS = 1 << 14, 1 << 22
+
+
+def matched_columns(source: Source, model: TableModel, exclude: Sequence[str]) -> list[str]:
+    """The table's name for each of the model's columns. Without names, their order decides."""
+    wanted, named = model.columns, model.preparation.named
+    if named and source.named:
+        model.check_has_columns(source.names, source.name)
+        return list(wanted)
+    is_laid_out_alike = {*wanted} <= {*source.names} <= {*wanted, *model.carried}
+    if not named and not source.named and not exclude and is_laid_out_alike:
+        return list(wanted)
+    choice = Wanted(exclude=exclude, distances=model.estimator._points.is_precomputed)
+    reasons = columns.carried_columns(source, choice, source.head())
+    found = [name for name in source.names if name not in reasons]
+    if len(found) != len(wanted):
+        raise InputError(
+            f"{source.name} has {counted(len(found), 'column')} of numbers ({listed(found)}), and "
+            f"the model needs {len(wanted):,}. Without names on both sides they are taken in "
+            "order, so give just those, or carry the others with --exclude."
+        )
+    return found
+
+
+@dataclass
+class Placing:
+    """Iterating over it reads and places the rows, and counts them."""
+
+    source: Source
+    model: TableModel
+    embedded: list[str]
+    with_novelty: bool = False
+    n_rows: int = 0
+    n_dropped: int = 0
+    first_gap: str | None = None
+
+    @property
+    def carried(self) -> list[str]:
+        embedded = set(self.embedded)
+        return [name for name in self.source.names if name not in embedded]
+
+    def __iter__(self) -> Iterator[Mapped]:
+        waiting: list[Block] = []
+        for block in self._blocks():
+            waiting.append(block)
+            rows, cells = sum(map(len, waiting)), sum(b.numbers.size for b in waiting)
+            if rows >= _BATCH_ROWS or cells + rows * len(block.carried) >= _BATCH_CELLS:
+                yield from self._placed(waiting)
+                waiting = []
+        if waiting:
+            yield from self._placed(waiting)
+
+    def _blocks(self) -> Iterator[Block]:
+        with blaming(self.source.name):
+            # These are in memory already, and only all of a column's cells tell its type.
+            if isinstance(self.source, Workbook | Annotated):
+                yield self.source.read(self.embedded, self.carried)
+            else:
+                yield from self.source.blocks(self.embedded, self.carried)
+
+    def _placed(self, blocks: list[Block]) -> Iterator[Mapped]:
+        steps, estimator = self.model.preparation, self.model.estimator
+        remedy = "Go on with --missing drop."
+        parts, masks = zip(*(steps.apply(b, self.source.name, remedy) for b in blocks), strict=True)
+        X = sp.vstack(parts, format="csr") if sp.issparse(parts[0]) else np.concatenate(parts)
+        kept = np.concatenate(masks)
+        Y = np.full((len(kept), self.model.embedding_.shape[1]), np.nan)
+        novelty = np.full(len(kept), np.nan)
+        if kept.any():
+            Y[kept] = np.asarray(estimator.transform(X))
+            if self.with_novelty:
+                novelty[kept] = estimator.novelty(X)
+        self.n_rows, self.n_dropped = self.n_rows + len(kept), self.n_dropped + int((~kept).sum())
+        start = 0
+        for block in blocks:
+            rows, start = slice(start, start + len(block)), start + len(block)
+            self.first_gap = self.first_gap or block.gap
+            yield Mapped(_with(block, novelty[rows]) if self.with_novelty else block, Y[rows])
+
+
+def _with(block: Block, novelty: Array) -> Block:
+    """As with the coordinates, a carried column of the same name gives way."""
+    carried = zip(unique(block.carried, taken=["novelty"]), block.carried.values(), strict=True)
+    return replace(block, carried={**dict(carried), "novelty": novelty})
