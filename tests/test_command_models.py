@@ -16,6 +16,7 @@ from sklearn.preprocessing import StandardScaler
 
 import lowdim
 from lowdim.files import placing
+from lowdim.files.matrices import using_anndata
 from lowdim.methods.names import METHODS
 
 X = (np.random.default_rng(0).normal(size=(80, 5)) * [1, 2, 3, 4, 5]).round(3)
@@ -108,6 +109,20 @@ def test_distances_are_matched_by_the_rows_names(run):
     run("transform m new.csv -o map.csv")
     expected = lowdim.ClassicalMDS().fit(X[:60]).transform(X[60:])
     assert_allclose(abs(coordinates()), abs(expected), atol=1e-7)
+
+
+def test_new_novelty_takes_the_name_and_an_earlier_one_is_kept(run):
+    run(f"{SAVE} --method cmds")
+    with using_anndata() as anndata:
+        cells = anndata.AnnData(X[60:, ::-1], obs={"novelty": np.full(20, 7.0)})
+        cells.var_names = list("edcba")
+        cells.write_h5ad("new.h5ad")
+    run("transform m new.h5ad -o map.h5ad --novelty")
+    cells, model = anndata.read_h5ad("map.h5ad"), lowdim.load("m")
+    assert_array_equal(cells.obsm["X_cmds"], model.transform(X[60:]))
+    assert_array_equal(cells.obs["novelty"], model.novelty(X[60:]))
+    assert set(cells.obs["novelty_2"]) == {7}
+    assert "coordinates alone" in run("transform m new.h5ad -o map.npy --novelty", 2).err
 
 
 def test_missing_cells_follow_the_fit_unless_told_otherwise(run):

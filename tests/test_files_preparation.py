@@ -27,7 +27,9 @@ def block(matrix):
 
 
 def fit(matrix, **options):
-    return Preparation.fit(Dataset("t", block(matrix), COLUMNS, True, {}, None, ()), **options)
+    return Preparation.fit(
+        Dataset("t", block(matrix), COLUMNS, True, {}, None, None, ".", ()), **options
+    )
 
 
 def prepared(matrix, **options):

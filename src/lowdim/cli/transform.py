@@ -43,6 +43,8 @@ def transform(
     from lowdim.files.writing import Format
 
     form = Format.of(out, verbatim)
+    if novelty and form.suffix == ".npy":
+        raise ParameterError("--novelty adds a column, and .npy holds the coordinates alone.")
     with staged([out], [saved, path]) as outputs, replace(inputs, quiet=True).working():
         model, start = _opened(saved, missing, inputs), time.perf_counter()
         method, distances = str(method_of(model.estimator)), model.estimator._points.is_precomputed

@@ -8,7 +8,7 @@ import numpy as np
 
 from lowdim.core.errors import InputError
 from lowdim.core.types import Array
-from lowdim.files.numbers import holds_numbers, numbers, strays
+from lowdim.files.numbers import holds_numbers, is_missing, numbers, strays
 from lowdim.files.options import Decimal
 from lowdim.files.table import ROW_NAMES, numbered, unique
 
@@ -54,6 +54,8 @@ def find_frame(
 
     start = next((i for i, row in enumerate(rows) if table.is_data(row)), 0)
     above = [i for i in range(start) if table.may_head(rows[i])]
+    if width == 1:  # a title then looks like a header, which is the last line of words
+        above = [i for i in above if not is_missing(rows[i].cells[0])][-1:] or above
     if distances and header is None and not above and table.is_symmetric(rows[start:]):
         header = False
     top = None

@@ -60,6 +60,9 @@ class Placing:
         return [name for name in self.source.names if name not in embedded]
 
     def __iter__(self) -> Iterator[Mapped]:
+        if self.with_novelty and self.source.anndata is not None:
+            # An earlier column of that name is carried, and so written again under another.
+            self.source.anndata.obs.drop(columns="novelty", errors="ignore", inplace=True)
         waiting: list[Block] = []
         for block in self._blocks():
             waiting.append(block)
