@@ -14,7 +14,7 @@ from lowdim.core.threads import working
 from lowdim.core.types import Matrix
 from lowdim.files.plain import Lines
 
-_QUIET = {"verbose": False}
+_QUIET: dict[str, Any] = {"verbose": False}
 
 
 def warm_up() -> None:

@@ -12,6 +12,7 @@ from lowdim.cli.compare import compare
 from lowdim.cli.embed import embed
 from lowdim.cli.score import score
 from lowdim.cli.transform import transform
+from lowdim.cli.warmup import warmup
 from lowdim.core.errors import LowdimError, LowdimWarning, ParameterError
 
 app = typer.Typer(
@@ -22,6 +23,7 @@ app = typer.Typer(
 )
 for _command in embed, transform, score, compare:
     app.command(no_args_is_help=True)(_command)
+app.command()(warmup)
 
 
 def _show_version(asked: bool) -> None:
