@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-clients lint bench
+.PHONY: demo test test-clients test-stress test-lowest lint bench docs
 
 demo: .venv/.installed
 	$(BIN)/python examples/digits_table.py demo/digits.csv
@@ -13,6 +13,19 @@ test: lint
 # scanpy and BERTopic bring PyTorch and pins of their own, so they get their own environment.
 test-clients: .venv-clients/.installed
 	.venv-clients/bin/pytest -q tests/clients
+
+# Kernels compiled with bounds checks need a cache of their own.
+test-stress: .venv/.dev
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(CURDIR)/build/checked $(BIN)/pytest -q -n auto --hypothesis-profile=long
+
+test-lowest: .venv/.dev
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/lowest
+	$(BIN)/uv pip install --quiet --python build/lowest --resolution lowest-direct --editable ".[all]" --group dev
+	NUMBA_CACHE_DIR=$(CURDIR)/build/lowest/kernels build/lowest/bin/pytest -q -n auto
+
+docs: .venv/.docs
+	$(BIN)/mkdocs build --strict
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -36,6 +49,6 @@ bench: .venv/.bench
 	.venv-clients/bin/python -m pip install --quiet --editable . --group clients
 	touch $@
 
-.venv/.dev .venv/.bench: .venv/.%: .venv/.installed
+.venv/.dev .venv/.bench .venv/.docs: .venv/.%: .venv/.installed
 	$(BIN)/python -m pip install --quiet --editable ".[all]" --group $*
 	touch $@

@@ -118,7 +118,8 @@ class Isomap(Embedding):
         with working(self.n_jobs, self.verbose):
             data = check_input(X)
             self._points.check_new(data, "Isomap")
-            points, earlier = self._points.extended(data), getattr(self, "_unrolling", None)
+            points = self._points.extended(data)
+            earlier = self._unrolling if len(self._points) > 1 else None
             draft = self._unfitted_copy()
             try:
                 several = len(points) > 1

@@ -202,6 +202,7 @@ class UMAP(Embedding):
         neighbors = points.neighbors(settings.n_neighbors)
         weights = memberships(neighbors.distances, settings.local_connectivity)
         union, graph = fuzzy_sets(directed(neighbors.indices, weights), settings.set_op_mix_ratio)
+        del neighbors, weights  # at millions of rows, a fifth of the memory
         labels = part_labels(union)
         warn_of_parts(labels, "n_neighbors")
         if targets and settings.target_weight > 0:
