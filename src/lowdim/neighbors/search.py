@@ -1,23 +1,18 @@
 """The neighbour search: an index proposes candidates, and the true metric ranks them."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from lowdim.core.inputs import Input
 from lowdim.core.threads import in_blocks
 from lowdim.core.types import Array
-from lowdim.neighbors import tree
 from lowdim.neighbors.cells import Cells
 from lowdim.neighbors.custom import CustomFeatures
 from lowdim.neighbors.descent import Links
 from lowdim.neighbors.effort import Effort, Truth, least_effort
-from lowdim.neighbors.features import DenseFeatures, SparseFeatures, fit_features
-from lowdim.neighbors.metrics import CHEBYSHEV, EUCLIDEAN, Metric
-from lowdim.neighbors.postings import Postings
+from lowdim.neighbors.indexes import DESCENT_LENGTH, Indexes
 from lowdim.neighbors.precomputed import Distances, stored
 from lowdim.neighbors.screen import Screen
 from lowdim.neighbors.shortlist import Neighbors, Shortlist
@@ -27,20 +22,20 @@ _SMALL = 5000  # up to so many points, an exact search costs little more than an
 _LARGE_CELLS = 1 << 27
 _LABEL = "Finding neighbours"
 _SAMPLE = 384
-_DESCENT_LENGTH = 128
 _BLOCK_NANOSECONDS = 1e8  # a block's work, short enough for Ctrl-C to feel prompt
 
 
 class Search:
     """Finds neighbours among a space's points, for those points and for new rows.
 
-    Indexes are built when first needed. They follow from the points and the seed, so a
-    pickle leaves them out.
+    Its indexes and efforts can be had again from the points and the seed, so a pickle leaves
+    them out.
     """
 
     def __init__(self, space: Space, method: str = "auto", recall: float = 0.95, seed: int = 0):
         self.space, self.method, self.recall, self.seed = space, method, recall, seed
         self.size, self.width = space.rows.shape
+        self.indexes = Indexes(space, seed)
         self._truths: dict[int, Truth] = {}
         self._efforts: dict[int, Effort | None] = {}
 
@@ -55,13 +50,12 @@ class Search:
             else self._approximate_graph(k)
         )
         if self.size * self.width > _LARGE_CELLS:  # the index is as large as the points
-            for name in "_index", "_exact_index":
-                vars(self).pop(name, None)
+            self.indexes = Indexes(self.space, self.seed)
         return found
 
     def _approximate_graph(self, k: int) -> Neighbors:
         truth = self._truth(k)
-        budget = min(2 * self._round_cost * max(k / 15, 1), self._exact_cost / 2)
+        budget = min(2 * self.indexes.round_cost * max(k / 15, 1), self.indexes.exact_cost / 2)
         effort, enough = self._least_effort(k, budget)
         if enough:
             self._efforts[k] = effort
@@ -74,7 +68,7 @@ class Search:
     def query(self, batch: Batch, k: int, label: str | None = None) -> Neighbors:
         """Each row's k nearest points. The effort is fixed by the points, never by the batch."""
         if not self._is_exact(k) and k not in self._efforts:
-            effort, enough = self._least_effort(k, self._exact_cost)
+            effort, enough = self._least_effort(k, self.indexes.exact_cost)
             self._efforts[k] = effort if enough else None
         chosen = self._efforts.get(k)
         return (
@@ -87,75 +81,12 @@ class Search:
         if self.method == "approximate":
             return k >= self.size - 1
         small = _SMALL // 4 if isinstance(self.space, CustomFeatures) else _SMALL
-        return self.size <= max(small, 20 * k) or self._tree_order is not None
-
-    # What the space allows
-
-    @cached_property
-    def _tree_order(self) -> float | None:
-        """The order of the norm in which a k-d tree can search, if one can."""
-        if not isinstance(self.space, DenseFeatures) or self.width > tree.MOST_COLUMNS:
-            return None
-        metric = self.space.metric
-        return metric.p if (metric.is_norm or metric.is_angular) and metric.p >= 1 else None
-
-    @cached_property
-    def _features(self) -> Any:
-        """The space that the index sees. For a callable, Euclidean distance stands in."""
-        if not isinstance(self.space, CustomFeatures):
-            return self.space
-        return fit_features(Input(self.space.rows, None), np.arange(self.size), Metric(EUCLIDEAN))
-
-    @cached_property
-    def _index(self) -> Cells | Postings:
-        rng = np.random.default_rng(self.seed)
-        if isinstance(self._features, SparseFeatures):
-            return Postings.fit(self._features, rng)
-        return Cells.fit(self._features.rows, rng)
-
-    @cached_property
-    def _exact_index(self) -> Cells | Postings | tree.Tree | None:
-        """An index whose candidates are sure to hold the true neighbours, if one pays."""
-        if self._tree_order is not None:
-            return tree.Tree(self.space.rows, self._tree_order)
-        if self.size**2 * self._pair_cost < 2e8:
-            return None
-        if self._is_euclidean:
-            return self._index
-        if isinstance(self.space, SparseFeatures) and self.space.metric.code != CHEBYSHEV:
-            return self._index
-        return None
-
-    @cached_property
-    def _pair_cost(self) -> float:
-        """Roughly the nanoseconds that measuring one distance takes."""
-        if isinstance(self.space, CustomFeatures):
-            return 5000 + self.width
-        if isinstance(self.space, DenseFeatures):
-            return 15 + self.width * (0.15 if self.space.metric.ranks_as_euclidean else 0.4)
-        return 15 if isinstance(self.space, Distances) else 15 + 5 * self.space.rows.nnz / self.size
-
-    @property
-    def _is_euclidean(self) -> bool:
-        return isinstance(self.space, DenseFeatures) and self.space.metric.ranks_as_euclidean
-
-    @property
-    def _round_cost(self) -> float:
-        return _DESCENT_LENGTH * self._pair_cost * (0.6 if self._is_euclidean else 1) + 4000
-
-    @cached_property
-    def _exact_cost(self) -> float:
-        index = self._exact_index
-        if index is None:
-            return self.size * self._pair_cost
-        if isinstance(index, tree.Tree):
-            return min(self.size * self._pair_cost, 2000 * 1.7**self.width)
-        return index.cost(index.widest) + self.size * (4 if isinstance(index, Postings) else 0)
+        return self.size <= max(small, 20 * k) or self.indexes.tree_order is not None
 
     # The three ways to search
 
     def _exact(self, batch: Batch, k: int, label: str | None = None) -> Neighbors:
-        index = self._exact_index
+        index = self.indexes.exact
 
         def search(block: Batch, best: Shortlist) -> None:
             if index is not None:
@@ -168,19 +99,23 @@ class Search:
                     points = np.arange(start, min(start + step, self.size), dtype=np.int32)
                     self._offer(block, np.tile(points, (len(block.which), 1)), best)
 
-        return self._run(search, batch, k, self._exact_cost, label, index)
+        return self._run(search, batch, k, self.indexes.exact_cost, label, index)
 
     def _approximate(self, batch: Batch, k: int, effort: Effort, label: str | None) -> Neighbors:
         def search(block: Batch, best: Shortlist) -> None:
-            self._offer(block, self._propose(block, effort), best)
+            self._offer(block, self.indexes.propose(block, effort), best)
 
-        return self._run(search, batch, k, self._cost(effort), label, self._index)
+        return self._run(
+            search, batch, k, self.indexes.cost(effort), label, self.indexes.approximate
+        )
 
     def _refined(self, found: Neighbors, effort: Effort, truth: Truth) -> Neighbors:
         """Descend while that pays, and look wider when it stalls, until the recall is reached."""
         points, allowed, links = points_of(self.space), 1 - self.recall, None
         missed, gain = 1 - truth.assured(found.distances[truth.points]), 0.0
-        screen = Screen.of(self.space.rows) if missed > allowed and self._is_euclidean else None
+        screen = (
+            Screen.of(self.space.rows) if missed > allowed and self.indexes.is_euclidean else None
+        )
         while missed > allowed:
             if missed * gain**2 <= allowed:  # two more rounds like the last would do
                 links = Links(found.indices, links)
@@ -188,34 +123,32 @@ class Search:
                 gain = (1 - truth.assured(found.distances[truth.points])) / missed
             else:
                 effort = Effort(2 * effort.breadth, effort.length)
-                if missed > 3 * allowed or effort.breadth > self._index.widest:
+                if missed > 3 * allowed or effort.breadth > self.indexes.approximate.widest:
                     return self.query(points, truth.k, "Refining neighbours")
                 found, gain = self._widen(found, effort), 0.0
             missed = 1 - truth.assured(found.distances[truth.points])
         return found
 
     def _descend(self, found: Neighbors, links: Links, screen: Screen | None) -> Neighbors:
-        length = max(_DESCENT_LENGTH, 2 * found.indices.shape[1]) * (2 if screen else 1)
+        length = max(DESCENT_LENGTH, 2 * found.indices.shape[1]) * (2 if screen else 1)
 
         def propose(block: Batch) -> Array:
             candidates, reach = links.propose(block.which, length), found.distances[block.which, -1]
-            is_squared = screen and self._features.metric.is_angular
-            return (
-                screen.narrow(block.which, candidates, np.sqrt(reach) if is_squared else reach)
-                if screen
-                else candidates
-            )
+            if screen is None:
+                return candidates
+            is_squared = self.indexes.features.metric.is_angular
+            return screen.narrow(block.which, candidates, np.sqrt(reach) if is_squared else reach)
 
-        return self._improve(found, propose, self._round_cost)
+        return self._improve(found, propose, self.indexes.round_cost)
 
     def _widen(self, found: Neighbors, effort: Effort) -> Neighbors:
         def propose(block: Batch) -> Array:
-            candidates = self._propose(block, effort)
+            candidates = self.indexes.propose(block, effort)
             for known in found.indices[block.which].T:
                 candidates[candidates == known[:, None]] = -1
             return candidates
 
-        return self._improve(found, propose, self._cost(effort))
+        return self._improve(found, propose, self.indexes.cost(effort))
 
     def _improve(
         self, found: Neighbors, propose: Callable[[Batch], Array], cost: float
@@ -225,7 +158,7 @@ class Search:
             self._offer(block, propose(block), best)
 
         k, label = found.indices.shape[1], "Refining neighbours"
-        return self._run(search, points_of(self.space), k, cost, label, self._index)
+        return self._run(search, points_of(self.space), k, cost, label, self.indexes.approximate)
 
     def _run(
         self,
@@ -237,7 +170,7 @@ class Search:
         index: Any,
     ) -> Neighbors:
         count = len(batch.which)
-        order = np.arange(count) if index is None else self._cache_order(index, batch)
+        order = np.arange(count) if index is None else self.indexes.cache_order(index, batch)
         precision = np.float32 if self.space.rows.dtype == np.float32 else np.float64
         found = Neighbors(np.empty((count, k), np.int32), np.empty((count, k), precision))
 
@@ -252,15 +185,6 @@ class Search:
         self._in_blocks(work, count, cost + 100 * k, label)
         return found
 
-    def _cache_order(self, index: Any, batch: Batch) -> Array:
-        """An order in which a block's rows share their candidates."""
-        count = len(batch.which)
-        if batch.are_points and count == self.size:
-            return index.order
-        if isinstance(index, Cells) and self._features is self.space and count > 1024:
-            return np.argsort(index.homes(batch), kind="stable")
-        return np.arange(count)
-
     def _in_blocks(
         self, work: Callable[[int, int], Any], count: int, cost: float, label: str | None = None
     ) -> list[Any]:
@@ -271,20 +195,7 @@ class Search:
     def _offer(self, block: Batch, candidates: Array, best: Shortlist) -> None:
         best.offer(candidates, self.space.measure(block, candidates))
 
-    def _propose(self, block: Batch, effort: Effort) -> Array:
-        features = self._features
-        if block.are_points:
-            block = block._replace(rows=features.rows)
-        elif features is not self.space:
-            rows = features.encode(Input(block.rows, None), block.which)
-            block = Batch(rows, np.arange(len(block.which)), False)
-        return self._index.propose(block, *effort)
-
     # Measuring recall
-
-    def _cost(self, effort: Effort) -> float:
-        sorting = 40 + effort.length / 2
-        return self._index.cost(effort.breadth) + effort.length * (self._pair_cost + sorting)
 
     def _truth(self, k: int) -> Truth:
         if k not in self._truths:
@@ -295,17 +206,21 @@ class Search:
         return self._truths[k]
 
     def _least_effort(self, k: int, budget: float) -> tuple[Effort, bool]:
-        truth, index = self._truth(k), self._index
+        truth, index = self._truth(k), self.indexes.approximate
         sample = points_of(self.space, truth.points)
 
         def attempt(effort: Effort) -> Array:
             def work(start: int, stop: int) -> Array:
                 block = sample.part(slice(start, stop))
-                return self.space.measure(block, self._propose(block, effort))
+                return self.space.measure(block, self.indexes.propose(block, effort))
 
-            return np.concatenate(self._in_blocks(work, len(sample.which), self._cost(effort)))
+            return np.concatenate(
+                self._in_blocks(work, len(sample.which), self.indexes.cost(effort))
+            )
 
         # An index that ranks by the true metric needs no spare candidates.
-        faithful = isinstance(index, Cells) and not index.sketch and self._exact_index is index
+        faithful = isinstance(index, Cells) and not index.sketch and self.indexes.exact is index
         first = Effort(min(2, index.widest), k if faithful else 2 * k + 8)
-        return least_effort(attempt, self._cost, truth, self.recall, first, index.widest, budget)
+        return least_effort(
+            attempt, self.indexes.cost, truth, self.recall, first, index.widest, budget
+        )

@@ -1,6 +1,7 @@
 """What every form of input offers the stages: its points, and distances between them."""
 
-from typing import NamedTuple, Protocol
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -49,6 +50,21 @@ def points_of(space: Space, which: Array | None = None) -> Batch:
 def measure_all(space: Space, batch: Batch, points: Array) -> Array:
     """Working distances from each row to each of the same points."""
     return space.measure(batch, np.tile(points.astype(np.int32), (len(batch.which), 1)))
+
+
+def by_blocks(function: Callable[[Batch], Array], batch: Batch, width: int) -> Array:
+    """Apply a function to a batch in parts whose `width` values a row fit in a few megabytes."""
+    size = max((1 << 21) // width, 1)
+    parts = (batch.part(slice(at, at + size)) for at in range(0, len(batch.which), size))
+    return np.concatenate([function(part) for part in parts])
+
+
+def square_matrix(between: Callable[[Batch, Array], Array], points: Batch, dtype: Any) -> Array:
+    """The values among some points, filled in blocks so that no wider copy is held."""
+    out = np.empty((len(points.which),) * 2, dtype)
+    for start in range(0, len(out), 512):
+        out[start : start + 512] = between(points.part(slice(start, start + 512)), points.which)
+    return out
 
 
 def unit_scale(sizes: Array) -> float:

@@ -1,6 +1,7 @@
 """Classical scaling of points in any metric: by PCA, from all distances, or from landmarks."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from lowdim.core.memory import require_memory
 from lowdim.core.types import Array
 from lowdim.neighbors.metrics import EUCLIDEAN, Metric
 from lowdim.neighbors.points import Points
-from lowdim.neighbors.space import Batch
+from lowdim.neighbors.space import Batch, by_blocks, square_matrix
 from lowdim.spectral.linear import Projection
 from lowdim.spectral.scaling import Scaling, choose_landmarks, precision_for
 
@@ -58,10 +59,8 @@ class Classical:
         weights, size = counts[landmarks], len(landmarks)
         needed = size**2 * (48 if add_constant else np.dtype(precision_for(size)).itemsize)
         require_memory(needed, f"Exact scaling of {size:,} rows", "Use n_landmarks='auto'.")
-        distances: Array = np.empty((size, size), precision_for(size))
-        for start in range(0, size, 256):
-            block = points.batch(landmarks[start : start + 256])
-            distances[start : start + 256] = known_distances(points, block, landmarks)
+        measure = partial(known_distances, points)
+        distances = square_matrix(measure, points.batch(landmarks), precision_for(size))
         constant = _cailliez_constant(distances) if add_constant else 0.0
         distances += constant
         np.fill_diagonal(distances, 0)
@@ -85,13 +84,6 @@ class Classical:
         if isinstance(self.model, Projection):
             return self.model.place(batch.rows[batch.which])
         return self.model.place(points, batch)
-
-
-def by_blocks(function: Any, batch: Batch, width: int) -> Array:
-    """Apply a function to a batch in parts whose `width` values a row fit in a few megabytes."""
-    size = max((1 << 21) // width, 1)
-    parts = (batch.part(slice(at, at + size)) for at in range(0, len(batch.which), size))
-    return np.concatenate([function(part) for part in parts])
 
 
 def known_distances(points: Points, batch: Batch, others: Array) -> Array:

@@ -1,6 +1,7 @@
 """The principal axes of a kernel: from its whole matrix, from landmarks, or by plain PCA."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,7 @@ from lowdim.core.inputs import Input
 from lowdim.core.memory import require_memory
 from lowdim.core.types import Array
 from lowdim.neighbors.points import RAW, Points
-from lowdim.neighbors.space import Batch
-from lowdim.spectral.classical import by_blocks
+from lowdim.neighbors.space import Batch, by_blocks, square_matrix
 from lowdim.spectral.kernels import RADIAL, Kernel
 from lowdim.spectral.linear import Projection
 from lowdim.spectral.scaling import Scaling, choose_landmarks, precision_for
@@ -79,11 +79,7 @@ class KernelAxes:
             f"The kernel of {size:,} rows",
             "Use n_landmarks='auto'.",
         )
-        matrix: Array = np.empty((size, size), dtype)
-        for start in range(0, size, 512):
-            matrix[start : start + 512] = kernel.between(
-                points, points.batch(landmarks[start : start + 512]), landmarks
-            )
+        matrix = square_matrix(partial(kernel.between, points), points.batch(landmarks), dtype)
 
         def place_all(sample: Scaling) -> Array:
             return _place(sample, kernel, points, points.batch(), landmarks)

@@ -5,20 +5,19 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.csgraph import connected_components, shortest_path
+from scipy.sparse.csgraph import shortest_path
 
 from lowdim.core import parameters
-from lowdim.core.errors import InputError, warn
-from lowdim.core.memory import require_memory
+from lowdim.core.errors import warn
 from lowdim.core.types import Array, Matrix
 from lowdim.layout.loop import Callback, check_callback, optimize
 from lowdim.layout.start import check_init, given_start
 from lowdim.neighbors.points import Points
-from lowdim.neighbors.space import Batch
-from lowdim.spectral.classical import by_blocks
+from lowdim.neighbors.space import Batch, by_blocks
 from lowdim.spectral.scaling import Scaling, check_landmarks, choose_landmarks
-from lowdim.stress.majorize import Majorizer, Pairs
+from lowdim.stress.majorize import Majorizer
 from lowdim.stress.monotone import Ranking
+from lowdim.stress.pairs import Pairs, pairs_of
 from lowdim.stress.rows import place_by_stress
 
 STARTS = ("classical_mds", "random")
@@ -88,6 +87,44 @@ class Outcome:
     normalized: float  # Kruskal's stress-1, or Sammon's stress
 
 
+class _Fit:
+    """The solver, with its stress and map as the caller sees them."""
+
+    def __init__(self, points: Points, landmarks: Array, pairs: Pairs, settings: StressSettings):
+        self.points, self.landmarks, self.pairs, self.kind = points, landmarks, pairs, settings.kind
+        is_ranked = self.kind == "nonmetric"
+        self.ranking = Ranking(pairs.distances, pairs.masses, pairs.weights) if is_ranked else None
+        self.solver = Majorizer(pairs, settings.eps, self.ranking)
+        self.growth = float(len(points.distinct.point_of) / pairs.masses.sum()) ** 2
+
+    def step(self, iteration: int) -> bool:
+        return self.solver.step(iteration)
+
+    def cost(self) -> float:
+        if self.kind != "metric":
+            return self._normalized()
+        return self.solver.stress * self.growth * self.points.space.unit * self.points.space.unit
+
+    def coordinates(self) -> Array:
+        return self._map().of_all(self.points) * self.points.space.unit
+
+    def outcome(self, n_iter: int) -> Outcome:
+        return Outcome(self._map(), n_iter, self.solver.stress * self.growth, self._normalized())
+
+    def _map(self) -> StressMap:
+        Y, pairs = self.solver.Y, self.pairs
+        curve = self.ranking.curve(Y) if self.ranking else None
+        return StressMap(self.kind, self.landmarks, Y, pairs.masses, pairs.floor, curve)
+
+    def _normalized(self) -> float:
+        solver, masses = self.solver, self.pairs.masses
+        if self.ranking:
+            return self.ranking.stress_1(solver.Y)
+        if self.kind == "sammon":
+            return solver.stress / (float(masses @ (self.pairs.distances @ masses)) / 2 or 1)
+        return (solver.stress / (solver.size or 1)) ** 0.5
+
+
 def minimize_stress(
     points: Points,
     settings: StressSettings,
@@ -96,97 +133,30 @@ def minimize_stress(
     seed: int,
     weights: Matrix | None = None,
 ) -> Outcome:
-    """`weights` has an entry for each pair of rows."""
-    kind, unit, counts = settings.kind, points.space.unit, points.distinct.counts
+    """The best of the starts. `weights` has an entry for each pair of rows."""
     # A sample of an incomplete matrix might not hang together.
     setting = settings.n_landmarks if weights is None and points.is_fully_measurable else None
-    sizes = (2000, 1000) if kind == "nonmetric" else (5000, 2000)
+    sizes = (2000, 1000) if settings.kind == "nonmetric" else (5000, 2000)
     landmarks = choose_landmarks(len(points), setting, *sizes, seed)
-    pairs, floor = _pairs(points, landmarks, kind, weights)
-    ranking = Ranking(pairs.distances, pairs.masses, pairs.weights) if kind == "nonmetric" else None
-    solver = Majorizer(pairs, settings.eps, ranking)
-    # Masses are counts over their common factor, so that repeating all rows changes nothing.
-    growth = (counts.sum() / pairs.masses.sum()) ** 2
-
-    def outcome(n_iter: int) -> Outcome:
-        curve = ranking.curve(solver.Y) if ranking else None
-        model = StressMap(kind, landmarks, solver.Y, pairs.masses, floor, curve)
-        if kind == "sammon":
-            normalized = solver.stress / (pairs.masses @ (pairs.distances @ pairs.masses) / 2 or 1)
-        else:
-            normalized = (
-                ranking.stress_1(solver.Y)
-                if ranking
-                else (solver.stress / (solver.size or 1)) ** 0.5
-            )
-        return Outcome(model, n_iter, float(solver.stress * growth), float(normalized))
-
-    class Watched:
-        step = solver.step
-
-        def cost(self) -> float:
-            return (
-                solver.stress * growth * unit * unit if kind == "metric" else outcome(0).normalized
-            )
-
-        def coordinates(self) -> Array:
-            return outcome(0).model.of_all(points) * unit
-
-    best: Outcome | None = None
+    pairs = pairs_of(points, landmarks, settings.kind, weights)
+    fit, outcomes = _Fit(points, landmarks, pairs, settings), []
     for start in _starts(points, pairs, landmarks, settings, init, seed):
-        solver.restart(start)
-        n_iter, stopped = optimize(Watched(), settings.max_iter, callback, points.distinct)
-        if best is None or solver.stress * growth < best.stress * (1 - 1e-6):
-            best = outcome(n_iter)
-        if stopped:
+        fit.solver.restart(start)
+        run = optimize(fit, settings.max_iter, callback, points.distinct)
+        outcomes.append(fit.outcome(run.n_iter))
+        if run.was_stopped:
             break
-    assert best is not None
-    if ranking and (
-        ranking.is_degenerate(best.model.coordinates)
-        or (best.normalized < 1e-3 and len(points) <= 4 * settings.n_components + 1)
-    ):
+    # Among equal minima the first start's wins, since it faces as classical scaling does.
+    least = min(outcome.stress for outcome in outcomes)
+    best = next(outcome for outcome in outcomes if outcome.stress <= least * (1 + 1e-6))
+    too_few = best.normalized < 1e-3 and len(points) <= 4 * settings.n_components + 1
+    if fit.ranking and (too_few or fit.ranking.is_degenerate(best.model.coordinates)):
         warn(
             f"The non-metric solution is degenerate (stress {best.normalized:.2g}): the order of "
             "the distances does not fix the map. There may be too few rows, or groups that share "
             "nothing. Try metric_mds=True, or embed each group alone."
         )
     return best
-
-
-def _pairs(
-    points: Points, landmarks: Array, kind: str, row_weights: Matrix | None
-) -> tuple[Pairs, float]:
-    size, counts = len(landmarks), points.distinct.counts[landmarks]
-    plain = kind == "metric" and row_weights is None and points.is_fully_measurable
-    remedy = "Use n_landmarks='auto', which needs all distances and no weights."
-    require_memory(
-        (5 if plain else 60) * size**2, f"Stress over all pairs of {size:,} rows", remedy
-    )
-    distances: Array = np.empty((size, size), np.float64 if size <= 1000 else np.float32)
-    for start in range(0, size, 512):
-        block = points.batch(landmarks[start : start + 512])
-        distances[start : start + 512] = points.distances(block, landmarks)
-    np.fill_diagonal(distances, 0)
-    masses, weights = counts / np.gcd.reduce(counts), None
-    if row_weights is not None:  # the mean weight between two points' rows
-        point_of = points.distinct.point_of
-        means = sp.csr_array((1 / counts[point_of], (point_of, np.arange(len(point_of)))))
-        weights = means @ row_weights @ means.T
-    if not points.is_fully_measurable:
-        weights = np.isfinite(distances) * (1.0 if weights is None else weights)
-    if weights is not None:
-        np.fill_diagonal(weights, 0)
-        if connected_components(sp.csr_array(weights))[0] > 1:
-            raise InputError(
-                "The known distances split the rows into groups with none between them."
-            )
-        distances[weights == 0] = 0
-    floor = 1e-6 * float(distances.mean()) or 1.0
-    if kind == "sammon":
-        weights = (1 - np.eye(size) if weights is None else weights) / np.maximum(distances, floor)
-    return Pairs(
-        distances, masses, None if weights is None else weights.astype(distances.dtype)
-    ), floor
 
 
 def _starts(

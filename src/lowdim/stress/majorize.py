@@ -1,6 +1,5 @@
 """Minimising Σ w (d − δ)² over all pairs: SMACOF's steps, sped up by their own history."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -10,17 +9,9 @@ from lowdim.core.kernels import kernel
 from lowdim.core.threads import in_blocks, interruptibly
 from lowdim.core.types import Array
 from lowdim.stress.monotone import Ranking
+from lowdim.stress.pairs import Pairs
 
 _HISTORY = 8
-
-
-@dataclass(frozen=True)
-class Pairs:
-    """A pair weighs the product of its points' masses, times its entry in `weights` if given."""
-
-    distances: Array
-    masses: Array
-    weights: Array | None
 
 
 class Majorizer:

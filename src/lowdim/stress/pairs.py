@@ -1,0 +1,54 @@
+"""The distances and weights of all pairs among some points."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
+
+from lowdim.core.errors import InputError
+from lowdim.core.memory import require_memory
+from lowdim.core.types import Array, Matrix
+from lowdim.neighbors.points import Points
+from lowdim.neighbors.space import square_matrix
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """A pair weighs the product of its points' masses, times its entry in `weights` if given."""
+
+    distances: Array
+    masses: Array  # counts over their common factor, so that repeating all rows changes nothing
+    weights: Array | None
+    floor: float  # Sammon's weights stop growing below this distance
+
+
+def pairs_of(points: Points, landmarks: Array, kind: str, row_weights: Matrix | None) -> Pairs:
+    size, counts = len(landmarks), points.distinct.counts[landmarks]
+    plain = kind == "metric" and row_weights is None and points.is_fully_measurable
+    remedy = "Use n_landmarks='auto', which needs all distances and no weights."
+    require_memory(
+        (5 if plain else 60) * size**2, f"Stress over all pairs of {size:,} rows", remedy
+    )
+    dtype = np.float64 if size <= 1000 else np.float32
+    distances = square_matrix(points.distances, points.batch(landmarks), dtype)
+    np.fill_diagonal(distances, 0)
+    masses, weights = counts / np.gcd.reduce(counts), None
+    if row_weights is not None:  # the mean weight between two points' rows
+        point_of = points.distinct.point_of
+        means = sp.csr_array((1 / counts[point_of], (point_of, np.arange(len(point_of)))))
+        weights = means @ row_weights @ means.T
+    if not points.is_fully_measurable:
+        weights = np.isfinite(distances) * (1.0 if weights is None else weights)
+    if weights is not None:
+        np.fill_diagonal(weights, 0)
+        if connected_components(sp.csr_array(weights))[0] > 1:
+            raise InputError(
+                "The known distances split the rows into groups with none between them."
+            )
+        distances[weights == 0] = 0
+    floor = 1e-6 * float(distances.mean()) or 1.0
+    if kind == "sammon":
+        weights = (1 - np.eye(size) if weights is None else weights) / np.maximum(distances, floor)
+    weights = None if weights is None else weights.astype(dtype)
+    return Pairs(distances, masses, weights, floor)
