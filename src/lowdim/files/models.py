@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from lowdim.core.errors import InputError, LowdimError, ParameterError
+from lowdim.core.remote import refuse_to_gather
 from lowdim.core.types import Array
 from lowdim.files.flattening import Flattener, rebuilt
 from lowdim.files.outputs import staged
@@ -54,7 +55,10 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def write_model(model: Embedding | TableModel, file: Path) -> None:
-    check_is_fitted(model.estimator if isinstance(model, TableModel) else model)
+    estimator = model.estimator if isinstance(model, TableModel) else model
+    check_is_fitted(estimator)
+    if estimator._points.is_remote:
+        refuse_to_gather("Saving a fitted model")
     flat = Flattener()
     flat.value(model, "model")
     index = {"format": FORMAT, "version": VERSION, "lowdim": version("lowdim")}

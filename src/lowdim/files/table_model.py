@@ -8,6 +8,7 @@ import numpy as np
 
 from lowdim.core.errors import InputError
 from lowdim.core.inputs import check_input
+from lowdim.core.remote import is_remote
 from lowdim.core.threads import working
 from lowdim.core.types import Array
 from lowdim.files.preparation import Preparation
@@ -65,6 +66,11 @@ class TableModel:
             raise InputError(f"{owner} lacks columns that the model needs: {listed(absent)}.")
 
     def _applied(self, method: Callable[[Any], Array], X: Any, shape: tuple[int, ...]) -> Array:
+        if is_remote(X):
+            raise InputError(
+                "A model from the command takes no Dask collection. Pass it one partition at a "
+                "time, or use lowdim transform with --scheduler."
+            )
         if self.preparation.named and hasattr(X, "columns"):
             labels = {str(label).strip(): label for label in X.columns}
             self.check_has_columns(list(labels), "X")

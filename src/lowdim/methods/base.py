@@ -15,6 +15,7 @@ from lowdim.core.distinct import fingerprints
 from lowdim.core.errors import InputError, ParameterError, warn
 from lowdim.core.inputs import Input, check_input, float_rows
 from lowdim.core.progress import progress
+from lowdim.core.remote import is_remote, refuse_to_gather, remote
 from lowdim.core.threads import working
 from lowdim.core.types import Array
 from lowdim.neighbors.novelty import novelty_of
@@ -64,7 +65,8 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
         Parameters
         ----------
         X : array, sparse matrix or data frame
-            Rows of features, or distances if `metric="precomputed"`.
+            Rows of features, or distances if `metric="precomputed"`. For a Dask array or frame,
+            see `docs/dask.md`.
         y : ignored
         neighbors : NeighborGraph, optional
             The neighbours of these rows, to use in place of a new search.
@@ -79,8 +81,11 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
         """Place each row in the fitted map. A fitted row gets its fitted position.
 
         With `metric="precomputed"`, a row of X holds its distances to the fitted rows.
+        A Dask array or frame gives a lazy one.
         """
         check_is_fitted(self)
+        if is_remote(X):
+            return remote().transform(self, X)
         with working(self.n_jobs, self.verbose):
             data, known = self._recognized(X)
             out = self._coordinates[known]
@@ -96,6 +101,8 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
         row that scores 3 is three times as far out as that, and a fitted row scores 0.
         """
         check_is_fitted(self)
+        if is_remote(X):
+            refuse_to_gather("novelty")
         with working(self.n_jobs, self.verbose):
             data, known = self._recognized(X)
             out = np.zeros(len(known))
@@ -135,7 +142,10 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
             n_components = parameters.integer("n_components", self.n_components)
             draft._settings = draft._check(n_components)
             draft._seed = parameters.seed(self.random_state)
-            points = draft._points_of(check_input(X), neighbors, **extras)
+            if is_remote(X):
+                points = remote().points_for(draft, X, neighbors, draft._seed)
+            else:
+                points = draft._points_of(check_input(X), neighbors, **extras)
             if len(points) > 1:
                 coordinates = draft._embed(points, draft._settings, draft._seed, **extras)
             else:

@@ -132,6 +132,11 @@ class Points:
         return isinstance(self.space, CustomFeatures)
 
     @property
+    def is_remote(self) -> bool:
+        """Whether the features stay on a cluster, so that only searches can reach them."""
+        return False
+
+    @property
     def is_precomputed(self) -> bool:
         return isinstance(self.space, Distances)
 

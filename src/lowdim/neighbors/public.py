@@ -9,6 +9,7 @@ from lowdim.core import parameters
 from lowdim.core.distinct import Distinct, fingerprints
 from lowdim.core.errors import InputError, ParameterError, warn
 from lowdim.core.inputs import Input, check_input
+from lowdim.core.remote import is_remote, refuse_to_gather, remote
 from lowdim.core.threads import working
 from lowdim.core.types import Array
 from lowdim.neighbors import copies
@@ -74,6 +75,8 @@ class NeighborGraph:
         """Find the graph's rows that are nearest to each new row, to the same recall."""
         if self._points is None:
             raise InputError("This graph was made from arrays, so it has no rows to search.")
+        if is_remote(X):
+            refuse_to_gather("query")
         k = self.n_neighbors if n_neighbors is None else n_neighbors
         k = _at_most(parameters.integer("n_neighbors", k), len(self.indices))
         points = self._points
@@ -102,7 +105,8 @@ def neighbor_graph(
     Parameters
     ----------
     X : array, sparse matrix or data frame
-        Rows of features, or distances if `metric="precomputed"`.
+        Rows of features, or distances if `metric="precomputed"`. A Dask array or frame is
+        searched on its workers.
     n_neighbors : int
         Never counts the row itself.
     metric, metric_params : str or callable, dict
@@ -126,7 +130,10 @@ def neighbor_graph(
         "seed": parameters.seed(random_state),
     }
     with working(n_jobs, verbose):
-        points = Points.of(check_input(X), metric, metric_params, **search)
+        if is_remote(X):
+            points = remote().points_of(X, metric, metric_params, **search)
+        else:
+            points = Points.of(check_input(X), metric, metric_params, **search)
         if len(points.distinct.point_of) < 2:
             raise InputError("X has 1 sample, and a neighbour graph needs at least 2.")
         k = _at_most(k, len(points.distinct.point_of) - 1)
@@ -144,22 +151,27 @@ def neighbor_graph(
 
 def points_with(graph: Any, data: Input, metric: Any, metric_params: Any, seed: int) -> Points:
     """The points of `data`, taking their neighbours from a graph."""
+    check_graph(graph, data.values.shape[0])
+    known = graph._points
+    if known and known.metric == check_metric(metric, metric_params) and _same_rows(known, data):
+        return replace(known, columns=data.columns)
+    return with_graph(Points.of(data, metric, metric_params, seed=seed), graph, metric)
+
+
+def check_graph(graph: Any, n_rows: int) -> None:
     if not isinstance(graph, NeighborGraph):
         raise ParameterError(
             "neighbors must come from lowdim.neighbor_graph(X) or "
             f"lowdim.NeighborGraph(indices, distances); got a {type(graph).__name__}."
         )
-    if len(graph.indices) != data.values.shape[0]:
-        raise InputError(
-            f"neighbors is a graph of {len(graph.indices)} rows, but X has {data.values.shape[0]}."
-        )
-    known = graph._points
-    if known and known.metric == check_metric(metric, metric_params) and _same_rows(known, data):
-        return replace(known, columns=data.columns)
-    points = Points.of(data, metric, metric_params, seed=seed)
+    if len(graph.indices) != n_rows:
+        raise InputError(f"neighbors is a graph of {len(graph.indices)} rows, but X has {n_rows}.")
+
+
+def with_graph(points: Points, graph: NeighborGraph, metric: Any) -> Points:
     indices, distances = copies.among_points(graph.indices, graph.distances, points.distinct)
     given = Neighbors(indices.copy(), distances / points.space.unit, graph.recall or np.nan)
-    if known:
+    if graph._points:
         _check_agreement(points, given, metric)
     # A row that the graph links to its own copies alone would be left with no neighbour.
     lonely = np.flatnonzero((given.indices[:, 0] < 0) & (points.distinct.counts > 1))
@@ -174,7 +186,7 @@ def points_with(graph: Any, data: Input, metric: Any, metric_params: Any, seed: 
 
 
 def _same_rows(points: Points, data: Input) -> bool:
-    if data.values.shape[1] != points.n_columns:
+    if points.is_remote or data.values.shape[1] != points.n_columns:
         return False
     distinct: Distinct = points.distinct
     return np.array_equal(distinct.find(fingerprints(data)), distinct.point_of)

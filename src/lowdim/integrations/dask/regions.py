@@ -1,0 +1,131 @@
+"""The division of space among the shards: k-means cells, of which each shard has a few."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.spatial.distance import cdist
+from sklearn.utils.extmath import randomized_svd
+
+from lowdim.core.threads import in_blocks
+from lowdim.core.types import Array
+from lowdim.spectral.dense import rowwise_product
+
+_BLOCK_CELLS = 1 << 19
+_AXES = 64
+
+
+@dataclass(frozen=True)
+class Centres:
+    """Long rows are compared along their principal axes, which can only shorten a distance."""
+
+    positions: Array
+    axes: Array | None
+
+    @classmethod
+    def fit(cls, sample: Array, count: int, rng: np.random.Generator) -> "Centres":
+        sample = sample[rng.permutation(len(sample))[: 64 * count]]
+        axes = principal_axes(sample[:4096], _AXES, rng) if sample.shape[1] > 2 * _AXES else None
+        sample = cls(sample, axes).shortened(sample)
+        centres = cls(sample[:count].copy(), None)
+        for _ in range(6):
+            cells, members = np.unique(centres.nearest(sample), return_inverse=True)
+            means = sp.csr_array((1 / np.bincount(members)[members], (members, range(len(sample)))))
+            centres.positions[cells] = means @ sample
+        return cls(centres.positions, axes)
+
+    def shortened(self, rows: Array) -> Array:
+        return rows.astype(np.float64) if self.axes is None else rowwise_product(rows, self.axes)
+
+    def nearest(self, rows: Array) -> Array:
+        def work(start: int, stop: int) -> Array:
+            return self._scores(self.shortened(rows[start:stop])).argmin(axis=1).astype(np.int32)
+
+        return np.concatenate(in_blocks(work, len(rows), _BLOCK_CELLS // len(self.positions)))
+
+    def gaps(self, rows: Array) -> Array:
+        """A cell lies wholly beyond the plane halfway between its centre and the row's own."""
+        rows = self.shortened(rows)
+        scores = self._scores(rows)
+        own, line = np.unique(scores.argmin(axis=1), return_inverse=True)
+        scores -= scores.min(axis=1, keepdims=True)
+        scores -= 1e-13 * np.square(rows).sum(axis=1, keepdims=True)  # for round-off
+        spans = cdist(self.positions[own], self.positions).clip(min=1e-100)
+        return scores.clip(min=0) / spans[line]
+
+    def _scores(self, rows: Array) -> Array:
+        """Half the squared distances, less a term that is the same for all centres."""
+        return np.square(self.positions).sum(axis=1) / 2 - rowwise_product(rows, self.positions.T)
+
+
+@dataclass(frozen=True)
+class Regions:
+    """Each row's results depend on that row alone, and so not on how the data are chunked."""
+
+    centres: Centres
+    cells: Array  # the first shard's cells, then the second's, and so on
+    starts: Array  # where each shard's cells begin in that list
+
+    @classmethod
+    def of(cls, centres: Centres, cell_of: Array, most: int) -> tuple["Regions", Array]:
+        """Group the cells into shards of at most so many points. Also return each point's shard."""
+        used, cell_of, counts = np.unique(cell_of, return_inverse=True, return_counts=True)
+        by_cell = np.split(np.argsort(cell_of, kind="stable"), np.cumsum(counts)[:-1])
+        centres = replace(centres, positions=centres.positions[used])
+        shard_of = np.empty(len(cell_of), np.int32)
+        lists: list[Array] = []
+        for group in _groups(centres.positions, counts, np.arange(len(used)), most):
+            members = np.concatenate([by_cell[cell] for cell in group])
+            for part in np.array_split(members, -(-len(members) // most)):  # one crowded cell
+                shard_of[part] = len(lists)
+                lists.append(group)
+        starts = np.cumsum([0, *map(len, lists[:-1])])
+        return cls(centres, np.concatenate(lists), starts), shard_of
+
+    def homes(self, rows: Array) -> Array:
+        """The shard in whose region each row lies."""
+        place = np.unique(self.cells, return_index=True)[1][self.centres.nearest(rows)]
+        return np.searchsorted(self.starts, place, "right") - 1
+
+    def gaps(self, rows: Array) -> Array:
+        """For each row and shard, a Euclidean distance within which the shard has no point."""
+        return np.minimum.reduceat(self.centres.gaps(rows)[:, self.cells], self.starts, axis=1)
+
+    def within(self, rows: Array, radii: Array) -> list[Array]:
+        """For each shard, the rows whose ball reaches into its region."""
+
+        def work(start: int, stop: int) -> Array:
+            return sp.csr_array(self.gaps(rows[start:stop]) <= radii[start:stop, None])
+
+        size = _BLOCK_CELLS // len(self.cells)
+        reached = sp.vstack(in_blocks(work, len(rows), size), format="csc")
+        return np.split(reached.indices, reached.indptr[1:-1])
+
+
+def principal_axes(sample: Array, count: int, rng: np.random.Generator) -> Array:
+    """Far rows are drawn in first, or each would claim an axis."""
+    offsets = sample - np.median(sample, axis=0).astype(np.float64)
+    lengths = np.linalg.norm(offsets, axis=1, keepdims=True)
+    offsets /= np.maximum(lengths, 4 * np.quantile(lengths, 0.9) or 1)
+    offsets -= offsets.mean(axis=0)
+    axes = randomized_svd(offsets, count, random_state=rng.integers(2**31))[2]
+    return np.ascontiguousarray(axes.T)
+
+
+def _groups(centres: Array, counts: Array, cells: Array, most: int) -> Iterator[Array]:
+    """Cut the cells in two along their main axis, where the halves differ most, and so on."""
+    total = counts[cells].sum()
+    if total <= most or len(cells) == 1:
+        yield cells
+        return
+    offsets = centres[cells] - counts[cells] @ centres[cells] / total
+    weighted = offsets * np.sqrt(counts[cells])[:, None]
+    along = offsets @ np.linalg.svd(weighted, full_matrices=False)[2][0]
+    order = np.argsort(along, kind="stable")
+    share = np.cumsum(counts[cells[order]])[:-1] / total
+    parting = np.cumsum((counts[cells] * along)[order])[:-1] ** 2 / (share * (1 - share))
+    lopsidedness = np.abs(share - 0.5)
+    fair = lopsidedness <= max(0.2, lopsidedness.min())
+    for half in np.split(cells[order], [np.argmax(np.where(fair, parting, -1)) + 1]):
+        yield from _groups(centres, counts, half, most)
