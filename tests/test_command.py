@@ -178,7 +178,7 @@ def test_coordinates_keep_their_names(run, expected):
         ("t.csv -o old.csv --plot m.doc", 2, "must end in"),
         ("absent.csv -o no/m.csv", 1, "there is no folder no"),
         ("absent.csv -o old.csv", 1, "absent.csv: No such file"),
-        (". -o old.csv", 1, "Error: .: "),
+        (". -o old.csv", 2, "inside the input folder"),
         ("t.csv -o old.csv --method pca", 2, "umap, tsne"),
         ("t.csv -o old.csv --param neighbors=3", 2, "min_dist, n_components"),
         ("t.csv -o old.csv --param n_neighbors", 2, "NAME=VALUE"),

@@ -53,7 +53,7 @@ def read_dataset(path: str, spelling: Spelling, wanted: Wanted) -> Dataset:
         if wanted.distances:
             reasons, embedded, table = _square(source, reasons, embedded, table)
         elif not wanted.columns:
-            _warn_of_doubts(embedded, reasons, table)
+            warn_of_doubts(embedded, reasons, table)
     label = columns.label_column(source, wanted)
     if wanted.labels is not None:
         label, cells = read_labels(wanted.labels, wanted.label, table)
@@ -121,7 +121,7 @@ def _square(
     return reasons, embedded, table
 
 
-def _warn_of_doubts(embedded: list[str], reasons: dict[str, str], table: Block) -> None:
+def warn_of_doubts(embedded: list[str], reasons: dict[str, str], table: Block) -> None:
     if not sp.issparse(table.numbers):
         start = table.numbers[:10]
         suspects = [0, *np.flatnonzero((start[1:] > start[:-1]).all(axis=0))]

@@ -12,6 +12,7 @@ import scipy.sparse as sp
 
 from lowdim.core.errors import InputError
 from lowdim.core.types import Array, Matrix
+from lowdim.files.spool import by_blocks
 from lowdim.files.table import (
     BLOCK_CELLS,
     ROW_NAMES,
@@ -50,6 +51,9 @@ class Stored(Source):
     def annotations(self) -> set[str]:
         return set(self._sides)
 
+    def count(self) -> int:
+        return int(self._matrix.shape[0])
+
     def blocks(self, embedded: Sequence[str], carried: Sequence[str]) -> Iterator[Block]:
         size = max(BLOCK_CELLS // len(self.names), 1024)
         for start in range(0, self._matrix.shape[0], size):
@@ -72,7 +76,9 @@ class Stored(Source):
         }
         if not embedded:
             return Block(np.empty((matrix.shape[0], 0)), kept)
-        return typed_block(matrix if is_whole else matrix[:, chosen], embedded, kept, rows.start)
+        if not is_whole:
+            matrix = by_blocks(lambda some: some[:, chosen], matrix)
+        return typed_block(matrix, embedded, kept, rows.start)
 
 
 class Annotated(Stored):

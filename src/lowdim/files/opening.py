@@ -22,10 +22,14 @@ _BINARY = (".npy", ".npz", ".parquet", ".h5ad", ".mtx")
 
 @contextmanager
 def open_source(path: str, spelling: Spelling, holding: Content = "features") -> Iterator[Source]:
-    """Open a file, or standard input for "-". Among labels, no table of numbers is looked for."""
+    """Open a file, a folder of Parquet files, or standard input for "-".
+
+    Among labels, no table of numbers is looked for.
+    """
     name = "standard input" if path == "-" else path
     with TemporaryDirectory(prefix="lowdim-", ignore_cleanup_errors=True) as folder:
-        file, kind = unpack(path, name, Path(folder))
+        is_folder = path != "-" and Path(path).is_dir()
+        file, kind = (Path(path), ".parquet") if is_folder else unpack(path, name, Path(folder))
         if kind == ".csv" and (suffix := Path(path).suffix.lower()) in _BINARY:
             raise InputError(f"{name} does not start as a {suffix} file does.")
         with blaming(name):

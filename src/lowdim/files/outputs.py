@@ -77,6 +77,9 @@ def _target(path: str, inputs: list[str]) -> Path | None:
         raise OSError(errno.EISDIR, "it is a folder")
     if not target.parent.is_dir():
         raise OSError(errno.ENOENT, f"there is no folder {Path(path).parent}")
+    for name in inputs:
+        if os.path.isdir(name) and name != "-" and target.is_relative_to(os.path.realpath(name)):
+            raise ParameterError(f"{path} is inside the input folder. Write it elsewhere.")
     if target.exists():
         if not os.access(target, os.W_OK):
             raise OSError(errno.EACCES, "it is read-only")

@@ -1,5 +1,6 @@
 """What is done to a table's numbers before a fit, kept so that new rows can get the same."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from lowdim.core.threads import in_blocks
 from lowdim.core.types import Array, Matrix
 from lowdim.files.dataset import Dataset
 from lowdim.files.options import Missing, Scale
+from lowdim.files.spool import by_blocks
 from lowdim.files.table import Block
 
 _SWAMPING_SHARE = 0.9
@@ -50,28 +52,39 @@ class Preparation:
         if not X.shape[0]:
             return steps
         if scale != "none":
-            centres, spreads = _scales(_floats(X), scale)
+            centres, spreads = _scales(X, scale)
             steps = replace(steps, centres=centres, spreads=spreads)
-            X = steps._scaled(X)
         if pca is None:
             return steps
-        mean, axes = _principal_axes(_floats(X), pca, seed)
+        mean, axes = _principal_axes(by_blocks(lambda X: _floats(steps._scaled(X)), X), pca, seed)
         return replace(steps, axes=axes, origin=axes @ mean)
 
     def apply(self, block: Block, name: str, remedy: str = _REMEDY) -> tuple[Matrix, Array]:
         """The matrix to embed, and which of the block's rows it holds."""
-        X, kept = block.numbers, np.ones(len(block), bool)
+        kept = self.kept(block)
         if block.gap and self.missing == "error":
             raise InputError(f"{name}: {block.gap}, where a finite number is needed. {remedy}")
-        if block.gap:
+        if not block.gap and self.spreads is None and self.axes is None:
+            return block.numbers, kept
+
+        def prepare(X: Matrix) -> Matrix:
+            return self._projected(self._scaled(self._filled(X) if block.gap else X))
+
+        return by_blocks(prepare, block.numbers, np.flatnonzero(kept), "Preparing"), kept
+
+    def kept(self, block: Block) -> Array:
+        """Which of a block's rows go into the map."""
+        kept = np.ones(len(block), bool)
+        if block.gap and self.medians is None:
+            kept[_gaps(block.numbers)[0]] = False
+        return kept
+
+    def _filled(self, X: Matrix) -> Matrix:
+        """In place."""
+        if self.medians is not None:
             rows, columns = _gaps(X)
-            if self.medians is None:
-                kept[rows] = False
-                X = X[kept]
-            else:
-                X = X.copy()
-                X[rows, columns] = self.medians[columns]
-        return self._projected(self._scaled(X)), kept
+            X[rows, columns] = self.medians[columns]
+        return X
 
     def _scaled(self, X: Matrix) -> Matrix:
         if self.spreads is None:
@@ -87,13 +100,8 @@ class Preparation:
             return X
         if sp.issparse(X) or not X.shape[0]:
             return X @ axes.T - self.origin
-
-        def project(start: int, stop: int) -> Array:
-            # BLAS rounds a row by its place in the block, which would part equal rows.
-            rows = np.ascontiguousarray(X[start:stop], np.float64)
-            return np.einsum("ij,kj->ik", rows, axes) - self.origin
-
-        return np.concatenate(in_blocks(project, len(X), rows_per_block(X), "Projecting"))
+        # BLAS rounds a row by its place in the block, which would part equal rows.
+        return np.einsum("ij,kj->ik", np.ascontiguousarray(X, np.float64), axes) - self.origin
 
 
 def count_gaps(block: Block) -> int:
@@ -161,12 +169,22 @@ def _deviations(X: Matrix) -> Array:
         from sklearn.utils.sparsefuncs import mean_variance_axis
 
         return np.sqrt(mean_variance_axis(X, axis=0)[1])
-    low, span = X.min(axis=0), np.ptp(X, axis=0)
-    return ((X - low) / np.where(span > 0, span, 1)).std(axis=0) * span
+    low = _floats(X.min(axis=0))
+    span = X.max(axis=0) - low
+
+    def mean_of(term: Callable[[Array], Array]) -> Array:
+        def total(start: int, stop: int) -> Array:
+            return term((X[start:stop] - low) / np.where(span > 0, span, 1)).sum(axis=0)
+
+        return np.sum(in_blocks(total, len(X), 8 * rows_per_block(X)), axis=0) / len(X)
+
+    mean = mean_of(lambda rows: rows)
+    return np.sqrt(mean_of(lambda rows: (rows - mean) ** 2)) * span
 
 
 def _scales(X: Matrix, scale: Scale) -> tuple[Array | None, Array]:
-    centres, spreads = X.mean(axis=0), _deviations(X)
+    X = _floats(X) if sp.issparse(X) else X
+    centres, spreads = X.mean(axis=0, dtype=np.float64), _deviations(X)
     if scale == "robust":
         lower, centres, upper = _quantiles(X, [0.25, 0.5, 0.75])
         spreads = np.where(upper > lower, upper - lower, spreads)  # as for a column of mostly zeros
@@ -175,6 +193,7 @@ def _scales(X: Matrix, scale: Scale) -> tuple[Array | None, Array]:
 
 
 def _principal_axes(X: Matrix, count: int, seed: int) -> tuple[Array, Array]:
+    """X is overwritten."""
     from sklearn.decomposition import PCA
 
     if count > (most := min(X.shape) - sp.issparse(X)):
@@ -183,8 +202,8 @@ def _principal_axes(X: Matrix, count: int, seed: int) -> tuple[Array, Array]:
         )
     mean = X.mean(axis=0)
     if not sp.issparse(X):
-        X = X - mean  # the fast solver would lose small differences beside a large offset
+        X -= mean  # the fast solver would lose small differences beside a large offset
         X /= max(X.max(), -X.min()) or 1
     with np.errstate(invalid="ignore", divide="ignore"):  # equal rows have no variance to share
-        axes = PCA(count, random_state=seed % 2**32).fit(X).components_
+        axes = PCA(count, copy=False, random_state=seed % 2**32).fit(X).components_
     return mean, np.ascontiguousarray(axes)

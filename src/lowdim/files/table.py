@@ -54,6 +54,10 @@ class Source(ABC):
     def read(self, embedded: Sequence[str], carried: Sequence[str]) -> Block:
         """All rows at once."""
 
+    def count(self) -> int:
+        """The number of rows."""
+        return sum(len(block) for block in self.blocks([], self.names[:1]))
+
     def whole(self) -> dict[str, Column]:
         """Every column that may hold labels, as it is stored."""
         return self.read([], self.names).carried
@@ -67,6 +71,19 @@ class Source(ABC):
         if absent := [name for name in names if name not in position]:
             raise InputError(f"{self.name} has no column {listed(absent)}.")
         return [position[name] for name in names]
+
+
+def joined(blocks: Sequence[Block]) -> Block:
+    stack = sp.vstack if sp.issparse(blocks[0].numbers) else np.concatenate
+    carried = {name: joined_column([b.carried[name] for b in blocks]) for name in blocks[0].carried}
+    gap = next((block.gap for block in blocks if block.gap), None)
+    return Block(stack([block.numbers for block in blocks]), carried, gap)
+
+
+def joined_column(parts: Sequence[Column]) -> Column:
+    if isinstance(parts[0], np.ndarray):
+        return np.concatenate(parts)
+    return optional("pyarrow", "parquet").concat_arrays(parts)
 
 
 def first_gap(numbers: Matrix) -> tuple[int, int] | None:
@@ -119,10 +136,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def optional(module: str, extra: str) -> Any:
+def optional(module: str, extra: str, user: str = "This format") -> Any:
     try:
         return import_module(module)
     except ImportError:
         raise LowdimError(
-            f"This format needs {module.partition('.')[0]}: pip install 'lowdim[{extra}]'"
+            f"{user} needs {module.partition('.')[0]}: pip install 'lowdim[{extra}]'"
         ) from None
