@@ -10,9 +10,10 @@ import lowdim
 from lowdim.cli import judging
 from lowdim.cli.estimators import make_estimator
 from lowdim.cli.inputs import InputPath, Inputs, OutputPath, Prepared, Verbatim, with_inputs
+from lowdim.cli.large import FitSample, Scheduler, embed_in_parts
 from lowdim.cli.pictures import PicturePath, headless_plot, picture_format
 from lowdim.cli.summary import describe, say
-from lowdim.core.errors import InputError
+from lowdim.core.errors import InputError, ParameterError
 from lowdim.methods.names import METHODS, method_of
 
 
@@ -37,36 +38,41 @@ def embed(
     save_model: Annotated[
         str | None, typer.Option(metavar="MODEL", help="Also save the model, for transform.")
     ] = None,
+    fit_sample: FitSample = None,
+    scheduler: Scheduler = None,
     verbatim: Verbatim = False,
 ) -> None:
     """Map the rows of a table. OUT gets the carried columns and dim1, dim2, ... for each row."""
     from lowdim.files.outputs import staged
-    from lowdim.files.writing import Format, Mapped
+    from lowdim.files.writing import Format
 
+    if save_model and scheduler and not fit_sample:
+        raise ParameterError(
+            "A model holds its fitted rows, which --scheduler leaves on the workers. "
+            "Add --fit-sample N to --save-model."
+        )
     form = Format.of(out, verbatim)
     picture = None if plot is None else picture_format(plot)
     model = make_estimator(method and method.lower(), param or [], inputs, params)
     method, paths = str(method_of(model)), [plot, report, save_model]
     with staged([out, *paths], [path, inputs.labels, params]) as outputs:
-        prepared = inputs.prepare(path)
-        data = prepared.data
-        describe(inputs, prepared)
-        form.check(data.table)
-        start = time.perf_counter()
-        Y = model.fit_transform(prepared.X)
-        say(inputs, "Fitted", f"{METHODS[method]} in {time.perf_counter() - start:.1f} s")
-        mapped = Mapped.of(data.table, prepared.kept, Y)
-        with outputs[out].writing() as file:
-            form.write(file, [mapped], method, data.embedded, data.anndata)
+        if fit_sample is None and scheduler is None:
+            prepared, Y = _embed_whole(inputs, path, model, form, outputs[out])
+        else:
+            prepared, Y = embed_in_parts(
+                inputs, path, model, form, outputs[out], fit_sample, scheduler
+            )
         if save_model is not None:
             _save(model, prepared, outputs[save_model])
+        data, settings = prepared.data, model.get_params()
+        del model  # with its working copy of the rows, as the scores make their own
         title, scored = f"{METHODS[method]} of {Path(data.name).name}", None
         if plot is not None:
             figure = headless_plot().scatter(Y, color=prepared.labels, title=title).figure
             with outputs[plot].writing() as file:
                 figure.savefig(file, format=picture, dpi=150)
         if report is not None:
-            if not (scored := _evaluate(inputs, prepared, model, Y)):
+            if not (scored := _evaluate(inputs, prepared, settings, Y)):
                 raise InputError("--report needs the features or distances of 2 rows or more.")
             judging.write_report(outputs[report], *scored, title)
     written = "standard output" if out == "-" else out
@@ -74,8 +80,26 @@ def embed(
         written += " (coordinates only)"
     say(inputs, "Wrote", " and ".join(filter(None, (written, *paths))))
     # After the outputs are in place, so that Ctrl-C during the scores loses no map.
-    if not inputs.quiet and (scored := scored or _evaluate(inputs, prepared, model, Y)):
+    if not inputs.quiet and (scored := scored or _evaluate(inputs, prepared, settings, Y)):
         say(inputs, "Scored", scored[0].summary)
+
+
+def _embed_whole(
+    inputs: Inputs, path: str, model: Any, form: Any, output: Any
+) -> tuple[Prepared, Any]:
+    from lowdim.files.writing import Mapped
+
+    prepared, method = inputs.prepare(path), str(method_of(model))
+    data = prepared.data
+    describe(inputs, prepared)
+    form.check(data.table)
+    start = time.perf_counter()
+    Y = model.fit_transform(prepared.X)
+    say(inputs, "Fitted", f"{METHODS[method]} in {time.perf_counter() - start:.1f} s")
+    with output.writing() as file:
+        mapped = Mapped.of(data.table, prepared.kept, Y)
+        form.write(file, [mapped], method, data.embedded, data.anndata)
+    return prepared, Y
 
 
 def _save(model: Any, prepared: Prepared, output: Any) -> None:
@@ -87,11 +111,10 @@ def _save(model: Any, prepared: Prepared, output: Any) -> None:
 
 
 def _evaluate(
-    inputs: Inputs, prepared: Prepared, model: Any, Y: Any
+    inputs: Inputs, prepared: Prepared, settings: dict[str, Any], Y: Any
 ) -> "tuple[lowdim.Evaluation, Prepared] | None":
     """The scores and the rows that they are of, unless there is nothing to measure."""
     prepared, Y = judging.placed_only(inputs, prepared, Y)
-    settings = model.get_params()
     if len(Y) < 2 or settings.get("kernel") == "precomputed":
         return None
     options = {**judging.scoring(inputs), "metric_params": settings.get("metric_params")}

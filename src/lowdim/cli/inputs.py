@@ -22,7 +22,7 @@ InputPath = Annotated[
     typer.Argument(
         metavar="INPUT",
         help="CSV or other delimited text, Parquet, xlsx, .npy, .npz, Matrix Market or .h5ad. "
-        "- reads a pipe.",
+        "A folder holds Parquet files. - reads a pipe.",
     ),
 ]
 OutputPath = Annotated[
@@ -118,6 +118,11 @@ class Inputs:
     def spelling(self) -> Spelling:
         return Spelling(**{field.name: getattr(self, field.name) for field in fields(Spelling)})
 
+    @property
+    def wanted(self) -> Wanted:
+        distances = self.metric == "precomputed"
+        return Wanted(self.columns or (), self.exclude or (), self.label, self.labels, distances)
+
     def working(self) -> AbstractContextManager[None]:
         from lowdim.core.threads import working
 
@@ -128,22 +133,25 @@ class Inputs:
     def prepare(self, path: str) -> Prepared:
         """Read the table, and return the rows to embed."""
         from lowdim.files.dataset import read_dataset
-        from lowdim.files.preparation import Preparation, warn_of_swamping
 
-        distances = self.metric == "precomputed"
+        distances = self.wanted.distances
         if distances and (self.pca or self.scale != "none" or self.missing != "error"):
             raise ParameterError("--scale, --pca and --missing are for features, not distances.")
-        wanted = Wanted(self.columns or (), self.exclude or (), self.label, self.labels, distances)
         with self.working():
-            data = read_dataset(path, self.spelling, wanted)
+            data = read_dataset(path, self.spelling, self.wanted)
             if distances and data.table.gap:
                 raise InputError(f"{data.name}: {data.table.gap}, where a distance is needed.")
-            steps = Preparation.fit(data, self.missing, self.scale, self.pca, self.seed)
-            X, kept = steps.apply(data.table, data.name)
-            if not kept.any():
-                raise InputError(f"{data.name}: every row has a gap; {data.table.gap}.")
-            if self.scale == "none" and self.metric in _ADDING_METRICS:
-                warn_of_swamping(data.table.numbers if self.pca else X, data.embedded)
+            return self.prepared(data)
+
+    def prepared(self, data: "Dataset") -> Prepared:
+        from lowdim.files.preparation import Preparation, warn_of_swamping
+
+        steps = Preparation.fit(data, self.missing, self.scale, self.pca, self.seed)
+        X, kept = steps.apply(data.table, data.name)
+        if not kept.any():
+            raise InputError(f"{data.name}: every row has a gap; {data.table.gap}.")
+        if self.scale == "none" and self.metric in _ADDING_METRICS:
+            warn_of_swamping(data.table.numbers if self.pca else X, data.embedded)
         return Prepared(data, steps, X, kept)
 
 

@@ -1,9 +1,14 @@
 """What was read, in a few lines on standard error."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from lowdim.cli.inputs import Inputs, Prepared
+
+if TYPE_CHECKING:
+    from lowdim.files.placing import Placing
+    from lowdim.files.writing import Mapped
 
 
 def say(inputs: Inputs, heading: str, text: str) -> None:
@@ -18,19 +23,22 @@ def say_read(inputs: Inputs, n_rows: int, name: str, remarks: Sequence[str]) -> 
     say(inputs, "Read", f"{counted(n_rows, 'row')} of {name}{how}")
 
 
-def describe(inputs: Inputs, prepared: Prepared) -> None:
+def describe(inputs: Inputs, prepared: Prepared, n_rows: int | None = None) -> None:
+    """If `prepared` is a sample, `n_rows` counts the whole table."""
     from lowdim.files.preparation import count_gaps
     from lowdim.files.table import counted, listed
 
     data = prepared.data
-    say_read(inputs, len(data.table), data.name, data.remarks)
+    say_read(inputs, n_rows or len(data.table), data.name, data.remarks)
+    if n_rows and n_rows > len(data.table):
+        say(inputs, "Sampled", f"{counted(len(data.table), 'row')}, also for any plot and scores")
     say(inputs, "Embedded", f"{counted(len(data.embedded), 'column')}: {listed(data.embedded, 12)}")
     groups: dict[str, list[str]] = {}
     for name, reason in data.reasons.items():
         groups.setdefault(reason, []).append(name)
     carried = [f"{listed(names, 12)} ({reason})" for reason, names in groups.items()]
     say(inputs, "Carried", "; ".join(carried) or "no columns")
-    if data.table.gap:
+    if data.table.gap and not n_rows:
         done = f"{counted(count_gaps(data.table), 'cell')} filled with the column's median"
         if inputs.missing == "drop":
             done = f"{counted(int((~prepared.kept).sum()), 'row')} left without coordinates"
@@ -40,3 +48,24 @@ def describe(inputs: Inputs, prepared: Prepared) -> None:
         steps.append(counted(inputs.pca, "principal component"))
     if steps:
         say(inputs, "Prepared", ", then ".join(steps))
+
+
+def watched(inputs: Inputs, rows: "Placing") -> "Iterator[Mapped]":
+    """A stream's length is not known, so a terminal gets a count in place of a bar."""
+    from tqdm import tqdm
+
+    shown = {"disable": inputs.quiet or None, "leave": False, "delay": 0.3}
+    with tqdm(desc="Placing", unit=" rows", unit_scale=True, **shown) as count:
+        for block in rows:
+            count.update(len(block.rows))
+            yield block
+
+
+def say_gaps(inputs: Inputs, rows: "Placing") -> None:
+    from lowdim.files.table import counted
+
+    if rows.first_gap:
+        done = "filled with the fitted medians"
+        if rows.model.preparation.missing == "drop":
+            done = f"{counted(rows.n_dropped, 'row')} left without coordinates"
+        say(inputs, "Missing", f"{done}; first, {rows.first_gap}")

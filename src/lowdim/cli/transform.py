@@ -1,7 +1,6 @@
 """lowdim transform: new rows into a saved map."""
 
 import time
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,14 +8,14 @@ import typer
 
 import lowdim
 from lowdim.cli.inputs import InputPath, Inputs, OutputPath, Verbatim, with_reading
-from lowdim.cli.summary import say, say_read
+from lowdim.cli.large import Scheduler, cluster_at
+from lowdim.cli.summary import say, say_gaps, say_read, watched
 from lowdim.core.errors import ParameterError
 from lowdim.files.options import Missing
 from lowdim.methods.names import METHODS, method_of
 
 if TYPE_CHECKING:
     from lowdim.files.placing import Placing
-    from lowdim.files.writing import Mapped
 
 
 @with_reading
@@ -34,6 +33,7 @@ def transform(
     missing: Annotated[
         Missing | None, typer.Option(help="What a missing cell leads to; by default as in the fit.")
     ] = None,
+    scheduler: Scheduler = None,
     verbatim: Verbatim = False,
 ) -> None:
     """Place the rows of a table in a saved map. Its columns are matched by name."""
@@ -45,14 +45,18 @@ def transform(
     form = Format.of(out, verbatim)
     if novelty and form.suffix == ".npy":
         raise ParameterError("--novelty adds a column, and .npy holds the coordinates alone.")
-    with staged([out], [saved, path]) as outputs, replace(inputs, quiet=True).working():
+    with (
+        staged([out], [saved, path]) as outputs,
+        cluster_at(scheduler, form) as cluster,
+        replace(inputs, quiet=True).working(),
+    ):
         model, start = _opened(saved, missing, inputs), time.perf_counter()
         method, distances = str(method_of(model.estimator)), model.estimator._points.is_precomputed
         with open_source(path, inputs.spelling, "distances" if distances else "features") as source:
             embedded = matched_columns(source, model, inputs.exclude or ())
-            rows = Placing(source, model, embedded, novelty)
+            rows = (cluster.RemotePlacing if cluster else Placing)(source, model, embedded, novelty)
             with outputs[out].writing() as file:
-                form.write(file, _watched(rows, inputs), method, embedded, source.anndata)
+                form.write(file, watched(inputs, rows), method, embedded, source.anndata)
     _describe(inputs, rows)
     say(inputs, "Placed", f"by {METHODS[method]} in {time.perf_counter() - start:.1f} s")
     say(inputs, "Wrote", "standard output" if out == "-" else out)
@@ -71,17 +75,6 @@ def _opened(saved: str, missing: Missing | None, inputs: Inputs) -> "lowdim.Tabl
     return replace(model, preparation=steps)
 
 
-def _watched(rows: "Placing", inputs: Inputs) -> "Iterator[Mapped]":
-    """A stream's length is not known, so a terminal gets a count in place of a bar."""
-    from tqdm import tqdm
-
-    shown = {"disable": inputs.quiet or None, "leave": False, "delay": 0.3}
-    with tqdm(desc="Placing", unit=" rows", unit_scale=True, **shown) as count:
-        for block in rows:
-            count.update(len(block.rows))
-            yield block
-
-
 def _describe(inputs: Inputs, rows: "Placing") -> None:
     from lowdim.files.table import counted, listed
 
@@ -94,8 +87,4 @@ def _describe(inputs: Inputs, rows: "Placing") -> None:
         f"{counted(len(rows.embedded), 'column')} {how}: " + listed(rows.embedded, 12),
     )
     say(inputs, "Carried", listed(rows.carried, 12) or "no columns")
-    if rows.first_gap:
-        done = "filled with the fitted medians"
-        if steps.missing == "drop":
-            done = f"{counted(rows.n_dropped, 'row')} left without coordinates"
-        say(inputs, "Missing", f"{done}; first, {rows.first_gap}")
+    say_gaps(inputs, rows)

@@ -1,0 +1,99 @@
+"""Tables that are never read whole: --fit-sample and --scheduler."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import lowdim
+from lowdim.cli.inputs import Inputs, Prepared
+from lowdim.cli.summary import describe, say, say_gaps, watched
+from lowdim.core.errors import ParameterError
+from lowdim.methods.names import METHODS, method_of
+
+if TYPE_CHECKING:
+    from lowdim.files.outputs import Output
+    from lowdim.files.writing import Format
+
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Let a Dask cluster read and place the Parquet input."),
+]
+FitSample = Annotated[
+    int | None,
+    typer.Option(metavar="N", min=2, help="Fit N random rows, and place the others in that map."),
+]
+# A fit of all rows learns its scales and principal axes from a sample of at most this size.
+_SAMPLE_ROWS, _SAMPLE_CELLS = 50_000, 1 << 24
+
+
+@contextmanager
+def cluster_at(address: str | None, form: "Format") -> Iterator[Any]:
+    """Yield the module that works on tables through a cluster, or None without an address."""
+    if address is None:
+        yield None
+        return
+    from lowdim.files.table import optional
+
+    if form.suffix == ".h5ad":
+        raise ParameterError(
+            "An .h5ad output holds the features, which --scheduler leaves on the workers. "
+            "Write .parquet or .csv instead."
+        )
+    optional("distributed", "dask", "--scheduler")
+    from lowdim.integrations.dask import tables
+
+    with tables.connected(address):
+        yield tables
+
+
+def embed_in_parts(
+    inputs: Inputs,
+    path: str,
+    model: Any,
+    form: "Format",
+    output: "Output",
+    fit_sample: int | None,
+    scheduler: str | None,
+) -> tuple[Prepared, Any]:
+    """Fit, and write every row. Return a sample and its coordinates, to be drawn and scored."""
+    from lowdim.files.opening import open_source
+    from lowdim.files.placing import Placing
+    from lowdim.files.sampling import read_sample, some_rows
+
+    _check_options(inputs, model)
+    with (
+        cluster_at(scheduler, form) as cluster,
+        inputs.working(),
+        open_source(path, inputs.spelling) as source,
+    ):
+        if fit_sample is None:
+            cluster.check_method(model)
+        size = fit_sample or min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(source.names))
+        read = cluster.read_rows if cluster else some_rows
+        data, n_rows = read_sample(source, inputs.wanted, size, inputs.seed, read)
+        prepared, method = inputs.prepared(data), str(method_of(model))
+        describe(inputs, prepared, n_rows)
+        form.check(data.table, n_rows - len(data.table))
+        start = time.perf_counter()
+        model.fit(prepared.X if fit_sample else cluster.features(source, prepared.preparation))
+        fitted = f"{METHODS[method]} of {len(model.embedding_):,} rows"
+        say(inputs, "Fitted", f"{fitted} in {time.perf_counter() - start:.1f} s")
+        whole = lowdim.TableModel(model, prepared.preparation)
+        rows = (cluster.RemotePlacing if cluster else Placing)(source, whole, list(data.embedded))
+        with output.writing() as file:
+            form.write(file, watched(inputs, rows), method, data.embedded, data.anndata)
+        say_gaps(inputs, rows)
+        return prepared, model.transform(prepared.X)
+
+
+def _check_options(inputs: Inputs, model: Any) -> None:
+    if inputs.labels is not None:
+        raise ParameterError(
+            "--labels does not go with --fit-sample or --scheduler. "
+            "Put the labels in the table, and name their column with --label."
+        )
+    if "precomputed" in (inputs.metric, model.get_params().get("kernel")):
+        raise ParameterError("--fit-sample and --scheduler need features, not precomputed values.")
