@@ -59,9 +59,9 @@ class Shard:
     def _searching(self, recall: float) -> Search:
         search = earlier = self._search
         if search.recall != recall:
-            self._search = search = Search(self.space, self.method, recall, self.seed)
-            if "_index" in vars(earlier):  # one index serves every recall
-                search._index = earlier._index
+            search = Search(self.space, self.method, recall, self.seed)
+            search.indexes = earlier.indexes  # they serve every recall
+            self._search = search
         return search
 
 
