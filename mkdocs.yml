@@ -35,5 +35,6 @@ nav:
   - integrations.md
   - migration.md
   - scale.md
+  - dask.md
   - performance.md
   - architecture.md

@@ -160,7 +160,7 @@ def test_a_new_row_is_at_a_minimum_of_its_own_divergence(n_components):
 
 
 def test_both_early_stops():
-    assert TSNE().fit(B).n_iter_ == 750
+    assert TSNE(min_grad_norm=0).fit(B).n_iter_ == 750
     assert TSNE(min_grad_norm=1, momentum_switch_iter=20).fit(B).n_iter_ < 100
     stalled = TSNE(max_iter=50_000, n_iter_without_progress=50, min_grad_norm=0).fit(B[:100])
     assert stalled.n_iter_ < 50_000

@@ -44,6 +44,7 @@ def _tasks() -> Iterator[Callable[[], Any]]:
         yield partial(_fit, lowdim.MDS(max_iter=1, **_QUIET), X[:1100])
     yield partial(_fit, lowdim.SPE(max_iter=1, **_QUIET), small)
     yield partial(_fit, lowdim.KernelPCA(**_QUIET), small)
+    yield partial(lowdim.sweep, lowdim.ClassicalMDS(**_QUIET), small, random_state=[0, 1])
     yield partial(Lines.scan, b"1,2\n", np.arange(2), ",", ".")
 
 

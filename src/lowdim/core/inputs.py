@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from sklearn.utils import check_array
 
 from lowdim.core.errors import InputError
+from lowdim.core.remote import is_remote, refuse_to_gather
 from lowdim.core.types import Array, Matrix
 
 
@@ -28,6 +29,8 @@ class Input:
 
 
 def check_input(X: Any) -> Input:
+    if is_remote(X):
+        refuse_to_gather("This function")
     columns = tuple(X.columns) if hasattr(X, "columns") else None
     if columns is not None:
         X = _frame_values(X, columns)

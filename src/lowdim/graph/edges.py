@@ -38,6 +38,12 @@ def lengths(neighbors: Neighbors, mutual: bool = False) -> Sparse:
     return graph.minimum(back) if mutual else graph.maximum(back)
 
 
+def kernel_rows(graph: Sparse, dtype: Any = np.float32) -> tuple[Array, Array, Array]:
+    """A graph in the one form that kernels are compiled for: wide offsets, narrow points."""
+    indices = graph.indices.astype(np.int32, copy=False)
+    return graph.indptr.astype(np.int64), indices, graph.data.astype(dtype, copy=False)
+
+
 def heads_of(graph: Sparse) -> Array:
     """The row of each entry."""
     return np.repeat(np.arange(graph.shape[0], dtype=graph.indices.dtype), np.diff(graph.indptr))

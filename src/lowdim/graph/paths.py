@@ -11,6 +11,7 @@ from lowdim.core.kernels import kernel
 from lowdim.core.threads import in_blocks
 from lowdim.core.types import Array, Sparse
 from lowdim.graph.dijkstra import fill_rows, repair_rows
+from lowdim.graph.edges import kernel_rows
 from lowdim.graph.sweeps import fill_all
 from lowdim.neighbors.shortlist import Neighbors
 
@@ -46,11 +47,11 @@ class Geodesics:
 
     def recompute(self) -> None:
         if self.is_complete:
-            fill_all(self.graph, _arrays(self.graph, self.room.dtype), self.room)
+            fill_all(self.graph, kernel_rows(self.graph, self.room.dtype), self.room)
             return
         # Renumbering keeps a search's front in cache.
         order = reverse_cuthill_mckee(self.graph, symmetric_mode=True)
-        place, arrays = np.argsort(order), _arrays(self.graph[order][:, order], self.room.dtype)
+        place, arrays = np.argsort(order), kernel_rows(self.graph[order][:, order], self.room.dtype)
 
         def work(start: int, stop: int) -> None:
             fill_rows(arrays, place[self.sources], self.room, start, stop)
@@ -75,7 +76,7 @@ class Geodesics:
         if len(room) < len(sources) or room.shape[1] < size or not room.flags.writeable:
             room = _room(len(sources), size, dtype)
             room[: len(self.sources), :known] = self.matrix
-        arrays = _arrays(graph, dtype)
+        arrays = kernel_rows(graph, dtype)
         repair = partial(repair_rows, arrays, removed, added, known, room)
         in_blocks(repair, len(self.sources), max(min(3_000_000 // size, 512), 1), _LABEL)
         fill_rows(arrays, sources, room, len(self.sources), len(sources))
@@ -93,10 +94,6 @@ class Geodesics:
 def _room(sources: int, size: int, dtype: Any) -> Array:
     wider = size + size // 64 + 16
     return np.zeros((wider if sources == size else sources, wider), dtype)
-
-
-def _arrays(graph: Sparse, dtype: Any) -> tuple[Array, Array, Array]:
-    return graph.indptr.astype(np.int64), graph.indices.astype(np.int32), graph.data.astype(dtype)
 
 
 def _edges(graph: Sparse, dtype: Any) -> tuple[Array, Array, Array]:

@@ -8,6 +8,7 @@ import numpy as np
 from lowdim.core.kernels import kernel
 from lowdim.core.threads import in_blocks
 from lowdim.core.types import Array, Sparse
+from lowdim.graph.edges import kernel_rows
 
 
 def level_sizes(graph: Sparse) -> Array:
@@ -19,7 +20,7 @@ def level_sizes(graph: Sparse) -> Array:
 
 def smoothed(Y: Array, graph: Sparse, rounds: int) -> Array:
     """Average each row with its neighbours', by the edges' weights, several times."""
-    rows = graph.indptr.astype(np.int64), graph.indices, graph.data.astype(np.float32, copy=False)
+    rows = kernel_rows(graph)
     now = np.zeros((len(Y), -(-Y.shape[1] // 2) * 2), np.float32)  # columns go in pairs
     now[:, : Y.shape[1]], after = Y, np.empty_like(now)
     for _ in range(rounds):

@@ -9,6 +9,7 @@ from lowdim.core.kernels import inlined, kernel
 from lowdim.core.lanes import WIDTH, Lanes, gather, gather_pairs, load, splat, store
 from lowdim.core.threads import in_blocks, thread_count
 from lowdim.core.types import Array, Sparse
+from lowdim.graph.edges import kernel_rows
 
 _WINDOW = 1024  # sorting by degree within this many points leaves little padding, and locality
 
@@ -29,8 +30,7 @@ class Edges(NamedTuple):
         bounds = np.r_[0, np.cumsum(widths, dtype=np.int64)]
         shape = bounds[-1], WIDTH
         edges = cls(bounds, np.zeros(shape, np.uint32), np.zeros(shape, np.float32))
-        indices = graph.indices.astype(np.int32, copy=False)
-        rows = graph.indptr.astype(np.int64), indices, graph.data.astype(np.float32, copy=False)
+        rows = kernel_rows(graph)
         mask = np.ones(graph.nnz, bool) if kept is None else kept
         numbers = order.astype(np.int64), new_number.astype(np.uint32)
         in_blocks(
