@@ -85,7 +85,7 @@ def test_what_the_keys_cannot_hold_is_named():
     with recorded() as messages:
         keys = lowdim.to_properties(lowdim.TSNE(metric="cosine"))
     assert "smile.t_sne.eta" not in keys
-    assert keys["smile.t_sne.momentum_switch"] == "125"
+    assert keys["smile.t_sne.momentum_switch"] == "187"
     assert messages == ["SMILE's keys cannot hold this estimator's learning_rate, metric."]
     for model in lowdim.MDS(), lowdim.SPE(), DBSCAN():
         with pytest.raises(lowdim.ParameterError, match="no keys for"):

@@ -27,7 +27,7 @@ METHODS = {
 }
 
 
-def draw(panels, columns, legend=False):
+def draw(panels, columns):
     """Each panel is a title, an estimator, rows and their colours."""
     rows = len(panels) // columns
     size = 10 / columns
@@ -35,8 +35,7 @@ def draw(panels, columns, legend=False):
         rows, columns, figsize=(10, 0.9 * size * rows), layout="constrained"
     )
     for ax, (title, model, X, color) in zip(axes.flat, panels, strict=True):
-        last = legend and ax is axes.flat[-1]
-        lowdim.plot.scatter(model.fit_transform(X), color, title=title, size=3, legend=last, ax=ax)
+        lowdim.plot.scatter(model.fit_transform(X), color, title=title, size=3, legend=False, ax=ax)
         ax.set(xticks=[], yticks=[], xlabel="", ylabel="")
     return figure
 
