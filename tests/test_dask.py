@@ -230,7 +230,7 @@ def untouchable(width=20):
         lowdim.UMAP(metric="precomputed"),
         lowdim.UMAP(metric=np.dot),
     ],
-    ids=repr,
+    ids=lambda model: type(model).__name__,
 )
 def test_what_needs_the_features_is_refused_before_any_work(model):
     with pytest.raises(lowdim.InputError, match=r"stay on the workers.*--fit-sample"):
