@@ -51,6 +51,18 @@ def test_blocks_come_back_in_order_from_several_threads():
     assert thread_count() == 1
 
 
+def test_ctrl_c_before_the_blas_keeper_starts(monkeypatch):
+    def interrupt(thread):
+        raise KeyboardInterrupt
+
+    expected = lowdim.Isomap().fit_transform(B)
+    with monkeypatch.context() as patch:
+        patch.setattr(threading.Thread, "start", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            lowdim.Isomap().fit(B)
+    assert (lowdim.Isomap().fit_transform(B) == expected).all()
+
+
 def test_a_failing_block_stops_the_rest():
     done = []
 

@@ -31,7 +31,8 @@ class _Shared:
     def restart(self) -> None:
         """A forked child has none of its parent's threads, and so none of their fits."""
         self.pool = ThreadPoolExecutor(256, "lowdim", _limit_own_blas)  # threads start on demand
-        self.lock, self.fits = threading.Lock(), 0
+        self.lock, self.fits = threading.Lock(), set[object]()
+        self.released, self.keeper = threading.Event(), threading.Thread()
 
     @contextmanager
     def serial_blas(self) -> Iterator[None]:
@@ -40,20 +41,21 @@ class _Shared:
         Some libraries keep a limit for each thread. Others keep one for the process, which only
         the thread that set it may lift, so a keeper holds that until the last fit ends.
         """
+        fit = object()
         try:
             with self.lock:
-                self.fits += 1
-                if self.fits == 1:
+                self.fits.add(fit)
+                if len(self.fits) == 1:
                     self._start_keeper()
             with _blas().limit(limits=1):
                 yield
-        finally:
+        finally:  # Ctrl-C can come at any point above, even before the keeper has started
             with self.lock:
-                self.fits -= 1
-                if self.fits == 0:
+                self.fits.discard(fit)
+                if not self.fits:
                     self.released.set()
-                    self.keeper.join()
-                self.fits = max(self.fits, 0)  # a child may finish its parent's fit
+                    if self.keeper.is_alive():
+                        self.keeper.join()
 
     def _start_keeper(self) -> None:
         blas, held, released = _blas(), threading.Event(), threading.Event()
