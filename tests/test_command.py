@@ -4,6 +4,7 @@ import csv
 import errno
 import gzip
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -220,12 +221,13 @@ def test_in_a_pipe(expected):
 def test_a_signal_leaves_the_earlier_file(stop):
     Path("m.csv").write_text("earlier")
     with subprocess.Popen(
-        [*PROCESS, *EMBED, "-o", "m.csv", "--param", "n_epochs=100000000"],
+        [*PROCESS, *EMBED, "-o", "m.csv", "--param", "n_epochs=100000000", "--param", "verbose=1"],
         stderr=subprocess.PIPE,
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
-        next(line for line in process.stderr if line.startswith("Carried"))
+        # Once the bar has an estimate, the fit is in its loop and every kernel is loaded.
+        next(line for line in process.stderr if re.search(r"Laying out.*<\d", line))
         process.send_signal(stop)
         assert "Traceback" not in process.stderr.read()
     assert process.returncode == 128 + stop
