@@ -1,4 +1,4 @@
-"""The nine promises, over every estimator."""
+"""The promises, over every estimator. test_any_fit.py holds the first."""
 
 import multiprocessing
 import pickle
@@ -11,9 +11,6 @@ import polars as pl
 import pytest
 import scipy.sparse as sp
 from common import ESTIMATORS, NEW, B, accuracy, having, y
-from hypothesis import given
-from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
@@ -25,34 +22,6 @@ from threadpoolctl import threadpool_info
 import lowdim
 
 every = pytest.mark.parametrize("method", ESTIMATORS)
-
-
-@st.composite
-def tables(draw):
-    """Small tables full of ties and copies, at any scale and in any dtype."""
-    shape = draw(st.integers(1, 40)), draw(st.integers(1, 12))
-    cells = draw(arrays(np.int8, shape, elements=st.integers(-2, 2), fill=st.nothing()))
-    noise = np.random.default_rng(0).normal(size=shape) * draw(st.sampled_from([0, 1e-9, 1]))
-    dtype = draw(st.sampled_from(["f8", "f4", "f2", "i4", "?"]))
-    scale = draw(st.sampled_from([1e-30, 1, 1e30])) if dtype in ("f8", "f4") else 1
-    X = ((cells + noise) * scale).astype(dtype)
-    return sp.csr_array(X) if dtype != "f2" and draw(st.booleans()) else X
-
-
-@every
-@given(X=tables(), n_components=st.integers(1, 3), data=st.data())
-def test_every_row_comes_back_and_equal_rows_coincide(method, X, n_components, data):
-    model = method(n_components=n_components)
-    if "metric" in model.get_params():
-        metrics = ["euclidean", "cosine", "manhattan", "jaccard", "braycurtis"]
-        model.set_params(metric=data.draw(st.sampled_from(metrics)))
-    Y = model.fit_transform(X)
-    dense = (X.toarray() if sp.issparse(X) else X).astype(float) + 0.0
-    _, first, group = np.unique(dense, axis=0, return_index=True, return_inverse=True)
-    assert Y.shape == (len(dense), n_components)
-    assert np.isfinite(Y).all()
-    assert_array_equal(Y, Y[first][group])
-    assert np.isfinite(model.transform(dense[::-1] * 0.7)).all()
 
 
 @every
