@@ -6,7 +6,8 @@ from lowdim.cli import main
 # Kernels compile inside the first example, so no deadline applies.
 _common = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=20, derandomize=True, **_common)
-settings.register_profile("long", max_examples=300, **_common)
+# Shrinking a failure takes minutes where each example is a fit.
+settings.register_profile("long", max_examples=300, phases=["explicit", "generate"], **_common)
 
 
 def pytest_configure(config):

@@ -18,6 +18,7 @@ from lowdim.core.errors import LowdimError
 from lowdim.files import delimited
 from lowdim.files.dataset import read_dataset
 from lowdim.files.options import Spelling, Wanted
+from lowdim.files.plain import PlainReader
 
 MODELS = sorted(Path(__file__).with_name("saved_models").glob("*/*.lowdim"))
 PIECES = [*'12,,;;\t  \n\n\n\r""#.-e%$(é\0\\|', "1.5", "1,5", "NA", "total", "\r\n", "1e999", "x"]
@@ -26,13 +27,16 @@ NUMBERS = st.floats(-1e30, 1e30).filter(lambda value: value % 1 or abs(value) > 
 
 @pytest.fixture(scope="module")
 def read(tmp_path_factory):
-    """Read some bytes both as a small file is read, and as a large one. The two must agree."""
+    """Read some bytes by the row reader alone, and as usual in small chunks. The two must agree."""
     file = tmp_path_factory.mktemp("any") / "table.csv"
 
-    def outcome(large_bytes, spelling, wanted):
+    def outcome(by_rows, spelling, wanted):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(delimited, "_LARGE_BYTES", large_bytes)
-            patch.setattr(delimited, "_CHUNK_BYTES", 30)
+            if by_rows:
+                patch.setattr(PlainReader, "read", lambda reader, text: None)
+            else:
+                patch.setattr(delimited, "_CHUNK", 30)
+                patch.setattr(delimited, "_CHUNK_A_COLUMN", 0)
             try:
                 table = read_dataset(str(file), spelling, wanted).table
             except LowdimError as error:
@@ -42,9 +46,9 @@ def read(tmp_path_factory):
 
     def read(content, spelling=None, **wanted):
         file.write_bytes(content)
-        small, large = (outcome(n, spelling or Spelling(), Wanted(**wanted)) for n in (1e9, 0))
-        np.testing.assert_equal(small, large)
-        return small
+        rows, usual = (outcome(n, spelling or Spelling(), Wanted(**wanted)) for n in (True, False))
+        np.testing.assert_equal(rows, usual)
+        return usual
 
     return read
 

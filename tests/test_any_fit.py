@@ -70,7 +70,7 @@ VALUES = {
 }
 OWN_VALUES = {
     "TSNE": {"method": ["exact", "barnes_hut", "fft"]},
-    "LocallyLinearEmbedding": {"method": lle.METHODS},
+    "LocallyLinearEmbedding": {"method": lle.VARIANTS},
     "Isomap": {"n_neighbors": [1, 2, 5, 500, "auto", "adaptive"]},
     "SPE": {"init": ["random", "pca", "zeros", "huge", "tiny"], "learning_rate": [1e-9, 1]},
     "MDS": {"init": ["random", "zeros", "huge", "tiny"]},

@@ -11,7 +11,9 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pyarrow as arrow
 import pytest
+from pyarrow import parquet
 from scipy.spatial.distance import pdist, squareform
 
 import lowdim
@@ -86,7 +88,7 @@ def test_every_output_format(run, expected, name):
     if name == "m.npy":
         return np.testing.assert_array_equal(np.load(name), expected)
     if name == "m.parquet":
-        out = pytest.importorskip("pyarrow.parquet").read_table(name).to_pydict()
+        out = parquet.read_table(name).to_pydict()
     elif name == "m.xlsx":
         book = pytest.importorskip("python_calamine").CalamineWorkbook.from_path(name)
         out = {n: cells for n, *cells in zip(*book.get_sheet_by_index(0).to_python(), strict=True)}
@@ -111,7 +113,6 @@ def test_anndata_keeps_what_it_held(run):
 
 
 def test_parquet_keeps_its_types(run):
-    arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
     sides = {
         "when": arrow.array(range(40), arrow.timestamp("ns", "UTC")),
         "kind": arrow.array([None, 1] * 20, arrow.int8()),
@@ -241,3 +242,13 @@ def test_help_imports_nothing_numeric(command):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"numpy", "scipy", "numba", "sklearn", "duckdb", "matplotlib"}
+
+
+def test_a_row_of_totals_is_written_without_coordinates(run, expected):
+    with open("t.csv", "a") as table:
+        print("Total", "", *X.sum(axis=0), sep=",", file=table)
+    assert "sums up the others" in run(*EMBED, "-o", "map.csv")
+    assert Path("map.csv").read_text("utf-8").endswith("\nTotal,,,\n")
+    run(*EMBED, "-o", "map.npy")
+    np.testing.assert_array_equal(np.load("map.npy"), np.r_[expected, [[np.nan] * 2]])
+    assert "40 rows of map.csv" in run("score", "t.csv", "map.csv", "--label", "kind")

@@ -10,18 +10,19 @@ import numpy as np
 import pytest
 import scipy.io
 import scipy.sparse as sp
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from lowdim import InputError, LowdimWarning, ParameterError
 from lowdim.core.errors import LowdimError
 from lowdim.files import delimited, sheet
 from lowdim.files.dataset import read_dataset
+from lowdim.files.dialect import Dialect
 from lowdim.files.matrices import using_anndata
 from lowdim.files.numbers import number
 from lowdim.files.opening import open_source
 from lowdim.files.options import Spelling, Wanted
-from lowdim.files.plain import PLAIN, Lines
+from lowdim.files.plain import PlainReader
 
 X = np.random.default_rng(0).normal(0, 30, (12, 3)).round(2)
 NAMES = ["Zoë", "Ann Lee", "Müller", *"defghijkl"]
@@ -48,11 +49,13 @@ def read(tmp_path):
     return read
 
 
-@pytest.fixture(params=["rows", "fast"])
+@pytest.fixture(params=["rows", "plain", "chunks"])
 def either_path(request, monkeypatch):
-    if request.param == "fast":
-        monkeypatch.setattr(delimited, "_LARGE_BYTES", 0)
-        monkeypatch.setattr(delimited, "_CHUNK_BYTES", 50)
+    if request.param == "rows":
+        monkeypatch.setattr(PlainReader, "read", lambda reader, text: None)
+    if request.param == "chunks":
+        monkeypatch.setattr(delimited, "_CHUNK", 50)
+        monkeypatch.setattr(delimited, "_CHUNK_A_COLUMN", 0)
 
 
 @pytest.mark.parametrize(
@@ -217,10 +220,14 @@ def test_doubtful_columns_are_pointed_out(read):
 
 
 @pytest.mark.parametrize("name", ["Total", "all"])
-def test_a_row_of_totals_is_left_out(read, name):
+def test_a_row_of_totals_is_not_embedded(read, name):
     with pytest.warns(LowdimWarning, match="last row"):
         data = read(table() + ",".join([name, *map(str, X.sum(axis=0).round(2))]))
     np.testing.assert_array_equal(data.table.numbers, X)
+
+
+def test_a_name_alone_makes_no_row_of_totals(read):
+    np.testing.assert_array_equal(read(table(names=[*NAMES[:-1], "Sum"])).table.numbers, X)
 
 
 @pytest.mark.parametrize(
@@ -346,9 +353,9 @@ def test_a_pickle_is_not_loaded(read, tmp_path):
 
 
 def test_a_missing_library_names_its_extra(read, monkeypatch):
-    monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(LowdimError, match=r"lowdim\[parquet\]"):
-        read(b"PAR1", "t.parquet")
+    monkeypatch.setitem(sys.modules, "anndata", None)
+    with pytest.raises(LowdimError, match=r"lowdim\[anndata\]"):
+        read(b"\x89HDF", "t.h5ad")
 
 
 @pytest.mark.parametrize(
@@ -368,24 +375,22 @@ def test_numbers_as_people_spell_them(cell, mark, value):
     np.testing.assert_equal(number(cell, mark), value)
 
 
-def scanned(cells):
-    lines = Lines.scan("\n".join(cells).encode(), np.array([0]), ",", ".")
-    return lines.states == PLAIN, lines.numbers[:, 0]
+@pytest.mark.parametrize(
+    ("text", "mark", "point"),
+    [
+        ('"a, ""b""",1.5,NA\r\n"c\nd",2,3\r\n', ",", "."),
+        ("a;1,5;\nc;2;3", ";", ","),
+        ("  a   1.5  -\n  c \t2    3\n", " ", "."),
+    ],
+)
+def test_usual_text_is_plain(text, mark, point):
+    numbers, _ = PlainReader(Dialect(mark), point, 3, [2, 1], range(3)).read(text)
+    np.testing.assert_array_equal(numbers, [[np.nan, 1.5], [3, 2]])
 
 
-@pytest.mark.parametrize("form", ["{!r}", "{:.18e}", "{:.4f}", "{:.9g}"])
-def test_the_fast_path_rounds_as_python_does(form):
-    rng = np.random.default_rng(0)
-    powers = rng.integers(*((-5, 9) if "f" in form else (-200, 200)), 20_000)
-    cells = [form.format(v) for v in (rng.normal(size=20_000) * 10.0**powers).tolist()]
-    plain, values = scanned(cells)
-    assert plain.mean() > 0.99
-    np.testing.assert_array_equal(values[plain], np.array(list(map(float, cells)))[plain])
-
-
-@settings(derandomize=True, deadline=None, max_examples=100, database=None)
-@given(st.lists(st.text("0159.-+e ", min_size=1, max_size=24), min_size=1, max_size=30))
-def test_the_fast_path_accepts_only_what_python_reads_alike(cells):
-    cells += ["9007199254740993", "9999999999999999999", "18446744073709551616", "1e400", "-0"]
-    for cell, plain, value in zip(cells, *scanned(cells), strict=True):
-        assert not plain or repr(float(cell)) == repr(float(value))
+@given(
+    st.text("0159.,-+e xn", min_size=1, max_size=24) | st.floats().map(repr), st.sampled_from(".,")
+)
+def test_a_plain_cell_is_read_as_the_row_reader_reads_it(cell, point):
+    if plain := PlainReader(Dialect(";"), point, 2, [0, 1], [0, 1]).read(f"{cell};1"):
+        assert repr(float(plain[0][0, 0])) == repr(number(cell, point))

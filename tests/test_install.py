@@ -9,7 +9,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 WITHOUT_EXTRAS = """
 import sys
-extras = "pandas polars pyarrow anndata dask distributed xlsxwriter python_calamine ipywidgets"
+extras = "pandas polars anndata dask distributed xlsxwriter python_calamine ipywidgets"
 
 class Absent:
     def find_spec(name, path, target=None):

@@ -12,7 +12,6 @@ import lowdim
 from lowdim.core.progress import progress
 from lowdim.core.threads import working
 from lowdim.core.types import Matrix
-from lowdim.files.plain import Lines
 
 _QUIET: dict[str, Any] = {"verbose": False}
 
@@ -45,7 +44,6 @@ def _tasks() -> Iterator[Callable[[], Any]]:
     yield partial(_fit, lowdim.SPE(max_iter=1, **_QUIET), small)
     yield partial(_fit, lowdim.KernelPCA(**_QUIET), small)
     yield partial(lowdim.sweep, lowdim.ClassicalMDS(**_QUIET), small, random_state=[0, 1])
-    yield partial(Lines.scan, b"1,2\n", np.arange(2), ",", ".")
 
 
 def _search(X: Matrix, metric: str) -> None:

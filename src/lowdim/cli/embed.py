@@ -1,5 +1,6 @@
 """lowdim embed: a table in, a map out."""
 
+import math
 import time
 from pathlib import Path
 from typing import Annotated, Any
@@ -97,8 +98,10 @@ def _embed_whole(
     Y = model.fit_transform(prepared.X)
     say(inputs, "Fitted", f"{METHODS[method]} in {time.perf_counter() - start:.1f} s")
     with output.writing() as file:
-        mapped = Mapped.of(data.table, prepared.kept, Y)
-        form.write(file, [mapped], method, data.embedded, data.anndata)
+        blocks = [Mapped.of(data.table, prepared.kept, Y)]
+        if data.totals:
+            blocks.append(Mapped(data.totals, Y[:1] * math.nan))
+        form.write(file, blocks, method, data.embedded, data.anndata)
     return prepared, Y
 
 

@@ -1,7 +1,6 @@
 """From --method and --param to an estimator."""
 
 import ast
-import difflib
 import json
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,6 +9,7 @@ from typing import Any
 import lowdim
 from lowdim.cli.inputs import Inputs
 from lowdim.core.errors import ParameterError
+from lowdim.core.words import hint
 from lowdim.methods.names import METHODS, method_of
 
 # These also steer the reading and preparing, so each has one way in.
@@ -37,9 +37,8 @@ def make_estimator(
         name, text = split_assignment(assignment, "--param")
         if name not in known:
             valid = sorted(set(known) - {*_OPTIONS, "callback"})
-            hints = [f" Did you mean {n}?" for n in difflib.get_close_matches(name, valid, 1)]
             raise ParameterError(
-                f"{method} has no parameter {name!r}.{''.join(hints)} It has {', '.join(valid)}."
+                f"{method} has no parameter {name!r}.{hint(name, valid)} It has {', '.join(valid)}."
             )
         if name in _OPTIONS:
             raise ParameterError(f"Set {name} with {_OPTIONS[name]}, not with --param.")

@@ -53,29 +53,28 @@ def write_report(
     """The page shows the table's own cells, before any scaling, and counts rows from 1."""
     import numpy as np
 
-    from lowdim.core.inputs import float_rows
+    from lowdim.core.matrices import float_rows
     from lowdim.files.labels import label_values
-    from lowdim.neighbors.precomputed import Distances
     from lowdim.report.columns import features_kept
 
-    data, rows, source = prepared.data, np.flatnonzero(prepared.kept), result._source
+    data, rows, subject = prepared.data, np.flatnonzero(prepared.kept), result._subject
     carried = {
         name or "name": label_values(cells, data.decimal)[rows]
         for name, cells in data.table.carried.items()
     }
-    has_features = data.named and not isinstance(source.rows.points.space, Distances)
+    has_features = data.named and not subject.rows.points.is_precomputed
     names = data.embedded if has_features else ()
     count = features_kept(len(rows), len(names))
     cells = float_rows(data.table.numbers[:, :count], rows).T
-    source = replace(
-        source,
+    subject = replace(
+        subject,
         features=list(zip(names, cells, strict=False)),
         n_omitted=len(names) - count,
         label_name=data.label_name or "label",
         row_numbers=rows + 1,
     )
     with output.writing() as file:
-        replace(result, _source=source).to_html(file, columns=carried, title=title)
+        replace(result, _subject=subject).to_html(file, columns=carried, title=title)
 
 
 def show(result: "lowdim.Evaluation | lowdim.Comparison", as_json: bool) -> None:

@@ -11,6 +11,7 @@ import lowdim
 from lowdim.cli.inputs import Inputs, Prepared
 from lowdim.cli.summary import describe, say, say_gaps, watched
 from lowdim.core.errors import ParameterError
+from lowdim.core.extras import optional
 from lowdim.methods.names import METHODS, method_of
 
 if TYPE_CHECKING:
@@ -35,7 +36,6 @@ def cluster_at(address: str | None, form: "Format") -> Iterator[Any]:
     if address is None:
         yield None
         return
-    from lowdim.files.table import optional
 
     if form.suffix == ".h5ad":
         raise ParameterError(

@@ -10,6 +10,7 @@ from lowdim.cli import judging
 from lowdim.cli.inputs import InputPath, Inputs, with_inputs
 from lowdim.cli.summary import describe, say
 from lowdim.core.errors import InputError, ParameterError
+from lowdim.core.words import counted, listed
 
 
 @with_inputs
@@ -31,7 +32,6 @@ def score(
     """Say what a map keeps of a table. Prepare the table as it was prepared for the map."""
     from lowdim.files.coordinates import read_coordinates
     from lowdim.files.outputs import staged
-    from lowdim.files.table import counted, listed
 
     if path == embedding == "-":
         raise ParameterError("Only one of INPUT and EMBEDDING can come from the pipe.")

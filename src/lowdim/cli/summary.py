@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from lowdim.cli.inputs import Inputs, Prepared
+from lowdim.core.words import counted, listed
 
 if TYPE_CHECKING:
     from lowdim.files.placing import Placing
@@ -17,7 +18,6 @@ def say(inputs: Inputs, heading: str, text: str) -> None:
 
 
 def say_read(inputs: Inputs, n_rows: int, name: str, remarks: Sequence[str]) -> None:
-    from lowdim.files.table import counted
 
     how = f" ({', '.join(remarks)})" if remarks else ""
     say(inputs, "Read", f"{counted(n_rows, 'row')} of {name}{how}")
@@ -26,7 +26,6 @@ def say_read(inputs: Inputs, n_rows: int, name: str, remarks: Sequence[str]) -> 
 def describe(inputs: Inputs, prepared: Prepared, n_rows: int | None = None) -> None:
     """If `prepared` is a sample, `n_rows` counts the whole table."""
     from lowdim.files.preparation import count_gaps
-    from lowdim.files.table import counted, listed
 
     data = prepared.data
     say_read(inputs, n_rows or len(data.table), data.name, data.remarks)
@@ -62,7 +61,6 @@ def watched(inputs: Inputs, rows: "Placing") -> "Iterator[Mapped]":
 
 
 def say_gaps(inputs: Inputs, rows: "Placing") -> None:
-    from lowdim.files.table import counted
 
     if rows.first_gap:
         done = "filled with the fitted medians"

@@ -11,6 +11,7 @@ from lowdim.cli.inputs import InputPath, Inputs, OutputPath, Verbatim, with_read
 from lowdim.cli.large import Scheduler, cluster_at
 from lowdim.cli.summary import say, say_gaps, say_read, watched
 from lowdim.core.errors import ParameterError
+from lowdim.core.words import counted, listed
 from lowdim.files.options import Missing
 from lowdim.methods.names import METHODS, method_of
 
@@ -76,7 +77,6 @@ def _opened(saved: str, missing: Missing | None, inputs: Inputs) -> "lowdim.Tabl
 
 
 def _describe(inputs: Inputs, rows: "Placing") -> None:
-    from lowdim.files.table import counted, listed
 
     source, steps = rows.source, rows.model.preparation
     say_read(inputs, rows.n_rows, source.name, source.remarks)

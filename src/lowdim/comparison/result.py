@@ -11,8 +11,8 @@ from lowdim.core.types import Array
 from lowdim.evaluation.reading import KEPT
 from lowdim.evaluation.result import TITLES, Evaluation, with_error
 from lowdim.quality import stability
-from lowdim.report.blocks import Block, Heading, Paragraph, Table, as_html, as_text
-from lowdim.report.page import MOST_POINTS, Source, write_page
+from lowdim.report.page import MOST_POINTS, Subject, write_page
+from lowdim.report.passages import Heading, Paragraph, Passage, Table, as_html, as_text
 
 _STABLE = 0.8
 _HEADINGS = {
@@ -49,7 +49,7 @@ class Comparison:
     search_seconds: float
     stability: Array | None
     metric: str
-    _source: Source
+    _subject: Subject
 
     def __getitem__(self, name: str) -> Evaluation:
         return self.evaluations[name]
@@ -87,14 +87,14 @@ class Comparison:
         max_points: int = MOST_POINTS,
     ) -> str | None:
         """As `Evaluation.to_html`, with the maps side by side and their selections linked."""
-        blocks = self._overview()
+        passages = self._overview()
         for name, evaluation in self.evaluations.items():
-            blocks += [Heading(name), *evaluation.findings()]
+            passages += [Heading(name), *evaluation.findings()]
         return write_page(
-            path, self._source, self.maps, blocks, columns, title, max_points, self.stability
+            path, self._subject, self.maps, passages, columns, title, max_points, self.stability
         )
 
-    def _overview(self) -> list[Block]:
+    def _overview(self) -> list[Passage]:
         evaluations = list(self.evaluations.values())
         names = [name for name in _HEADINGS if all(name in e.scores for e in evaluations)]
         rows = [
@@ -118,7 +118,7 @@ class Comparison:
     def _time(self, run: str) -> str:
         return f"{self.seconds[run]:.2f}" if run in self.seconds else ""
 
-    def _stability(self) -> list[Block]:
+    def _stability(self) -> list[Passage]:
         if self.stability is None:
             return []
         first, *others = self.maps.values()
@@ -146,9 +146,9 @@ class Comparison:
         ]
         if not 2 <= len(sharp) < len(self.maps):
             return None
-        return float((stability(sharp, n_jobs=self._source.n_jobs) >= _STABLE).mean())
+        return float((stability(sharp, n_jobs=self._subject.n_jobs) >= _STABLE).mean())
 
-    def _blocks(self) -> list[Block]:
+    def _passages(self) -> list[Passage]:
         topics = list(dict.fromkeys(t for e in self.evaluations.values() for t in e.verdicts))
         rows = [
             (name, *(evaluation.verdicts.get(topic, "") for topic in topics))
@@ -157,7 +157,7 @@ class Comparison:
         return [*self._overview(), Table(("Run", *map(str.capitalize, topics)), rows, numeric=())]
 
     def __repr__(self) -> str:
-        return as_text(self._blocks())
+        return as_text(self._passages())
 
     def _repr_html_(self) -> str:
-        return as_html(self._blocks())
+        return as_html(self._passages())

@@ -12,14 +12,16 @@ from lowdim.comparison.result import Comparison
 from lowdim.core import parameters
 from lowdim.core.errors import ParameterError
 from lowdim.core.inputs import check_input
+from lowdim.core.maps import check_map
 from lowdim.core.threads import working
 from lowdim.core.types import Array
-from lowdim.evaluation.measure import evaluate_all, source_of
+from lowdim.core.words import unique
+from lowdim.evaluation.measure import evaluate_all, subject_of
 from lowdim.methods.base import Embedding
 from lowdim.neighbors.metrics import check_metric
 from lowdim.neighbors.public import NeighborGraph, neighbor_graph
 from lowdim.quality import procrustes, stability
-from lowdim.quality.rows import Rows, check_map
+from lowdim.quality.rows import Rows
 from lowdim.quality.score import sample_size
 
 
@@ -80,7 +82,7 @@ def compare(
             g._points for g in graphs.values() if g._points and _same(g._points.metric, wanted)
         ]
         rows = Rows(known[0]) if known else Rows.of(X, metric, metric_params)
-        source = source_of(rows, X, labels, n_neighbors, n_jobs)
+        subject = subject_of(rows, X, labels, n_neighbors, n_jobs)
 
     fitted, seconds = {}, {}
     for name in [name for name in runs if name not in maps]:
@@ -96,10 +98,10 @@ def compare(
 
     with working(n_jobs, verbose):
         aligned = _aligned([maps[name] for name in runs])
-        evaluations = dict(zip(runs, evaluate_all(source, aligned, sample, seed), strict=True))
+        evaluations = dict(zip(runs, evaluate_all(subject, aligned, sample, seed), strict=True))
         steady = stability(aligned, n_jobs=n_jobs) if len(runs) > 1 else None
     scored_by = getattr(metric, "__name__", str(metric))
-    return Comparison(evaluations, fitted, seconds, search_seconds, steady, scored_by, source)
+    return Comparison(evaluations, fitted, seconds, search_seconds, steady, scored_by, subject)
 
 
 def sweep(estimator: Any, X: Any, labels: Any = None, **values: Iterable[Any]) -> Comparison:
@@ -136,7 +138,7 @@ def variants(estimator: Any, values: Mapping[str, Iterable[Any]]) -> dict[str, A
     settings = [dict(zip(grid, chosen, strict=True)) for chosen in product(*grid.values())]
     names = [", ".join(f"{name}={_brief(value)}" for name, value in s.items()) for s in settings]
     runs = [clone(estimator).set_params(**setting) for setting in settings]
-    return dict(zip(_unique(names), runs, strict=True))
+    return dict(zip(unique(names), runs, strict=True))
 
 
 def _named(estimators: Any) -> dict[str, Any]:
@@ -150,15 +152,7 @@ def _named(estimators: Any) -> dict[str, Any]:
     for run in runs:
         if isinstance(run, type | str):
             parameters.refuse("Each estimator", run, "an object such as lowdim.UMAP(), or a map")
-    return dict(zip(_unique(names), runs, strict=True))
-
-
-def _unique(names: list[str]) -> list[str]:
-    taken: list[str] = []
-    for name in names:
-        candidates = (name, *(f"{name} ({number})" for number in range(2, len(names) + 2)))
-        taken.append(next(candidate for candidate in candidates if candidate not in taken))
-    return taken
+    return dict(zip(unique(names), runs, strict=True))
 
 
 def _brief(value: Any) -> str:

@@ -6,8 +6,8 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 
+from lowdim.core.instructions import Code, instruction
 from lowdim.core.kernels import inlined
-from lowdim.core.lanes import Code, instruction
 
 
 @instruction(types.uint64)

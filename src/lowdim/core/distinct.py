@@ -8,8 +8,9 @@ import scipy.sparse as sp
 
 from lowdim.core.bits import bits_of, mix
 from lowdim.core.errors import InputError
-from lowdim.core.inputs import Input, float_rows, rows_per_block
+from lowdim.core.inputs import Input
 from lowdim.core.kernels import inlined, kernel
+from lowdim.core.matrices import float_rows, rows_per_block
 from lowdim.core.threads import in_blocks
 from lowdim.core.types import Array
 

@@ -28,16 +28,17 @@ class Input:
         return f"row {row}, column {column}{name}"
 
 
-def check_input(X: Any) -> Input:
+def check_input(X: Any, name: str = "X") -> Input:
+    """`name` is what messages call it."""
     if is_remote(X):
         refuse_to_gather("This function")
     columns = tuple(X.columns) if hasattr(X, "columns") else None
     if columns is not None:
-        X = _frame_values(X, columns)
+        X = _frame_values(X, columns, name)
     elif np.ma.is_masked(X):
         X = X.astype(np.float64).filled(np.nan)
     elif not sp.issparse(X):
-        X = _array_values(X)
+        X = _array_values(X, name)
     try:
         values = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
     except ValueError as error:
@@ -47,10 +48,10 @@ def check_input(X: Any) -> Input:
         try:
             values.check_format()  # kernels trust its indices
         except ValueError as error:
-            raise InputError(f"X is not a valid sparse matrix: {error}.") from None
+            raise InputError(f"{name} is not a valid sparse matrix: {error}.") from None
         values.sum_duplicates()
     elif values.dtype.kind not in "biuf":
-        values = _as_numbers(Input(values, columns))
+        values = _as_numbers(Input(values, columns), name)
     return Input(values, columns)
 
 
@@ -72,26 +73,12 @@ def check_same_columns(fitted: tuple[Any, ...] | None, given: tuple[Any, ...] | 
     raise InputError("\n".join(lines) + "\n")
 
 
-def float_rows(values: Matrix, rows: slice | Array) -> Array:
-    """Some rows as a dense block in one of the two dtypes that kernels are compiled for."""
-    block = values[rows]
-    if sp.issparse(block):
-        return block.toarray()
-    exact_in_float32 = values.size > 1 << 16 and np.can_cast(block.dtype, np.float32)
-    return np.require(block, np.float32 if exact_in_float32 else np.float64, ["C", "A", "W", "E"])
-
-
-def rows_per_block(values: Matrix) -> int:
-    """So many rows fit in a processor's own cache, as a dense block."""
-    return max((1 << 18) // values.shape[1], 1)
-
-
-def _frame_values(frame: Any, columns: tuple[Any, ...]) -> Any:
+def _frame_values(frame: Any, columns: tuple[Any, ...], name: str) -> Any:
     if hasattr(frame, "collect"):
-        raise InputError("X is a lazy frame. Call its collect() first.")
-    for name, dtype in zip(columns, frame.dtypes, strict=True):
+        raise InputError(f"{name} is a lazy frame. Call its collect() first.")
+    for column, dtype in zip(columns, frame.dtypes, strict=True):
         if str(dtype).lower().startswith(("date", "time", "duration", "period", "cat", "enum")):
-            raise InputError(f"Column {name!r} holds {dtype} values. Drop it or make it numeric.")
+            raise InputError(f"Column {column!r} holds {dtype} values. Drop it or make it numeric.")
     if hasattr(frame, "sparse"):
         if all(dtype.fill_value == 0 for dtype in frame.dtypes):
             return frame.sparse.to_coo()
@@ -102,16 +89,16 @@ def _frame_values(frame: Any, columns: tuple[Any, ...]) -> Any:
     return values
 
 
-def _array_values(X: Any) -> Array:
+def _array_values(X: Any, name: str) -> Array:
     try:
         return np.asarray(X)
     except ValueError as error:
-        raise InputError(f"X must have rows of equal length: {error}") from None
+        raise InputError(f"{name} must have rows of equal length: {error}") from None
 
 
-def _as_numbers(data: Input) -> Array:
+def _as_numbers(data: Input, name: str) -> Array:
     if data.values.dtype.kind not in "OSUT":
-        raise InputError(f"X holds {data.values.dtype} values, not numbers.")
+        raise InputError(f"{name} holds {data.values.dtype} values, not numbers.")
     try:
         return data.values.astype(np.float64)
     except ValueError:
@@ -119,7 +106,6 @@ def _as_numbers(data: Input) -> Array:
             try:
                 np.float64(value).item()
             except ValueError:
-                raise InputError(
-                    f"X holds {str(value)!r} at {data.cell(row, column)}, which is not a number."
-                ) from None
-        raise InputError("X holds sequences in its cells, not numbers.") from None
+                cell = f"{str(value)!r} at {data.cell(row, column)}"
+                raise InputError(f"{name} holds {cell}, which is not a number.") from None
+        raise InputError(f"{name} holds sequences in its cells, not numbers.") from None

@@ -32,11 +32,6 @@ def inlined(function: Function) -> Function:
     return njit(forceinline=True, **bare, **_OPTIONS)(function)
 
 
-def inlined_exactly(function: Function) -> Function:
-    """As `inlined`, but the compiler may not rearrange the arithmetic."""
-    return njit(forceinline=True, fastmath=False, error_model="numpy")(function)
-
-
 @functools.cache
 def _source_stamp(module_name: str) -> str:
     """A digest of a module's source and of the lowdim modules whose functions it imports."""

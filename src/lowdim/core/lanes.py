@@ -6,8 +6,6 @@ Arrays are C-contiguous, and positions count their elements as if they were flat
 """
 
 import math
-import operator
-from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,93 +13,13 @@ from llvmlite import ir
 from numba import carray
 from numba.core import cgutils, types
 from numba.extending import (
-    intrinsic,
-    lower_builtin,
-    models,
     overload,
-    register_model,
-    type_callable,
 )
 
-WIDTH = 16
+from lowdim.core.instructions import FLOATS, INTEGERS, LANES, Code, instruction
+from lowdim.core.instructions import WIDTH as WIDTH
+
 Lanes: TypeAlias = Any
-
-
-class LanesType(types.Type):  # type: ignore[misc]
-    """What Numba knows `Lanes` as."""
-
-
-_FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
-_INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
-_lanes = LanesType("Lanes")
-register_model(LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
-
-
-def instruction(result: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Make a kernel-level function of `emit(code, *arguments)`, which writes LLVM IR."""
-
-    def define(emit: Callable[..., Any]) -> Any:
-        def typed(_: Any, *kinds: Any) -> Any:
-            def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-                arguments = zip(cgutils.unpack_tuple(builder, values[0]), kinds, strict=True)
-                return emit(Code(context, builder), *arguments)
-
-            kinds = tuple(map(types.unliteral, kinds))
-            return result(types.StarArgTuple.from_types(kinds)), generate
-
-        typed.__name__, typed.__module__ = emit.__name__, emit.__module__
-        return intrinsic(typed)
-
-    return define
-
-
-class Code:
-    """An IR builder, with conversions of arguments, which are (value, Numba type) pairs."""
-
-    def __init__(self, context: Any, builder: Any) -> None:
-        self.context, self.build = context, builder
-
-    def cast(self, argument: Any, kind: Any) -> Any:
-        return self.context.cast(self.build, *argument, kind)
-
-    def lanes(self, argument: Any) -> Any:
-        if argument[1] == _lanes:
-            return argument[0]
-        return self.repeat(self.cast(argument, types.float32), WIDTH)
-
-    def repeat(self, scalar: Any, width: int) -> Any:
-        vector = self.build.insert_element(
-            ir.VectorType(scalar.type, width)(ir.Undefined), scalar, ir.IntType(32)(0)
-        )
-        return self.shuffle(vector, vector, [0] * width)
-
-    def shuffle(self, first: Any, second: Any, order: Any) -> Any:
-        mask = ir.VectorType(ir.IntType(32), len(order))(list(order))
-        return self.build.shuffle_vector(first, second, mask)
-
-    def address(self, array: Any, position: Any) -> Any:
-        view = self.context.make_array(array[1])(self.context, self.build, array[0])
-        return self.build.gep(view.data, [self.cast(position, types.intp)])
-
-    def check(self, array: Any, position: Any, count: int) -> None:
-        """Honour NUMBA_BOUNDSCHECK, as Numba's own indexing does."""
-        if self.context.enable_boundscheck:
-            size = self.context.make_array(array[1])(self.context, self.build, array[0]).nitems
-            first = self.cast(position, types.intp)
-            for end in (first, self.build.add(first, first.type(count - 1))):
-                cgutils.do_boundscheck(self.context, self.build, end, size)
-
-    def vector_at(self, array: Any, position: Any, kind: Any) -> Any:
-        self.check(array, position, kind.count)
-        return self.build.bitcast(self.address(array, position), kind.as_pointer())
-
-    def call(self, name: str, *values: Any) -> Any:
-        kind = ir.FunctionType(values[0].type, [value.type for value in values])
-        function = cgutils.get_or_insert_function(self.build.module, kind, name)
-        return self.build.call(function, values)
-
-    def pick(self, comparison: str, first: Any, second: Any) -> Any:
-        return self.build.select(self.build.fcmp_ordered(comparison, first, second), first, second)
 
 
 def scratch(axes: Any) -> Any:
@@ -118,49 +36,30 @@ def _scratch(axes):  # type: ignore[no-untyped-def]
 
 @instruction(types.CPointer(types.float32))
 def _on_stack(code: Code, axes: Any) -> Any:
-    room = cgutils.alloca_once(code.build, ir.ArrayType(_FLOATS, len(axes[1])))
+    room = cgutils.alloca_once(code.build, ir.ArrayType(FLOATS, len(axes[1])))
     return code.build.bitcast(room, ir.FloatType().as_pointer())
 
 
-def _define_operator(function: Any, name: str) -> None:
-    def result(a: Any, b: Any) -> Any:
-        known = all(kind == _lanes or isinstance(kind, types.Number) for kind in (a, b))
-        return _lanes if known and _lanes in (a, b) else None
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        operands = map(Code(context, builder).lanes, zip(values, signature.args, strict=True))
-        return getattr(builder, name)(*operands)
-
-    type_callable(function)(lambda context: result)
-    for kinds in (LanesType, LanesType), (LanesType, types.Number), (types.Number, LanesType):
-        lower_builtin(function, *kinds)(generate)
-
-
-for _name, _opcode in ("add", "fadd"), ("sub", "fsub"), ("mul", "fmul"), ("truediv", "fdiv"):
-    _define_operator(getattr(operator, _name), _opcode)
-    _define_operator(getattr(operator, "i" + _name), _opcode)
-
-
-@instruction(_lanes)
+@instruction(LANES)
 def splat(code: Code, value: Any) -> Any:
     return code.lanes(value)
 
 
-@instruction(_lanes)
+@instruction(LANES)
 def splat_from(code: Code, array: Any, position: Any) -> Any:
     """One element in every lane."""
     code.check(array, position, 1)
     return code.repeat(code.build.load(code.address(array, position)), WIDTH)
 
 
-@instruction(_lanes)
+@instruction(LANES)
 def load(code: Code, array: Any, position: Any) -> Any:
-    return code.build.load(code.vector_at(array, position, _FLOATS), align=4)
+    return code.build.load(code.vector_at(array, position, FLOATS), align=4)
 
 
 @instruction(types.none)
 def store(code: Code, array: Any, position: Any, value: Any) -> Any:
-    code.build.store(value[0], code.vector_at(array, position, _FLOATS), align=4)
+    code.build.store(value[0], code.vector_at(array, position, FLOATS), align=4)
     return code.context.get_dummy_value()
 
 
@@ -172,7 +71,7 @@ def _quarters(code: Code, table: Any, position: Any, stride: Any) -> list[Any]:
     ]
 
 
-@instruction(_lanes)
+@instruction(LANES)
 def load_square(code: Code, table: Any, position: Any, stride: Any) -> Any:
     """Four cells from each of four rows of a table, row by row."""
     rows = [code.build.load(at, align=4) for at in _quarters(code, table, position, stride)]
@@ -201,7 +100,7 @@ def _fetch(code: Code, array: Any, indices: Any, position: Any, stride: Any, kin
     return vector
 
 
-@instruction(_lanes)
+@instruction(LANES)
 def gather(code: Code, table: Any, indices: Any, position: Any, columns: Any, column: Any) -> Any:
     """One column of the rows `indices[position:][:WIDTH]` of a table with so many columns."""
     width, offset = code.cast(columns, types.intp), code.cast(column, types.intp)
@@ -212,7 +111,7 @@ def gather(code: Code, table: Any, indices: Any, position: Any, columns: Any, co
     return _fetch(code, table, indices, position, place, ir.FloatType())
 
 
-@instruction(types.UniTuple(_lanes, 2))
+@instruction(types.UniTuple(LANES, 2))
 def gather_pairs(code: Code, table: Any, indices: Any, position: Any) -> Any:
     """Both columns of those rows of a two-column table, with one load a row."""
     build = code.build
@@ -222,22 +121,22 @@ def gather_pairs(code: Code, table: Any, indices: Any, position: Any) -> Any:
     return cgutils.pack_array(build, columns)
 
 
-@instruction(_lanes)
+@instruction(LANES)
 def minimum(code: Code, a: Any, b: Any) -> Any:
     return code.pick("<", code.lanes(a), code.lanes(b))
 
 
-@instruction(_lanes)
+@instruction(LANES)
 def maximum(code: Code, a: Any, b: Any) -> Any:
     return code.pick(">", code.lanes(a), code.lanes(b))
 
 
-@instruction(_lanes)
+@instruction(LANES)
 def sqrt(code: Code, x: Any) -> Any:
     return code.call(f"llvm.sqrt.v{WIDTH}f32", x[0])
 
 
-@instruction(_lanes)
+@instruction(LANES)
 def power(code: Code, x: Any, exponent: Any) -> Any:
     """x ** exponent for positive x, saturating at 2 ** ±60.
 
@@ -245,41 +144,41 @@ def power(code: Code, x: Any, exponent: Any) -> Any:
     continuous, monotonic and within 6.2 % for exponents up to 1, and exact at 1. Correcting
     it with polynomials would double the time of a force and change no map's scores.
     """
-    build, one = code.build, _FLOATS(127.0 * 2**23)
-    log = build.fsub(build.sitofp(build.bitcast(x[0], _INTEGERS), _FLOATS), one)
+    build, one = code.build, FLOATS(127.0 * 2**23)
+    log = build.fsub(build.sitofp(build.bitcast(x[0], INTEGERS), FLOATS), one)
     bits = build.fadd(build.fmul(log, code.lanes(exponent)), one)
-    bits = code.pick("<", code.pick(">", bits, _FLOATS(67.0 * 2**23)), _FLOATS(187.0 * 2**23))
-    return build.bitcast(build.fptosi(bits, _INTEGERS), _FLOATS)
+    bits = code.pick("<", code.pick(">", bits, FLOATS(67.0 * 2**23)), FLOATS(187.0 * 2**23))
+    return build.bitcast(build.fptosi(bits, INTEGERS), FLOATS)
 
 
-@instruction(_lanes)
+@instruction(LANES)
 def log(code: Code, x: Any) -> Any:
     """The natural logarithm of positive x, within 1e-6, from a series in (m − 1) / (m + 1)."""
     build = code.build
-    bits = build.bitcast(x[0], _INTEGERS)
+    bits = build.bitcast(x[0], INTEGERS)
     # Split x into 2^whole × m, with m between √½ and √2.
-    whole = build.ashr(build.sub(bits, _INTEGERS(0x3F3504F3)), _INTEGERS(23))
-    m = build.bitcast(build.sub(bits, build.shl(whole, _INTEGERS(23))), _FLOATS)
-    s = build.fdiv(build.fsub(m, _FLOATS(1.0)), build.fadd(m, _FLOATS(1.0)))
-    series = _FLOATS(2 / 7)
+    whole = build.ashr(build.sub(bits, INTEGERS(0x3F3504F3)), INTEGERS(23))
+    m = build.bitcast(build.sub(bits, build.shl(whole, INTEGERS(23))), FLOATS)
+    s = build.fdiv(build.fsub(m, FLOATS(1.0)), build.fadd(m, FLOATS(1.0)))
+    series = FLOATS(2 / 7)
     for coefficient in 2 / 5, 2 / 3, 2.0:
-        series = build.fadd(build.fmul(series, build.fmul(s, s)), _FLOATS(coefficient))
-    octaves = build.fmul(build.sitofp(whole, _FLOATS), _FLOATS(math.log(2)))
+        series = build.fadd(build.fmul(series, build.fmul(s, s)), FLOATS(coefficient))
+    octaves = build.fmul(build.sitofp(whole, FLOATS), FLOATS(math.log(2)))
     return build.fadd(octaves, build.fmul(series, s))
 
 
-@instruction(_lanes)
+@instruction(LANES)
 def exp(code: Code, x: Any) -> Any:
     """e ** x within 1e-5, saturating at e ** ±80."""
     build = code.build
-    clipped = code.pick("<", code.pick(">", x[0], _FLOATS(-80.0)), _FLOATS(80.0))
-    whole = code.call(f"llvm.rint.v{WIDTH}f32", build.fmul(clipped, _FLOATS(1 / math.log(2))))
-    rest = build.fsub(clipped, build.fmul(whole, _FLOATS(math.log(2))))
-    series = _FLOATS(1 / 720)
+    clipped = code.pick("<", code.pick(">", x[0], FLOATS(-80.0)), FLOATS(80.0))
+    whole = code.call(f"llvm.rint.v{WIDTH}f32", build.fmul(clipped, FLOATS(1 / math.log(2))))
+    rest = build.fsub(clipped, build.fmul(whole, FLOATS(math.log(2))))
+    series = FLOATS(1 / 720)
     for order in range(5, -1, -1):
-        series = build.fadd(build.fmul(series, rest), _FLOATS(1 / math.factorial(order)))
-    shift = build.shl(build.fptosi(whole, _INTEGERS), _INTEGERS(23))
-    return build.bitcast(build.add(build.bitcast(series, _INTEGERS), shift), _FLOATS)
+        series = build.fadd(build.fmul(series, rest), FLOATS(1 / math.factorial(order)))
+    shift = build.shl(build.fptosi(whole, INTEGERS), INTEGERS(23))
+    return build.bitcast(build.add(build.bitcast(series, INTEGERS), shift), FLOATS)
 
 
 @instruction(types.float32)
@@ -304,7 +203,7 @@ def lowest_bit(code: Code, mask: Any) -> Any:
     return code.build.cttz(mask[0], ir.IntType(1)(1))
 
 
-@instruction(_lanes)
+@instruction(LANES)
 def if_negative(code: Code, x: Any, then: Any, otherwise: Any) -> Any:
-    flags = code.build.fcmp_ordered("<", x[0], _FLOATS(0.0))
+    flags = code.build.fcmp_ordered("<", x[0], FLOATS(0.0))
     return code.build.select(flags, code.lanes(then), code.lanes(otherwise))

@@ -3,7 +3,8 @@
 from importlib import import_module
 from typing import Any, NoReturn
 
-from lowdim.core.errors import InputError, LowdimError
+from lowdim.core.errors import InputError
+from lowdim.core.extras import optional
 
 ON_A_SAMPLE = (
     "Fit on a sample that fits in memory, as in model.fit(X[::100].compute()), and place all rows "
@@ -24,8 +25,5 @@ def refuse_to_gather(what: str) -> NoReturn:
 
 def remote() -> Any:
     """`lowdim.integrations.dask`, which is loaded on first sight of a Dask collection."""
-    try:
-        import_module("dask.array")
-    except ImportError:
-        raise LowdimError("This needs Dask: pip install 'lowdim[dask]'") from None
+    optional("dask.array", "dask", "A Dask collection")
     return import_module("lowdim.integrations.dask")

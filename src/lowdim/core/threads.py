@@ -147,12 +147,11 @@ def in_blocks(
     return [results[block] for block in range(count)]
 
 
-def together(tasks: Sequence[Callable[[], Any]]) -> None:
+def together(tasks: Sequence[Callable[[], Result]]) -> list[Result]:
     """Run independent tasks, starting them in order."""
     if len(tasks) == 1:
-        tasks[0]()
-    else:
-        in_blocks(lambda index, _: tasks[index](), len(tasks), 1)
+        return [tasks[0]()]
+    return in_blocks(lambda index, _: tasks[index](), len(tasks), 1)
 
 
 def interruptibly(call: Callable[[], Result]) -> Result:

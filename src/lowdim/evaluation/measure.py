@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from lowdim.core import parameters
+from lowdim.core.maps import check_map
+from lowdim.core.samples import draw
 from lowdim.core.threads import working
 from lowdim.core.types import Array
 from lowdim.evaluation.reading import Gap, Group, read
@@ -15,10 +17,10 @@ from lowdim.quality.groups import geometry
 from lowdim.quality.labels import Classes, classes_or_values
 from lowdim.quality.neighborhoods import neighbor_count, rank_scores, votes_won
 from lowdim.quality.ranks import intrusions, survey
-from lowdim.quality.rows import Rows, check_map
-from lowdim.quality.score import Score, draw, mean_of, sample_size
+from lowdim.quality.rows import Rows
+from lowdim.quality.score import Score, mean_of, sample_size
 from lowdim.report.columns import own_columns
-from lowdim.report.page import Source
+from lowdim.report.page import Subject
 
 _CELLS = 25_000_000  # distances that a default evaluation takes: all of them up to 5,000 rows
 _FEWEST_ROWS = 1000
@@ -70,29 +72,29 @@ def evaluate(
     'Trustworthiness 1.000, neighbour recall 1.000. Kept: neighbourhoods, distances.'
     """
     with working(n_jobs, verbose):
-        source = source_of(Rows.of(X, metric, metric_params), X, labels, n_neighbors, n_jobs)
-        maps = [check_map(Y, len(source.rows))]
-        return evaluate_all(source, maps, sample, parameters.seed(random_state))[0]
+        subject = subject_of(Rows.of(X, metric, metric_params), X, labels, n_neighbors, n_jobs)
+        maps = [check_map(Y, len(subject.rows))]
+        return evaluate_all(subject, maps, sample, parameters.seed(random_state))[0]
 
 
-def source_of(rows: Rows, X: Any, labels: Any, n_neighbors: Any, n_jobs: int | None) -> Source:
+def subject_of(rows: Rows, X: Any, labels: Any, n_neighbors: Any, n_jobs: int | None) -> Subject:
     k = neighbor_count(rows, 15 if n_neighbors is None else n_neighbors, n_neighbors is None)
     column = None if labels is None else classes_or_values(labels, len(rows), "labels", len(rows))
     name = getattr(labels, "name", None)
-    return Source(rows, k, column, str(name or "label"), *own_columns(X, rows), n_jobs)
+    return Subject(rows, k, column, str(name or "label"), *own_columns(X, rows), n_jobs)
 
 
-def evaluate_all(source: Source, maps: list[Array], sample: Any, seed: int) -> list[Evaluation]:
-    data, k, n = source.rows, source.n_neighbors, len(source.rows)
+def evaluate_all(subject: Subject, maps: list[Array], sample: Any, seed: int) -> list[Evaluation]:
+    data, k, n = subject.rows, subject.n_neighbors, len(subject.rows)
     which = draw(sample_size(sample, max(_CELLS // n, _FEWEST_ROWS), n), n, seed)
     drawn = [Rows.of(Y) for Y in maps]
-    classes = source.labels if isinstance(source.labels, Classes) else None
+    classes = subject.labels if isinstance(subject.labels, Classes) else None
     complete, notes = data.fewest_known == n - 1, []
     all_scores = _neighborhood_scores(data, drawn, which, k, classes)
-    if source.labels is not None and classes is None:
+    if subject.labels is not None and classes is None:
         notes.append("The labels are read as a quantity, not as classes, so they are not scored.")
     if complete:
-        pairs = distances.Pairs.among(n, _PAIRS, seed)
+        pairs = distances.PairSample.among(n, _PAIRS, seed)
         true = pairs.lengths(data)
         for scores, map_ in zip(all_scores, drawn, strict=True):
             lengths = pairs.lengths(map_)
@@ -108,7 +110,7 @@ def evaluate_all(source: Source, maps: list[Array], sample: Any, seed: int) -> l
         ordered = dict(sorted(scores.items(), key=lambda item: item[0].startswith("label")))
         reading = read(scores, k, groups, gaps)
         results.append(
-            Evaluation(ordered, reading, groups, gaps, n, len(which), k, notes, Y, source)
+            Evaluation(ordered, reading, groups, gaps, n, len(which), k, notes, Y, subject)
         )
     return results
 

@@ -10,8 +10,8 @@ import numpy as np
 from lowdim.core.types import Array
 from lowdim.evaluation.reading import KEPT, LOST, PARTLY, Finding, Gap, Group
 from lowdim.quality.score import Score
-from lowdim.report.blocks import Block, Heading, Paragraph, Table, as_html, as_text
-from lowdim.report.page import MOST_POINTS, Source, write_page
+from lowdim.report.page import MOST_POINTS, Subject, write_page
+from lowdim.report.passages import Heading, Paragraph, Passage, Table, as_html, as_text
 
 TITLES = {
     "trustworthiness": ("Trustworthiness", "1 is best, 0.5 is chance"),
@@ -50,7 +50,7 @@ class Evaluation:
     n_neighbors: int
     notes: list[str]
     embedding: Array
-    _source: Source = field(repr=False)
+    _subject: Subject = field(repr=False)
 
     def __getitem__(self, name: str) -> Score:
         return self.scores[name]
@@ -62,7 +62,7 @@ class Evaluation:
     @cached_property
     def reliability(self) -> Array:
         """`lowdim.quality.reliability` for every row."""
-        return self._source.reliability(self.embedding)
+        return self._subject.reliability(self.embedding)
 
     @property
     def summary(self) -> str:
@@ -107,9 +107,9 @@ class Evaluation:
             With more rows than this, the page draws a sample and says so.
         """
         maps = {"": self.embedding}
-        return write_page(path, self._source, maps, self.blocks(), columns, title, max_points)
+        return write_page(path, self._subject, maps, self.passages(), columns, title, max_points)
 
-    def blocks(self) -> list[Block]:
+    def passages(self) -> list[Passage]:
         rows = [
             (TITLES[name][0], with_error(s), TITLES[name][1]) for name, s in self.scores.items()
         ]
@@ -121,7 +121,7 @@ class Evaluation:
             *map(Paragraph, self.notes),
         ]
 
-    def findings(self) -> list[Block]:
+    def findings(self) -> list[Passage]:
         return [Paragraph(f.detail, f.headline, f.verdict) for f in self.reading]
 
     @property
@@ -129,7 +129,7 @@ class Evaluation:
         sample = f", scored on {self.n_scored:,} of them" if self.n_scored < self.n_rows else ""
         return f"{self.n_rows:,} rows{sample}, with {self.n_neighbors} neighbours a row"
 
-    def _geometry(self) -> list[Block]:
+    def _geometry(self) -> list[Passage]:
         if not self.groups:
             return []
         true, drawn = np.array([g[2:] for g in self.gaps] or [g[2:] for g in self.groups]).T
@@ -150,16 +150,16 @@ class Evaluation:
             note += f" The table lists the {_LISTED} largest groups."
         if len(gaps) < len(self.gaps):
             note += f" Of {len(self.gaps):,} gaps, the {_LISTED} least faithful are listed."
-        blocks: list[Block] = [Table(("Group", "Rows", "True radius", "In the map"), groups)]
+        passages: list[Passage] = [Table(("Group", "Rows", "True radius", "In the map"), groups)]
         if gaps:
-            blocks.append(Table(("Between centres", "True gap", "In the map"), gaps))
-        return [*blocks, Paragraph(note)]
+            passages.append(Table(("Between centres", "True gap", "In the map"), gaps))
+        return [*passages, Paragraph(note)]
 
     def __repr__(self) -> str:
-        return as_text(self.blocks())
+        return as_text(self.passages())
 
     def _repr_html_(self) -> str:
-        return as_html(self.blocks())
+        return as_html(self.passages())
 
 
 def with_error(score: Score) -> str:

@@ -1,6 +1,5 @@
 """Which of a table's columns are embedded, and why the others are carried."""
 
-import difflib
 import fnmatch
 import re
 from collections.abc import Sequence
@@ -10,9 +9,10 @@ import numpy as np
 
 from lowdim.core.errors import InputError, ParameterError
 from lowdim.core.types import Array
+from lowdim.core.words import hint, listed
 from lowdim.files.numbers import holds_numbers, is_missing, numbers
 from lowdim.files.options import Decimal, Wanted
-from lowdim.files.table import Column, Source, listed
+from lowdim.files.table import Column, Source
 
 TEXT, EMPTY, ROW_NUMBERS, IDENTIFIERS = "text", "empty", "row numbers", "identifiers"
 _ID_NAME = re.compile(
@@ -82,10 +82,8 @@ def position(names: list[str], item: str, option: str, file: str) -> int:
         return names.index(item)
     if item.isdecimal() and 1 <= int(item) <= len(names):
         return int(item) - 1
-    folded = {name.casefold(): name for name in names}
-    close = difflib.get_close_matches(item.casefold(), folded, 1)
-    hint = f"Did you mean {folded[close[0]]!r}?" if close else f"It has {listed(names, 12)}."
-    raise ParameterError(f"{option}: {file} has no column {item!r}. {hint}")
+    advice = hint(item, names) or f" It has {listed(names, 12)}."
+    raise ParameterError(f"{option}: {file} has no column {item!r}.{advice}")
 
 
 def may_number_rows(values: Array) -> bool:

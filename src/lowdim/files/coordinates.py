@@ -1,19 +1,21 @@
 """A finished map, read back and matched to the rows of its table."""
 
+from dataclasses import replace
 from itertools import count, takewhile
 from typing import Any
 
 import numpy as np
 
 from lowdim.core.errors import InputError
-from lowdim.core.inputs import float_rows
+from lowdim.core.matrices import float_rows
 from lowdim.core.types import Array
+from lowdim.core.words import counted, listed
 from lowdim.files import columns
 from lowdim.files.dataset import Dataset
 from lowdim.files.matrices import Annotated
 from lowdim.files.opening import open_source
 from lowdim.files.options import Spelling, Wanted
-from lowdim.files.table import Block, Source, counted, listed
+from lowdim.files.table import Block, Source, joined
 from lowdim.files.unpacking import blaming
 
 
@@ -27,14 +29,19 @@ def read_coordinates(path: str, choice: str | None, data: Dataset) -> tuple[list
             names, Y = _entry(source, choice)
         else:
             Y = float_rows(block.numbers, slice(None)).astype(np.float64)
-    if len(Y) != len(data.table):
+    table = (
+        joined([data.table, data.totals])
+        if data.totals and len(Y) > len(data.table)
+        else data.table
+    )
+    if len(Y) != len(table):
         raise InputError(
             f"{source.name} has {counted(len(Y), 'row')}, but {data.name} has {len(data.table):,}."
         )
     if np.isinf(Y).any():
         row = np.isinf(Y).any(axis=1).argmax()
         raise InputError(f"{source.name} holds infinity in row {row + 1}.")
-    return names, Y[_order(block, data, source.name)]
+    return names, Y[_order(block, replace(data, table=table), source.name)][: len(data.table)]
 
 
 def _names(source: Source, choice: str | None, data: Dataset) -> list[str]:

@@ -9,12 +9,13 @@ import scipy.sparse as sp
 
 from lowdim.core.errors import InputError, warn
 from lowdim.core.types import Array
+from lowdim.core.words import counted, listed, unique
 from lowdim.files import columns
 from lowdim.files.labels import label_values, read_labels
 from lowdim.files.opening import Content, open_source
 from lowdim.files.options import Decimal, Spelling, Wanted
 from lowdim.files.sheet import Sheet
-from lowdim.files.table import Block, Source, counted, first_gap, listed, unique
+from lowdim.files.table import Block, Source, first_gap
 from lowdim.files.unpacking import blaming
 
 _NEARLY_A_NUMBER = re.compile(r"[<>~']?\s*[-+−]?\d*[.,]?\d+(\s+[^\d\s]+)?")
@@ -33,6 +34,35 @@ class Dataset:
     decimal: Decimal
     remarks: tuple[str, ...]
     anndata: Any = None  # what an .h5ad input held, which an .h5ad output keeps
+    totals: Block | None = None  # a last row that is written, but gets no coordinates
+
+    @classmethod
+    def of(
+        cls,
+        source: Source,
+        table: Block,
+        reasons: dict[str, str],
+        wanted: Wanted,
+        embedded: list[str],
+    ) -> "Dataset":
+        label = columns.label_column(source, wanted)
+        if wanted.labels is not None:
+            label, cells = read_labels(wanted.labels, wanted.label, table)
+            label = unique([label], taken=reasons)[0]
+            table = replace(table, carried={**table.carried, label: cells})
+            reasons = {**reasons, label: f"from {wanted.labels}"}
+        return cls(
+            source.name,
+            table,
+            tuple(embedded),
+            source.named,
+            reasons,
+            None if label is None else label_values(table.carried[label], source.decimal),
+            label,
+            source.decimal,
+            tuple(source.remarks),
+            source.anndata,
+        )
 
 
 def read_dataset(path: str, spelling: Spelling, wanted: Wanted) -> Dataset:
@@ -47,31 +77,19 @@ def read_dataset(path: str, spelling: Spelling, wanted: Wanted) -> Dataset:
             if list(judged) != list(reasons):
                 embedded, table = _read(source, judged)
             reasons = judged
+        totals = None
         if isinstance(source, Sheet) and _ends_in_totals(table):
-            warn(f"The last row of {source.name} sums up the others, and is left out.")
-            table = _without_last_row(table)
+            warn(f"The last row of {source.name} sums up the others, and gets no coordinates.")
+            table, totals = _part(table, slice(-1)), _part(table, slice(-1, None))
         if wanted.distances:
             reasons, embedded, table = _square(source, reasons, embedded, table)
         elif not wanted.columns:
             warn_of_doubts(embedded, reasons, table)
-    label = columns.label_column(source, wanted)
-    if wanted.labels is not None:
-        label, cells = read_labels(wanted.labels, wanted.label, table)
-        label = unique([label], taken=reasons)[0]
-        table = replace(table, carried={**table.carried, label: cells})
-        reasons = {**reasons, label: f"from {wanted.labels}"}
-    return Dataset(
-        source.name,
-        table,
-        tuple(embedded),
-        source.named,
-        reasons,
-        None if label is None else label_values(table.carried[label], source.decimal),
-        label,
-        source.decimal,
-        tuple(source.remarks),
-        source.anndata,
-    )
+    data = Dataset.of(source, table, reasons, wanted, embedded)
+    if totals is not None:
+        cells = {name: totals.carried.get(name, np.array([None])) for name in data.table.carried}
+        data = replace(data, totals=Block(totals.numbers, cells))
+    return data
 
 
 def _read(source: Source, reasons: dict[str, str]) -> tuple[list[str], Block]:
@@ -80,21 +98,24 @@ def _read(source: Source, reasons: dict[str, str]) -> tuple[list[str], Block]:
 
 
 def _ends_in_totals(table: Block) -> bool:
-    """A last row that adds up the others, or that says so where no other row does."""
-    if len(table) < 4:
-        return False
-    for cells in table.carried.values():
-        if _TOTAL.fullmatch(str(cells[-1]).strip()):
-            return not any(_TOTAL.fullmatch(str(cell).strip()) for cell in cells[:-1])
-    last = table.numbers[-1]
-    if len(table) < 10 or np.count_nonzero(last) < 2 or not np.isfinite(last).all():
+    """A last row that adds up the others, or that says so and does in some column."""
+    last, others = table.numbers[-1], table.numbers[:-1]
+    if len(others) < 3:
         return False
     with np.errstate(over="ignore", invalid="ignore"):
-        return bool(np.allclose(table.numbers[:-1].sum(axis=0), last, rtol=1e-6, atol=0))
+        for cells in table.carried.values():
+            if _TOTAL.fullmatch(str(cells[-1]).strip()):
+                sums = np.nansum(others, axis=0)
+                means = sums / np.isfinite(others).sum(axis=0)
+                agrees = bool(np.isclose(last, [sums, means], 0.02, 0)[:, last != 0].any())
+                return agrees and not any(_TOTAL.fullmatch(str(c).strip()) for c in cells[:-1])
+        if len(table) < 10 or np.count_nonzero(last) < 2 or not np.isfinite(last).all():
+            return False
+        return bool(np.allclose(others.sum(axis=0), last, rtol=1e-6, atol=0))
 
 
-def _without_last_row(table: Block) -> Block:
-    numbers, carried = table.numbers[:-1], {name: c[:-1] for name, c in table.carried.items()}
+def _part(table: Block, rows: slice) -> Block:
+    numbers, carried = table.numbers[rows], {name: c[rows] for name, c in table.carried.items()}
     return Block(numbers, carried, table.gap if first_gap(numbers) else None)
 
 

@@ -48,6 +48,7 @@ def find_dialect(lines: list[str], spelling: Spelling, scratch: Path) -> Dialect
     lines, delimiter = [line for line in lines if line.strip()], spelling.delimiter
     if delimiter is None and _is_one_column(lines, spelling.decimal):
         return ONE_COLUMN
+    lines = [line for line in lines if line.count('"') % 2 == 0] or lines  # whole rows
     numeric = [line for line in lines if re.search(r"\d", line)] or lines
     sample = [line.rstrip("\r\n")[:_SAMPLE_WIDTH] for line in numeric[len(numeric) // 2 :]]
     text = "\n".join(sample[:_SAMPLE_LINES]) + "\n"

@@ -8,9 +8,10 @@ import numpy as np
 
 from lowdim.core.errors import InputError
 from lowdim.core.types import Array
+from lowdim.core.words import unique
 from lowdim.files.numbers import holds_numbers, is_missing, numbers, strays
 from lowdim.files.options import Decimal
-from lowdim.files.table import ROW_NAMES, numbered, unique
+from lowdim.files.table import ROW_NAMES, numbered
 
 _TYPICAL_ROWS = 50
 

@@ -7,13 +7,14 @@ import numpy as np
 
 from lowdim.core.errors import InputError
 from lowdim.core.types import Array
+from lowdim.core.words import counted, listed
 from lowdim.files.columns import holds_codes, position
 from lowdim.files.delimited import Delimited
 from lowdim.files.numbers import is_missing, numbers, strays
 from lowdim.files.opening import open_source
 from lowdim.files.options import Decimal, Spelling
 from lowdim.files.sheet import Sheet
-from lowdim.files.table import Block, Column, counted, listed, numbered
+from lowdim.files.table import Block, Column, numbered
 
 _HEADINGS = {"label", "labels", "class", "cluster", "group", "target", "type", "x", "y"}
 

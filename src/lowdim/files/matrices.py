@@ -11,20 +11,12 @@ import scipy.io
 import scipy.sparse as sp
 
 from lowdim.core.errors import InputError
-from lowdim.core.types import Array, Matrix
-from lowdim.files.spool import by_blocks
-from lowdim.files.table import (
-    BLOCK_CELLS,
-    ROW_NAMES,
-    Block,
-    Column,
-    Source,
-    listed,
-    numbered,
-    optional,
-    typed_block,
-    unique,
-)
+from lowdim.core.extras import optional
+from lowdim.core.matrices import as_dense
+from lowdim.core.types import Matrix
+from lowdim.core.words import listed, unique
+from lowdim.files.spool import map_rows
+from lowdim.files.table import BLOCK_CELLS, ROW_NAMES, Block, Column, Source, numbered, typed_block
 
 
 class Stored(Source):
@@ -71,13 +63,13 @@ class Stored(Source):
         chosen = np.array(self.positions(embedded), int) - offset
         is_whole = np.array_equal(chosen, np.arange(matrix.shape[1]))
         kept = {
-            name: self._sides[name][rows] if j < offset else _dense(matrix[:, [j - offset]])[:, 0]
+            name: self._sides[name][rows] if j < offset else as_dense(matrix[:, [j - offset]])[:, 0]
             for name, j in zip(carried, self.positions(carried), strict=True)
         }
         if not embedded:
             return Block(np.empty((matrix.shape[0], 0)), kept)
         if not is_whole:
-            matrix = by_blocks(lambda some: some[:, chosen], matrix)
+            matrix = map_rows(lambda some: some[:, chosen], matrix)
         return typed_block(matrix, embedded, kept, rows.start)
 
 
@@ -140,7 +132,3 @@ def _as_rows(matrix: Any, name: str) -> Matrix:
     matrix = sp.csr_array(matrix)
     matrix.sum_duplicates()
     return matrix
-
-
-def _dense(matrix: Matrix) -> Array:
-    return matrix.toarray() if sp.issparse(matrix) else matrix

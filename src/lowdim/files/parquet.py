@@ -8,22 +8,15 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import numpy as np
+import pyarrow as pa
+from pyarrow import compute, parquet
 
 from lowdim.core.errors import InputError
 from lowdim.core.types import Array
+from lowdim.core.words import listed, unique
 from lowdim.files.numbers import misspelled, numbers
 from lowdim.files.spool import spool
-from lowdim.files.table import (
-    BLOCK_CELLS,
-    Block,
-    Column,
-    Source,
-    joined_column,
-    listed,
-    optional,
-    typed_block,
-    unique,
-)
+from lowdim.files.table import BLOCK_CELLS, Block, Column, Source, joined_column, typed_block
 from lowdim.files.unpacking import blaming
 
 _PIECE_CELLS = 1 << 24
@@ -78,7 +71,7 @@ class Parquet(Source):
 
     def annotations(self) -> set[str]:
         index = (self._schema.pandas_metadata or {}).get("index_columns", [])
-        coded = [n for n, c in self._head.items() if _arrow().types.is_dictionary(c.type)]
+        coded = [n for n, c in self._head.items() if pa.types.is_dictionary(c.type)]
         return {name for name in [*index, *coded, *self._keys] if isinstance(name, str)}
 
     def count(self) -> int:
@@ -103,7 +96,7 @@ class Parquet(Source):
             values[start : start + len(block)] = block.numbers
             parts.append(block.carried)
             gap, start = gap or block.gap, start + len(block)
-        _arrow().default_memory_pool().release_unused()
+        pa.default_memory_pool().release_unused()
         return Block(values, {n: joined_column([part[n] for part in parts]) for n in carried}, gap)
 
     def pieces(self) -> list["Parquet"]:
@@ -134,13 +127,13 @@ class Parquet(Source):
                     batch = batch[max(-start, 0) : span.length - start]
                     if batch.schema != self._schema:
                         batch = batch.select(self._schema.names).cast(self._schema)
-                    keys = (_arrow().scalar(span.keys.get(key), "string") for key in self._keys)
-                    yield [*batch.columns, *(_arrow().repeat(key, len(batch)) for key in keys)]
+                    keys = (pa.scalar(span.keys.get(key), "string") for key in self._keys)
+                    yield [*batch.columns, *(pa.repeat(key, len(batch)) for key in keys)]
                 if at >= span.length:
                     return
 
     def _numbers(self, column: Column, name: str, start: int) -> Array:
-        if _is_numeric(column.type) or _arrow().types.is_boolean(column.type):
+        if _is_numeric(column.type) or pa.types.is_boolean(column.type):
             kind = "float32" if column.type in ("float32", "float16") else "float64"
             return column.cast(kind, safe=False).to_numpy(zero_copy_only=False)
         cells = column.to_pylist()
@@ -159,7 +152,6 @@ class Parquet(Source):
                 names.append(field)
                 columns.append(column)
                 continue
-            compute = optional("pyarrow.compute", "parquet")
             if set(compute.list_value_length(column).tolist()) - {length, None}:
                 raise InputError(f"{self.name}: the lists in column {field!r} differ in length.")
             names += [f"{field}_{j + 1}" for j in range(length)]
@@ -167,14 +159,8 @@ class Parquet(Source):
         return dict(zip(unique(names), columns, strict=True))
 
 
-def _arrow() -> Any:
-    return optional("pyarrow", "parquet")
-
-
 def _open(file: Path, name: str) -> Any:
     """With a buffer, a batch is read without the rest of its row group."""
-    _arrow()  # so that a missing library is named first
-    parquet = optional("pyarrow.parquet", "parquet")
     with blaming(name):
         return parquet.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
 
@@ -204,11 +190,11 @@ def _common_schema(schemas: list[Any], files: list[Path]) -> Any:
             raise InputError(f"Of {files[0]} and {file}, only one has the column {listed(odd)}.")
     if all(schema == schemas[0] for schema in schemas):
         return schemas[0]
-    return _arrow().unify_schemas(schemas, promote_options="permissive")
+    return pa.unify_schemas(schemas, promote_options="permissive")
 
 
 def _is_numeric(kind: Any) -> bool:
-    return bool(_arrow().types.is_integer(kind) or _arrow().types.is_floating(kind))
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
 
 
 def _holds_vectors(column: Column) -> bool:

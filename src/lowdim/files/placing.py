@@ -4,14 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy.sparse as sp
 
 from lowdim.core.errors import InputError
+from lowdim.core.matrices import stacked
 from lowdim.core.types import Array
+from lowdim.core.words import counted, listed, unique
 from lowdim.files import columns
 from lowdim.files.matrices import Annotated
 from lowdim.files.options import Wanted
-from lowdim.files.table import Block, Source, counted, listed, unique
+from lowdim.files.table import Block, Source
 from lowdim.files.table_model import TableModel
 from lowdim.files.unpacking import blaming
 from lowdim.files.workbook import Workbook
@@ -85,8 +86,7 @@ class Placing:
         steps, estimator = self.model.preparation, self.model.estimator
         remedy = "Go on with --missing drop."
         parts, masks = zip(*(steps.apply(b, self.source.name, remedy) for b in blocks), strict=True)
-        X = sp.vstack(parts, format="csr") if sp.issparse(parts[0]) else np.concatenate(parts)
-        kept = np.concatenate(masks)
+        X, kept = stacked(parts), np.concatenate(masks)
         Y = np.full((len(kept), self.model.embedding_.shape[1]), np.nan)
         novelty = np.full(len(kept), np.nan)
         if kept.any():

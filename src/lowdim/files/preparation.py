@@ -7,12 +7,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from lowdim.core.errors import InputError, ParameterError, warn
-from lowdim.core.inputs import rows_per_block
+from lowdim.core.matrices import as_dense, rows_per_block
 from lowdim.core.threads import in_blocks
 from lowdim.core.types import Array, Matrix
 from lowdim.files.dataset import Dataset
 from lowdim.files.options import Missing, Scale
-from lowdim.files.spool import by_blocks
+from lowdim.files.spool import map_rows
 from lowdim.files.table import Block
 
 _SWAMPING_SHARE = 0.9
@@ -56,7 +56,7 @@ class Preparation:
             steps = replace(steps, centres=centres, spreads=spreads)
         if pca is None:
             return steps
-        mean, axes = _principal_axes(by_blocks(lambda X: _floats(steps._scaled(X)), X), pca, seed)
+        mean, axes = _principal_axes(map_rows(lambda X: _floats(steps._scaled(X)), X), pca, seed)
         return replace(steps, axes=axes, origin=axes @ mean)
 
     def apply(self, block: Block, name: str, remedy: str = _REMEDY) -> tuple[Matrix, Array]:
@@ -70,7 +70,7 @@ class Preparation:
         def prepare(X: Matrix) -> Matrix:
             return self._projected(self._scaled(self._filled(X) if block.gap else X))
 
-        return by_blocks(prepare, block.numbers, np.flatnonzero(kept), "Preparing"), kept
+        return map_rows(prepare, block.numbers, np.flatnonzero(kept), "Preparing"), kept
 
     def kept(self, block: Block) -> Array:
         """Which of a block's rows go into the map."""
@@ -90,7 +90,7 @@ class Preparation:
         if self.spreads is None:
             return X
         if self.centres is not None:
-            X = (X.toarray() if sp.issparse(X) else X) - self.centres
+            X = as_dense(X) - self.centres
         if not sp.issparse(X):
             return X / self.spreads
         return sp.csr_array((X.data / self.spreads[X.indices], X.indices, X.indptr), X.shape)
@@ -145,8 +145,7 @@ def _quantiles(X: Matrix, levels: list[float]) -> Array:
     by_columns = X.tocsc() if sp.issparse(X) else X
 
     def some(start: int, stop: int) -> Array:
-        part = by_columns[:, start:stop]
-        rows = np.array((part.toarray() if sp.issparse(part) else part).T, np.float64, order="C")
+        rows = np.array(as_dense(by_columns[:, start:stop]).T, np.float64, order="C")
         if np.isfinite(rows).all():
             return np.quantile(rows, levels, axis=1).T
         finite = [row[np.isfinite(row)] for row in rows]

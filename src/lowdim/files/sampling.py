@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
+from lowdim.core.samples import draw
 from lowdim.core.types import Array
 from lowdim.files import columns
 from lowdim.files.dataset import Dataset, warn_of_doubts
-from lowdim.files.labels import label_values
 from lowdim.files.options import Wanted
 from lowdim.files.table import Block, Source, joined
 from lowdim.files.unpacking import blaming
@@ -28,7 +28,7 @@ def read_sample(
     """The sample, and the number of rows in the table."""
     with blaming(source.name):
         head, count = source.head(), source.count()
-        rows = np.sort(np.random.default_rng(seed).choice(count, min(size, count), replace=False))
+        rows = draw(size, count, seed)
 
         def divided(reasons: dict[str, str]) -> tuple[list[str], Block]:
             embedded = [name for name in source.names if name not in reasons]
@@ -43,13 +43,7 @@ def read_sample(
             embedded, table = divided(reasons)
     if not wanted.columns:
         warn_of_doubts(embedded, reasons, table)
-    label = columns.label_column(source, wanted)
-    labels = None if label is None else label_values(table.carried[label], source.decimal)
-    described = source.decimal, tuple(source.remarks), source.anndata
-    data = Dataset(
-        source.name, table, tuple(embedded), source.named, reasons, labels, label, *described
-    )
-    return data, count
+    return Dataset.of(source, table, reasons, wanted, embedded), count
 
 
 def _among(blocks: Iterable[Block], rows: Array) -> Iterable[Block]:

@@ -8,10 +8,11 @@ from itertools import islice
 import numpy as np
 
 from lowdim.core.errors import InputError
+from lowdim.core.words import counted
 from lowdim.files.grid import Frame, Row, find_frame, is_blank
 from lowdim.files.numbers import decimal_mark, misspelled, numbers
 from lowdim.files.options import Spelling
-from lowdim.files.table import BLOCK_CELLS, Block, Column, Source, counted, first_gap
+from lowdim.files.table import BLOCK_CELLS, Block, Column, Source, first_gap
 
 _HEAD_CELLS = 50_000
 _HEAD_ROWS = 30
@@ -65,7 +66,7 @@ class Sheet(Source):
         """The rows from a line on, above which there are `count`."""
         rows = (row for row in self.rows() if row.line >= line)
         while some := list(islice(rows, max(BLOCK_CELLS // len(self.names), 16))):
-            yield self.block(some, range(count + 1, count + 1 + len(some)), embedded, carried)
+            yield self.block(some, count, embedded, carried)
             count += len(some)
 
     @cached_property
@@ -79,19 +80,16 @@ class Sheet(Source):
         return rows
 
     def block(
-        self,
-        rows: list[Row],
-        ordinals: Sequence[int],
-        embedded: Sequence[str],
-        carried: Sequence[str],
+        self, rows: list[Row], count: int, embedded: Sequence[str], carried: Sequence[str]
     ) -> Block:
+        """Some rows, above which there are `count`."""
         grid = self._grid(rows)
         cells = grid[:, self.positions(embedded)]
         values = np.empty(cells.shape)
 
         def describe(i: int, j: int) -> str:
             held = "is empty" if is_blank(cells[i, j]) else f"holds {str(cells[i, j])[:60]!r}"
-            return f"row {ordinals[i]} (line {rows[i].line}), column {embedded[j]!r} {held}"
+            return f"row {count + i + 1} (line {rows[i].line}), column {embedded[j]!r} {held}"
 
         for i, row in enumerate(cells.tolist() if embedded else ()):
             values[i] = numbers(row, self.decimal)

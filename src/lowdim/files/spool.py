@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from lowdim.core.inputs import rows_per_block
+from lowdim.core.matrices import rows_per_block
 from lowdim.core.threads import in_blocks
 from lowdim.core.types import Array, Matrix
 
@@ -26,7 +26,7 @@ def spool(shape: tuple[int, int], dtype: Any) -> Array:
         return np.asarray(np.memmap(file, dtype, "w+", shape=shape))
 
 
-def by_blocks(
+def map_rows(
     function: Callable[[Matrix], Matrix],
     X: Matrix,
     rows: Array | None = None,

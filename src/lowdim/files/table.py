@@ -1,17 +1,18 @@
 """What every reader offers: named columns, a look at their first cells, and blocks of rows."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Any, TypeAlias
 
 import numpy as np
+import pyarrow as pa
 import scipy.sparse as sp
 
-from lowdim.core.errors import InputError, LowdimError
+from lowdim.core.errors import InputError
+from lowdim.core.matrices import stacked
 from lowdim.core.types import Matrix
+from lowdim.core.words import listed
 from lowdim.files.options import Decimal
 
 Column: TypeAlias = Any  # a NumPy or Arrow array of cells, as the file holds them
@@ -74,16 +75,15 @@ class Source(ABC):
 
 
 def joined(blocks: Sequence[Block]) -> Block:
-    stack = sp.vstack if sp.issparse(blocks[0].numbers) else np.concatenate
     carried = {name: joined_column([b.carried[name] for b in blocks]) for name in blocks[0].carried}
     gap = next((block.gap for block in blocks if block.gap), None)
-    return Block(stack([block.numbers for block in blocks]), carried, gap)
+    return Block(stacked([block.numbers for block in blocks]), carried, gap)
 
 
 def joined_column(parts: Sequence[Column]) -> Column:
     if isinstance(parts[0], np.ndarray):
         return np.concatenate(parts)
-    return optional("pyarrow", "parquet").concat_arrays(parts)
+    return pa.concat_arrays(parts)
 
 
 def first_gap(numbers: Matrix) -> tuple[int, int] | None:
@@ -109,37 +109,3 @@ def typed_block(
 
 def numbered(count: int) -> list[str]:
     return [f"column{j + 1}" for j in range(count)]
-
-
-def unique(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
-    """The names, with _2, _3 and so on after those that repeat or are taken."""
-    names = list(names)
-    seen = Counter(taken)
-    used, out = {*names, *seen}, []
-    for name in names:
-        seen[name] += 1
-        if seen[name] > 1:
-            while f"{name}_{seen[name]}" in used:
-                seen[name] += 1
-            name = f"{name}_{seen[name]}"
-            used.add(name)
-        out.append(name)
-    return out
-
-
-def listed(names: Sequence[str], most: int = 8) -> str:
-    shown = [(name if name.isprintable() else repr(name)) or "(unnamed)" for name in names]
-    return ", ".join(shown if len(shown) <= most else [*shown[: most - 2], "...", shown[-1]])
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def optional(module: str, extra: str, user: str = "This format") -> Any:
-    try:
-        return import_module(module)
-    except ImportError:
-        raise LowdimError(
-            f"{user} needs {module.partition('.')[0]}: pip install 'lowdim[{extra}]'"
-        ) from None

@@ -11,8 +11,9 @@ from lowdim.core.inputs import check_input
 from lowdim.core.remote import is_remote
 from lowdim.core.threads import working
 from lowdim.core.types import Array
+from lowdim.core.words import listed
 from lowdim.files.preparation import Preparation
-from lowdim.files.table import listed, numbered, typed_block
+from lowdim.files.table import numbered, typed_block
 from lowdim.methods.base import Embedding
 
 

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from lowdim.core.errors import InputError
+from lowdim.core.extras import optional
+from lowdim.core.words import listed
 from lowdim.files.grid import Row
 from lowdim.files.numbers import numbers
 from lowdim.files.options import Spelling
 from lowdim.files.sheet import Sheet
-from lowdim.files.table import listed, optional
 
 
 class Workbook(Sheet):

@@ -13,19 +13,22 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
+import pyarrow as pa
+from pyarrow import parquet
 
 from lowdim.core.errors import InputError, ParameterError, warn
+from lowdim.core.extras import optional
+from lowdim.core.matrices import stacked
 from lowdim.core.types import Array
+from lowdim.core.words import counted, unique
 from lowdim.files.matrices import using_anndata
 from lowdim.files.numbers import number
 from lowdim.files.outputs import is_stream
-from lowdim.files.table import Block, Column, counted, optional, unique
+from lowdim.files.table import Block, Column
 from lowdim.files.unpacking import COMPRESSORS
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 _LIBRARIES = {
-    ".parquet": ("pyarrow.parquet", "parquet"),
     ".xlsx": ("xlsxwriter", "excel"),
     ".h5ad": ("anndata", "anndata"),
 }
@@ -68,7 +71,9 @@ class Format:
         suffix = Path(file.stem).suffix if compression else file.suffix
         if not suffix and is_stream(path):
             suffix = ".csv"
-        if suffix not in (_DELIMITERS if compression else (*_DELIMITERS, *_LIBRARIES, ".npy")):
+        if suffix not in (
+            _DELIMITERS if compression else (*_DELIMITERS, *_LIBRARIES, ".parquet", ".npy")
+        ):
             raise ParameterError(
                 f"{path} must end in .csv or .tsv (and perhaps .gz, .bz2 or .xz), "
                 ".parquet, .xlsx, .npy or .h5ad."
@@ -217,11 +222,10 @@ def _write_array(file: Path, blocks: Iterable[Mapped]) -> None:
 
 
 def _write_parquet(file: Path, blocks: Iterator[Mapped]) -> None:
-    arrow = optional("pyarrow", "parquet")
     tables = (
-        arrow.table(
+        pa.table(
             {
-                name: arrow.array(_of_one_type(cells), from_pandas=True)
+                name: pa.array(_of_one_type(cells), from_pandas=True)
                 if isinstance(cells, np.ndarray)
                 else cells
                 for name, cells in block.columns().items()
@@ -230,7 +234,7 @@ def _write_parquet(file: Path, blocks: Iterator[Mapped]) -> None:
         for block in blocks
     )
     first = next(tables)
-    with optional(*_LIBRARIES[".parquet"]).ParquetWriter(file, first.schema) as writer:
+    with parquet.ParquetWriter(file, first.schema) as writer:
         for table in chain([first], tables):
             writer.write_table(table.cast(first.schema))
 
@@ -244,8 +248,7 @@ def _write_anndata(
     with using_anndata() as anndata:
         names = list(rows[0].carried)
         if data is None:
-            stack = sp.vstack if sp.issparse(rows[0].numbers) else np.concatenate
-            data = anndata.AnnData(stack([block.numbers for block in rows]))
+            data = anndata.AnnData(stacked([block.numbers for block in rows]))
             data.var_names = pd.Index(list(features), dtype=object)
         else:
             names = [name for name in names[1:] if name not in {*data.obs, *data.var_names}]

@@ -5,10 +5,12 @@ ends in a few hops. An edge that is left over closes a long loop on weak evidenc
 """
 
 import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import minimum_spanning_tree
 
-from lowdim.core.kernels import inlined, kernel
+from lowdim.core.kernels import kernel
 from lowdim.core.types import Array, Sparse
-from lowdim.graph.edges import heads_of, with_weights
+from lowdim.graph.edges import heads_of, kernel_links, with_weights
 from lowdim.graph.parts import part_labels
 
 _TRUSTED = 1.25  # times the usual length. Less, and cracks run through evenly sampled sheets.
@@ -30,10 +32,10 @@ def short_circuits(graph: Sparse) -> Array:
     pieces = part_labels(with_weights(graph, accepted))
     joining = np.flatnonzero(pieces[heads] < pieces[tails])
     joining = joining[np.argsort(graph.data[joining], kind="stable")]
-    needed = joining[_spanning(pieces[heads[joining]], pieces[tails[joining]], pieces.max() + 1)]
+    needed = joining[_spanning(pieces[heads[joining]], pieces[tails[joining]])]
     accepted[needed] = accepted[mirror[needed]] = True
 
-    arrays = graph.indptr.astype(np.int64), tails.astype(np.int32), mirror.astype(np.int64)
+    arrays = *kernel_links(graph), mirror.astype(np.int64)
     for hops in 2, 3, _HOPS:
         # A search that meets more points than a sheet has within reach is in no thin manifold.
         while _accept_near(*arrays, accepted, hops, 60 * int(degrees.mean() + 1)):
@@ -41,22 +43,14 @@ def short_circuits(graph: Sparse) -> Array:
     return ~accepted
 
 
-@inlined
-def _root(parents: Array, piece: int) -> int:
-    while parents[piece] != piece:
-        parents[piece] = parents[parents[piece]]
-        piece = parents[piece]
-    return piece
-
-
-@kernel
-def _spanning(heads: Array, tails: Array, size: int) -> Array:
-    """Kruskal's choice among edges that are sorted by length."""
-    parents, chosen = np.arange(size), np.zeros(len(heads), np.bool_)
-    for edge in range(len(heads)):
-        a, b = _root(parents, heads[edge]), _root(parents, tails[edge])
-        chosen[edge], parents[a] = a != b, b
-    return chosen
+def _spanning(heads: Array, tails: Array) -> Array:
+    """The places of a spanning forest's edges, among edges that are sorted by length."""
+    size = tails.max(initial=0) + 1
+    first = np.unique(heads * size + tails, return_index=True)[1]
+    ends = heads[first].astype(np.int32), tails[first].astype(np.int32)
+    return (
+        minimum_spanning_tree(sp.csr_array((first + 1.0, ends), (size, size))).data.astype(int) - 1
+    )
 
 
 @kernel

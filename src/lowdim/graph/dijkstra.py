@@ -42,10 +42,8 @@ def _drop_first(queue: Any, count: int) -> int:
         child = right if keys[np.uint64(right)] < keys[np.uint64(left)] else left
         if keys[np.uint64(child)] >= key:
             break
-        keys[np.uint64(at)], points[np.uint64(at)] = (
-            keys[np.uint64(child)],
-            points[np.uint64(child)],
-        )
+        keys[np.uint64(at)] = keys[np.uint64(child)]
+        points[np.uint64(at)] = points[np.uint64(child)]
         at = child
     keys[at], points[at] = key, point
     return count
@@ -87,13 +85,7 @@ def fill_rows(graph: Any, sources: Array, out: Array, start: int, stop: int) -> 
 
 @kernel
 def repair_rows(
-    graph: Any,
-    removed: Any,
-    added: Any,
-    known: int,
-    out: Array,
-    start: int,
-    stop: int,
+    graph: Any, removed: Any, added: Any, known: int, out: Array, start: int, stop: int
 ) -> None:
     """Update rows that are right for the first `known` points of an earlier graph.
 

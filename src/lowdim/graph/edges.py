@@ -38,10 +38,13 @@ def lengths(neighbors: Neighbors, mutual: bool = False) -> Sparse:
     return graph.minimum(back) if mutual else graph.maximum(back)
 
 
+def kernel_links(graph: Sparse) -> tuple[Array, Array]:
+    """A graph's pattern in the form that kernels take: wide offsets, narrow points."""
+    return graph.indptr.astype(np.int64), graph.indices.astype(np.int32, copy=False)
+
+
 def kernel_rows(graph: Sparse, dtype: Any = np.float32) -> tuple[Array, Array, Array]:
-    """A graph in the one form that kernels are compiled for: wide offsets, narrow points."""
-    indices = graph.indices.astype(np.int32, copy=False)
-    return graph.indptr.astype(np.int64), indices, graph.data.astype(dtype, copy=False)
+    return *kernel_links(graph), graph.data.astype(dtype, copy=False)
 
 
 def heads_of(graph: Sparse) -> Array:
@@ -107,10 +110,8 @@ def _merge(
         for r in range(count):
             places[there[1][first + r]] = r + 1
             if len(data):
-                indices[base + r], data[base + r] = (
-                    there[1][first + r],
-                    of_sum * there[2][first + r],
-                )
+                indices[base + r] = there[1][first + r]
+                data[base + r] = of_sum * there[2][first + r]
         for entry in range(back[0][row], back[0][row + 1]):
             place, value = places[back[1][entry]], back[2][entry]
             if len(data) and place:

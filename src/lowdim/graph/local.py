@@ -3,7 +3,6 @@
 import numpy as np
 
 from lowdim.core.types import Array
-from lowdim.neighbors.metrics import EUCLIDEAN, Metric
 from lowdim.neighbors.points import Points
 from lowdim.neighbors.shortlist import Neighbors
 
@@ -17,20 +16,16 @@ def local_grams(points: Points, neighbors: Neighbors) -> Array:
     between = points.space.measure(points.batch(indices.ravel().clip(min=0)), indices.repeat(k, 0))
     squares = np.square(np.where(indices < 0, 0, neighbors.distances), dtype=np.float64)
     between = np.square(between).reshape(count, k, k)
-    if is_angular(points):  # half a squared chord, and the chords are Euclidean
+    if points.is_angular:  # half a squared chord, and the chords are Euclidean
         squares, between = np.sqrt(squares), np.sqrt(between)
     grams = (squares[:, :, None] + squares[:, None, :] - between) / 2
     present = indices >= 0
     return np.where(np.isfinite(grams) & present[:, :, None] & present[:, None, :], grams, 0)
 
 
-def is_angular(points: Points) -> bool:
-    return isinstance(points.metric[0], Metric) and points.metric[0].is_angular
-
-
 def has_true_grams(points: Points) -> bool:
     """Whether those products are sure to be positive semidefinite."""
-    return points.metric[0] == Metric(EUCLIDEAN) or is_angular(points)
+    return points.is_euclidean or points.is_angular
 
 
 def lines_per_block(points: Points, k: int) -> int:

@@ -6,6 +6,7 @@ from scipy.spatial.distance import cdist
 from lowdim.core.errors import warn
 from lowdim.core.kernels import kernel
 from lowdim.core.types import Array, Sparse
+from lowdim.graph.edges import kernel_links
 
 _MOST_SEPARATED = 300  # smaller parts than these may overlap
 
@@ -13,7 +14,7 @@ _MOST_SEPARATED = 300  # smaller parts than these may overlap
 def part_labels(graph: Sparse) -> Array:
     """Number the parts of a graph, whose edges count both ways, from the largest down."""
     parents = np.arange(graph.shape[0])
-    _join(graph.indptr.astype(np.int64), graph.indices, parents)
+    _join(*kernel_links(graph), parents)
     labels = np.unique(parents, return_inverse=True)[1]
     _, first, sizes = np.unique(labels, return_index=True, return_counts=True)
     return np.argsort(np.lexsort((first, -sizes)))[labels]

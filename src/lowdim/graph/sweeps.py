@@ -11,8 +11,9 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from scipy.sparse.csgraph import depth_first_order, minimum_spanning_tree
 
+from lowdim.core.instructions import Code, instruction
 from lowdim.core.kernels import kernel
-from lowdim.core.lanes import WIDTH, Code, instruction
+from lowdim.core.lanes import WIDTH
 from lowdim.core.threads import in_blocks
 from lowdim.core.types import Array, Sparse
 from lowdim.graph.dijkstra import from_source, new_queue

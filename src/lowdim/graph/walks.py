@@ -8,13 +8,13 @@ import numpy as np
 from lowdim.core.kernels import kernel
 from lowdim.core.threads import in_blocks
 from lowdim.core.types import Array, Sparse
-from lowdim.graph.edges import kernel_rows
+from lowdim.graph.edges import kernel_links, kernel_rows
 
 
 def level_sizes(graph: Sparse) -> Array:
     """How many points are 0, 1, 2, … hops from the first."""
     sizes = np.zeros(graph.shape[0] + 1, np.int64)
-    _levels(graph.indptr.astype(np.int64), graph.indices, sizes)
+    _levels(*kernel_links(graph), sizes)
     return sizes[sizes > 0]
 
 
@@ -54,9 +54,7 @@ def _average(rows: Any, Y: Array, out: Array, start: int, stop: int) -> None:
             x, y, total = Y[point, left], Y[point, right], np.float32(1)
             for edge in range(np.uint64(indptr[point]), np.uint64(indptr[point + 1])):
                 other, weight = np.uint32(indices[edge]), weights[edge]
-                x, y, total = (
-                    x + weight * Y[other, left],
-                    y + weight * Y[other, right],
-                    total + weight,
-                )
+                x = x + weight * Y[other, left]
+                y = y + weight * Y[other, right]
+                total = total + weight
             out[point, left], out[point, right] = x / total, y / total

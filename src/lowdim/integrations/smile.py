@@ -1,7 +1,6 @@
 """Estimators from the option keys of the Java library SMILE, and back."""
 
 import configparser
-import difflib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +11,7 @@ import numpy as np
 import lowdim
 from lowdim.core import parameters
 from lowdim.core.errors import InputError, ParameterError, warn
+from lowdim.core.words import hint
 from lowdim.methods.names import METHODS, method_of
 
 
@@ -171,10 +171,8 @@ def _values(properties: Mapping[str, Any], family: _Family) -> dict[str, Any]:
         if (key := str(whole).removeprefix(family.prefix)) == str(whole):
             continue
         if key not in family.keys:
-            hints = [f" Did you mean {k}?" for k in difflib.get_close_matches(key, family.keys, 1)]
-            raise ParameterError(
-                f"{whole} is not a key.{''.join(hints)} The keys are {', '.join(family.keys)}."
-            )
+            advice = f"{hint(key, family.keys)} The keys are {', '.join(family.keys)}."
+            raise ParameterError(f"{whole} is not a key.{advice}")
         values[key] = _typed(whole, value, type(family.keys[key][1]))
     return values
 

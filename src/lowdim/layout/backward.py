@@ -1,9 +1,9 @@
 """From places in a map back to features, as blends of the points that lie around them."""
 
 import numpy as np
-import scipy.sparse as sp
 from scipy.spatial import KDTree
 
+from lowdim.core.matrices import as_dense
 from lowdim.core.threads import in_blocks
 from lowdim.core.types import Array, Matrix
 from lowdim.graph.edges import directed
@@ -24,11 +24,11 @@ def blended_rows(Y: Array, coordinates: Array, rows: Matrix) -> Array:
         weights = _weights(coordinates[indices] - Y[start:stop, None])
         used, local = np.unique(indices, return_inverse=True)  # converts only these to float64
         blend = directed(local.reshape(indices.shape), weights, len(used)) @ rows[used]
-        out[start:stop] = blend.toarray() if sp.issparse(blend) else blend
+        out[start:stop] = as_dense(blend)
 
     in_blocks(work, len(Y), 512)
-    ends = [rows.min(axis=0), rows.max(axis=0)]  # so counts, say, never come back negative
-    low, high = (end.toarray().ravel() if sp.issparse(end) else end for end in ends)
+    # So counts, say, never come back negative.
+    low, high = (as_dense(end).ravel() for end in (rows.min(axis=0), rows.max(axis=0)))
     return out.clip(low, high, out=out)
 
 

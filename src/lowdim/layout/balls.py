@@ -67,10 +67,8 @@ def _split(table: Array, order: Array, leaves: int) -> None:
             for axis in range(table.shape[1]):
                 least = most = table[order[low], axis]
                 for at in range(low, high + 1, (high - low) // 32 + 1):
-                    least, most = (
-                        min(least, table[order[at], axis]),
-                        max(most, table[order[at], axis]),
-                    )
+                    least = min(least, table[order[at], axis])
+                    most = max(most, table[order[at], axis])
                 if most - least > extent:
                     widest, extent = axis, most - least
             for at in range(low, high + 1):

@@ -32,10 +32,8 @@ class Mesh:
         """Compute φ for points inside a box, and return its sum over them."""
         spacing, nodes = planned = plan(high - low)
         if planned != self.planned:
-            self.planned, self.padded = (
-                planned,
-                [fft.next_fast_len(2 * side, True) for side in nodes],
-            )
+            self.planned = planned
+            self.padded = [fft.next_fast_len(2 * side, True) for side in nodes]
             self.spectrum = _kernel_spectrum(self.padded, spacing)
         self.frame = np.array([*low, 1 / spacing], np.float32)
         masses = np.zeros(nodes, np.float32)
@@ -71,12 +69,10 @@ def _locate(table: Array, point: int, axis: Any, frame: Array, spline: Array) ->
     position = (table[point, axis] - frame[axis]) * frame[2]
     node = np.int64(position)
     t, at = splat(position - np.float32(node)), 4 * WIDTH * axis
-    a, b, c, d = (
-        load(spline, at),
-        load(spline, at + 16),
-        load(spline, at + 32),
-        load(spline, at + 48),
-    )
+    a = load(spline, at)
+    b = load(spline, at + 16)
+    c = load(spline, at + 32)
+    d = load(spline, at + 48)
     return node, a + t * (b + t * (c + t * d)), b + t * (2 * c + t * (3 * d))
 
 

@@ -9,7 +9,7 @@ from lowdim.core.types import Array
 from lowdim.layout import mesh
 from lowdim.layout.balls import Balls
 
-METHODS = ("auto", "exact", "barnes_hut", "fft")
+REPULSIONS = ("auto", "exact", "barnes_hut", "fft")
 _ANGLE = 0.25  # keeps the force within about 3 %, as the mesh does
 _NODES_A_POINT = 10  # with more nodes than this, the transforms cost more than the tree
 _REGROUP_EVERY = 10

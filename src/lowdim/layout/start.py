@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lowdim.core.distinct import Distinct, fingerprints
+from lowdim.core.distinct import Distinct
 from lowdim.core.errors import InputError, ParameterError
-from lowdim.core.inputs import check_input
+from lowdim.core.maps import check_map
 from lowdim.core.parameters import choice
+from lowdim.core.samples import evenly
 from lowdim.core.types import Array, Sparse
 from lowdim.graph.parts import members_of, part_means, pushed_apart, subgraph
 from lowdim.graph.walks import smoothed
@@ -31,16 +32,12 @@ def check_init(init: Any, n_components: int, names: tuple[str, ...] = NAMES) -> 
     if isinstance(init, str) or init is None:
         return choice("init", init, names, "an array")
     try:
-        data = check_input(init)
-        fingerprints(data)
+        start = check_map(init, name="init")
     except InputError as error:
-        raise ParameterError(f"init is not a table of coordinates: {error}") from None
-    if data.values.shape[1] != n_components or not isinstance(data.values, np.ndarray):
-        raise ParameterError(
-            f"init must be dense with n_components={n_components} columns; "
-            f"its shape is {data.values.shape}."
-        )
-    return data.values.astype(np.float64)
+        raise ParameterError(str(error)) from None
+    if start.shape[1] != n_components:
+        raise ParameterError(f"init has {start.shape[1]} columns, but {n_components=}.")
+    return start
 
 
 def given_start(init: Array, distinct: Distinct) -> Array:
@@ -76,7 +73,7 @@ def named_start(
 
 
 def _edge_length(Y: Array, graph: Sparse) -> float:
-    sample = np.arange(0, len(Y), len(Y) // 1024 + 1)
+    sample = evenly(1024, len(Y))
     edges = graph[sample].tocoo()
     return float(np.linalg.norm(Y[sample[edges.row]] - Y[edges.col], axis=1).mean())
 

@@ -108,10 +108,8 @@ class Layout:
         fixed: Array | None = None,
     ) -> None:
         self.graph, self.forces, self.epochs = graph, forces, epochs
-        self.seed, self.is_fixed = (
-            int(np.random.default_rng(seed).integers(1 << 62)),
-            fixed is not None,
-        )
+        self.seed = int(np.random.default_rng(seed).integers(1 << 62))
+        self.is_fixed = fixed is not None
         order, self.place = lane_order(degrees_of(graph), start)
         self.edges = Edges.of(graph, order, self.place if fixed is None else np.arange(len(fixed)))
         # The kernel works in units of the spread, so that its constants suit any.
@@ -187,10 +185,8 @@ def _epoch(
     a, b, rate, unbias = scalars[0], scalars[1], scalars[2], scalars[3]
     heads, push, mean, variance = movers
     bounds, tails, weights = edges
-    offsets, force = (
-        scratch(axes),
-        scratch(axes),
-    )
+    offsets = scratch(axes)
+    force = scratch(axes)
     for block in range(start, stop):
         at = block * len(axes) * WIDTH
         for axis in range(len(axes)):

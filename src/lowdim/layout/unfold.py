@@ -4,6 +4,7 @@ import numpy as np
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial.distance import pdist, squareform
 
+from lowdim.core.samples import draw
 from lowdim.core.types import Array, Sparse
 from lowdim.graph.edges import with_weights
 from lowdim.graph.walks import level_sizes
@@ -21,7 +22,7 @@ def could_be_flat(graph: Sparse, n_components: int) -> bool:
 def unfold(graph: Sparse, n_components: int, rng: np.random.Generator) -> tuple[Array, float]:
     """Coordinates for a connected graph, and the residual variance of its geodesics in them."""
     size = graph.shape[0]
-    seeds = rng.choice(size, min(size, _REGIONS), replace=False)
+    seeds = draw(_REGIONS, size, rng)
     # Weak edges are long, so that paths avoid the few that jump between a sheet's folds.
     strength = np.clip(graph.data / graph.data.max(), 0.01, 0.5).astype(np.float64)
     lengths = with_weights(graph, strength**-3)

@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from lowdim.core import parameters
 from lowdim.core.distinct import fingerprints
 from lowdim.core.errors import InputError, ParameterError, warn
-from lowdim.core.inputs import Input, check_input, float_rows
+from lowdim.core.inputs import Input, check_input
+from lowdim.core.maps import check_map
 from lowdim.core.progress import progress
 from lowdim.core.remote import is_remote, refuse_to_gather, remote
 from lowdim.core.threads import working
@@ -163,14 +164,10 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def _check_map(self, X: Any) -> Array:
         """Coordinates in the fitted map, as an argument."""
         check_is_fitted(self)
-        with working(self.n_jobs):
-            data = check_input(X)
-            fingerprints(data)
-        if data.values.shape[1] != self._coordinates.shape[1]:
-            raise InputError(
-                f"X has {data.values.shape[1]} columns, and the map {self._coordinates.shape[1]}."
-            )
-        return float_rows(data.values, slice(None)).astype(np.float64)
+        Y, width = check_map(X, name="X"), self._coordinates.shape[1]
+        if Y.shape[1] != width:
+            raise InputError(f"X has {Y.shape[1]} columns, and the map {width}.")
+        return Y
 
     def _keep(self, points: Points, coordinates: Array) -> None:
         self._points, self._coordinates = replace(points, given=None), coordinates

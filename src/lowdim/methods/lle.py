@@ -15,7 +15,7 @@ from lowdim.methods.base import Embedding
 from lowdim.neighbors.points import Points
 from lowdim.neighbors.space import Batch
 from lowdim.spectral.atlas import POLICIES, Atlas, Division
-from lowdim.spectral.lle import METHODS, LinearChart
+from lowdim.spectral.lle import VARIANTS, LinearChart
 from lowdim.spectral.scaling import warn_of_zero_columns
 
 
@@ -87,10 +87,8 @@ class LocallyLinearEmbedding(Embedding):
         self.verbose = verbose
 
     def _check(self, n_components: int) -> _Settings:
-        k, method = (
-            parameters.integer("n_neighbors", self.n_neighbors),
-            parameters.choice("method", self.method, METHODS),
-        )
+        k = parameters.integer("n_neighbors", self.n_neighbors)
+        method = parameters.choice("method", self.method, VARIANTS)
         terms = n_components * (n_components + 3) // 2
         least = {"standard": 1, "modified": n_components + 1, "ltsa": n_components + 2}.get(
             method, terms + 1

@@ -117,10 +117,8 @@ class MDS(Embedding):
         self, points: Points, settings: StressSettings, seed: int, weights: Any = None
     ) -> Array:
         weights = None if weights is None else check_weights(weights, len(points.distinct.point_of))
-        best, unit = (
-            minimize_stress(points, settings, self.init, self.callback, seed, weights),
-            points.space.unit,
-        )
+        best = minimize_stress(points, settings, self.init, self.callback, seed, weights)
+        unit = points.space.unit
         self._map, self.n_iter_ = best.model, best.n_iter
         self.stress_ = best.normalized if self._normalizes else best.stress * unit * unit
         return best.model.of_all(points) * unit

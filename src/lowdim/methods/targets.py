@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from lowdim.core.distinct import Distinct
-from lowdim.core.errors import InputError, warn
-from lowdim.core.inputs import check_input, float_rows
+from lowdim.core.errors import warn
+from lowdim.core.maps import check_map
 from lowdim.core.types import Array
 from lowdim.graph.guided import Targets
 from lowdim.quality.labels import Classes, as_classes, classes_or_values, one_a_row
@@ -28,7 +28,8 @@ def targets_of(y: Any, metric: str, distinct: Distinct) -> Targets | None:
     if isinstance(y, Classes):
         targets = Targets(_shared_classes(y, distinct), 0)
     else:
-        targets = Targets(_mean_values(_numbers(y, n_rows), distinct), _ORDERS.get(metric, 2))
+        values = check_map(y, n_rows, "y", gaps=True)
+        targets = Targets(_mean_values(values, distinct), _ORDERS.get(metric, 2))
     known = targets.values[~np.isnan(targets.values[:, 0])]
     if (known != known[:1]).any():
         return targets
@@ -45,19 +46,6 @@ def _shared_classes(classes: Classes, distinct: Distinct) -> Array:
     np.fmin.at(least, distinct.point_of, codes)
     np.fmax.at(most, distinct.point_of, codes)
     return np.where(least == most, least, np.nan)[:, None]
-
-
-def _numbers(y: Any, n_rows: int) -> Array:
-    try:
-        values = float_rows(check_input(y[:, None] if np.ndim(y) == 1 else y).values, slice(None))
-    except InputError as error:
-        raise InputError(f"y is not a table of numbers: {error}".replace("X ", "it ", 1)) from None
-    if len(values) != n_rows:
-        raise InputError(f"y has {len(values)} rows, but X has {n_rows}.")
-    if np.isinf(values).any():
-        row = np.argwhere(np.isinf(values))[0, 0]
-        raise InputError(f"y holds infinity at row {row}. Mark an unknown target with NaN.")
-    return values.astype(np.float64)
 
 
 def _mean_values(values: Array, distinct: Distinct) -> Array:

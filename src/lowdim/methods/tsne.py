@@ -16,7 +16,7 @@ from lowdim.graph.gaussian import conditionals
 from lowdim.graph.parts import part_labels, warn_of_parts
 from lowdim.layout.balls import Balls
 from lowdim.layout.loop import Callback, check_callback, optimize
-from lowdim.layout.repulsion import METHODS
+from lowdim.layout.repulsion import REPULSIONS
 from lowdim.layout.start import check_init, given_start, named_start
 from lowdim.layout.tsne import Descent, Schedule
 from lowdim.layout.tsne_rows import place_rows
@@ -140,10 +140,8 @@ class TSNE(Embedding):
     def _check(self, n_components: int) -> _Settings:
         check_callback(self.callback)
         check_init(self.init, n_components)
-        max_iter, switch = (
-            parameters.integer("max_iter", self.max_iter, 0),
-            self.momentum_switch_iter,
-        )
+        max_iter = parameters.integer("max_iter", self.max_iter, 0)
+        switch = self.momentum_switch_iter
         automatic = isinstance(self.learning_rate, str) and self.learning_rate == "auto"
         schedule = Schedule(
             parameters.number("early_exaggeration", self.early_exaggeration, 1, 1e6),
@@ -157,7 +155,7 @@ class TSNE(Embedding):
             parameters.number("min_grad_norm", self.min_grad_norm),
             parameters.integer("n_iter_without_progress", self.n_iter_without_progress),
         )
-        method = parameters.choice("method", self.method, METHODS)
+        method = parameters.choice("method", self.method, REPULSIONS)
         if method == "fft" and n_components != 2:
             raise ParameterError("method='fft' needs n_components=2. Use method='auto'.")
         return _Settings(n_components, _perplexities(self.perplexity), max_iter, method, schedule)

@@ -8,7 +8,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from lowdim.core.errors import InputError
-from lowdim.core.inputs import Input, float_rows
+from lowdim.core.inputs import Input
+from lowdim.core.matrices import float_rows
+from lowdim.core.samples import evenly
 from lowdim.core.types import Array, Matrix
 from lowdim.neighbors.raw import raw_rows
 from lowdim.neighbors.space import Batch, measure_all, points_of, unit_scale
@@ -28,7 +30,7 @@ class CustomFeatures:
         cls, data: Input, which: Array, function: Callable[..., float], arguments: dict[str, Any]
     ) -> "CustomFeatures":
         space = cls(function, arguments, 1.0, raw_rows(data, which, sp.issparse(data.values)))
-        sample = np.arange(0, len(which), max(len(which) // 8, 1))
+        sample = evenly(12, len(which))
         distances = measure_all(space, points_of(space, sample), sample)
         return replace(space, unit=1 / unit_scale(distances[np.triu_indices(len(sample), 1)]))
 

@@ -7,9 +7,9 @@ import numpy as np
 from lowdim.core import parameters
 from lowdim.core.errors import InputError
 from lowdim.core.inputs import check_input
+from lowdim.core.samples import draw
 from lowdim.core.threads import working
 from lowdim.core.types import Array
-from lowdim.neighbors.metrics import Metric
 from lowdim.neighbors.points import Points
 
 _SAMPLE = 5000
@@ -37,12 +37,12 @@ def intrinsic_dimension(
     2
     """
     k = parameters.integer("n_neighbors", n_neighbors, 2)
-    rng = np.random.default_rng(parameters.seed(random_state))
+    seed = parameters.seed(random_state)
     with working(n_jobs):
         points = Points.of(check_input(X), metric, metric_params, method="exact")
         if len(points) < 3:
             raise InputError(f"X has {len(points)} distinct rows, and at least 3 are needed.")
-        sample = points.batch(rng.permutation(len(points))[:_SAMPLE])
+        sample = points.batch(draw(_SAMPLE, len(points), seed))
         return likeliest_dimension(points, points.query(sample, min(k, len(points) - 1)).distances)
 
 
@@ -53,6 +53,5 @@ def likeliest_dimension(points: Points, distances: Array) -> float:
         logs = np.log(np.fmax.reduce(usable, axis=1, keepdims=True) / usable)
     known = np.isfinite(logs)
     count = int(known.sum() - known.any(axis=1).sum())  # the last neighbour tells nothing
-    is_squared = isinstance(points.metric[0], Metric) and points.metric[0].is_angular
-    total = float(logs[known].sum()) / (2 if is_squared else 1)
+    total = float(logs[known].sum()) / (2 if points.is_angular else 1)
     return count / total if total > 0 else float("inf")

@@ -8,15 +8,15 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.spatial.distance import pdist, squareform
 
-from lowdim.core.inputs import Input, float_rows, rows_per_block
+from lowdim.core.inputs import Input
 from lowdim.core.kernels import kernel
+from lowdim.core.matrices import csr_arrays, float_rows, rows_per_block
 from lowdim.core.threads import in_blocks
 from lowdim.core.types import Array, Matrix, Sparse
 from lowdim.neighbors import metrics
 from lowdim.neighbors.metrics import CORRELATION, EUCLIDEAN, HAMMING, JACCARD, Metric
-from lowdim.neighbors.space import Batch, unit_scale
+from lowdim.neighbors.space import FARTHEST, Batch, unit_scale
 
-_FARTHEST = 2.0**50  # in typical spreads; sums of squares then stay finite in float32
 _SMALL_CELLS = 1 << 21  # below this, float64 costs next to nothing
 _SAMPLE = 64
 
@@ -65,7 +65,7 @@ class DenseFeatures:
         metrics.measure_squared(*arrays)
         return np.sqrt(out, out=out) if self.metric.code == EUCLIDEAN else out
 
-    def _convert(self, data: Input, which: Array, limit: float = _FARTHEST) -> tuple[Array, Array]:
+    def _convert(self, data: Input, which: Array, limit: float = FARTHEST) -> tuple[Array, Array]:
         rows = np.empty((len(which), len(self.centre)), self.rows.dtype)
         reach = np.empty(len(which))
 
@@ -117,18 +117,13 @@ class SparseFeatures:
 
     def measure(self, batch: Batch, candidates: Array) -> Array:
         out = np.empty(candidates.shape)
-        arrays = parts(batch.rows), batch.which, parts(self.rows), candidates, out
+        arrays = csr_arrays(batch.rows), batch.which, csr_arrays(self.rows), candidates, out
         metrics.measure_sparse(self.metric.code, self.parameter, *arrays)
         return out
 
 
 def fit_features(data: Input, which: Array, metric: Metric) -> DenseFeatures | SparseFeatures:
     return (SparseFeatures if sp.issparse(data.values) else DenseFeatures).fit(data, which, metric)
-
-
-def parts(matrix: Sparse) -> tuple[Array, Array, Array]:
-    """A compressed matrix as kernels take it."""
-    return matrix.indptr, matrix.indices, matrix.data
 
 
 def _spread_over(which: Array) -> Array:
@@ -220,7 +215,7 @@ def _subtract(rows: Sparse, centre: Sparse) -> Sparse:
 def _rescale(rows: Matrix, scale: float) -> Any:
     rows.sort_indices()
     with np.errstate(over="ignore"):
-        rows.data = (rows.data * scale).clip(-_FARTHEST, _FARTHEST)
+        rows.data = (rows.data * scale).clip(-FARTHEST, FARTHEST)
     if max(rows.nnz, rows.shape[1]) < 2**31:  # one index type, so that kernels compile once
         rows.indices, rows.indptr = rows.indices.astype(np.int32), rows.indptr.astype(np.int32)
     return rows

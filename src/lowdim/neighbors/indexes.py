@@ -56,7 +56,7 @@ class Indexes:
             return tree.Tree(self.space.rows, self.tree_order)
         if self.size**2 * self.pair_cost < 2e8:
             return None
-        if self.is_euclidean:
+        if self.ranks_as_euclidean:
             return self.approximate
         if isinstance(self.space, SparseFeatures) and self.space.metric.code != CHEBYSHEV:
             return self.approximate
@@ -72,12 +72,12 @@ class Indexes:
         return 15 if isinstance(self.space, Distances) else 15 + 5 * self.space.rows.nnz / self.size
 
     @property
-    def is_euclidean(self) -> bool:
+    def ranks_as_euclidean(self) -> bool:
         return isinstance(self.space, DenseFeatures) and self.space.metric.ranks_as_euclidean
 
     @property
     def round_cost(self) -> float:
-        return DESCENT_LENGTH * self.pair_cost * (0.6 if self.is_euclidean else 1) + 4000
+        return DESCENT_LENGTH * self.pair_cost * (0.6 if self.ranks_as_euclidean else 1) + 4000
 
     @cached_property
     def exact_cost(self) -> float:
@@ -102,8 +102,7 @@ class Indexes:
         if block.are_points:
             block = block._replace(rows=features.rows)
         elif features is not self.space:
-            rows = features.encode(Input(block.rows, None), block.which)
-            block = Batch(rows, np.arange(len(block.which)), False)
+            block = Batch.of_new(features.encode(Input(block.rows, None), block.which))
         return self.approximate.propose(block, *effort)
 
     def cost(self, effort: Effort) -> float:

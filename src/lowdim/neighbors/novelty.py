@@ -5,6 +5,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from lowdim.core.inputs import Input
+from lowdim.core.samples import draw
 from lowdim.core.types import Array
 from lowdim.neighbors.points import Points
 from lowdim.neighbors.raw import RawFeatures
@@ -36,9 +37,7 @@ def novelty_of(points: Points, data: Input, which: Array) -> Array:
 def _usual_limit(points: Points) -> float:
     if len(points) < 2:
         return 0.0
-    rng = np.random.default_rng(0)
-    sample = np.sort(rng.choice(len(points), min(_SAMPLE, len(points)), replace=False))
-    gaps = _gaps(points, points.batch(sample))
+    gaps = _gaps(points, points.batch(draw(_SAMPLE, len(points), 0)))
     gaps = gaps[np.isfinite(gaps)]
     return float(np.quantile(gaps, _USUAL_SHARE, method="higher")) if len(gaps) else 0.0
 

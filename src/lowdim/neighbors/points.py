@@ -9,12 +9,13 @@ import scipy.sparse as sp
 from lowdim.core.distinct import Distinct, fingerprints
 from lowdim.core.errors import InputError, ParameterError, warn
 from lowdim.core.inputs import Input, check_same_columns
+from lowdim.core.matrices import as_dense, stacked
 from lowdim.core.memory import require_memory
 from lowdim.core.threads import in_blocks
 from lowdim.core.types import Array, Matrix
 from lowdim.neighbors.custom import CustomFeatures
 from lowdim.neighbors.features import DenseFeatures, SparseFeatures, fit_features
-from lowdim.neighbors.metrics import check_metric
+from lowdim.neighbors.metrics import EUCLIDEAN, Metric, check_metric
 from lowdim.neighbors.precomputed import Distances
 from lowdim.neighbors.raw import RawFeatures, raw_rows
 from lowdim.neighbors.search import Search
@@ -22,6 +23,7 @@ from lowdim.neighbors.shortlist import Neighbors
 from lowdim.neighbors.space import Batch, Space, measure_all, points_of
 
 RAW = ("raw",)  # in place of a metric: keep the rows as they are
+MOST_ROWS = 2**31 - 1  # points are numbered in 32 bits
 _SMALLER = "Fit a sample of the rows and transform the rest, or use fewer columns or neighbours."
 
 
@@ -70,7 +72,8 @@ class Points:
         """
         if k >= len(self) and name:
             warn(f"{name}={k} was lowered to {len(self) - 1}: X has {len(self)} distinct rows.")
-        k = min(k, len(self) - 1)
+        if not (k := min(k, len(self) - 1)):
+            return Neighbors(np.empty((1, 0), np.int32), np.empty((1, 0)))
         work = f"A map of {len(self):,} rows with {k} neighbours each"
         require_memory(len(self) * (k * edge_bytes + 150), work, _SMALLER)
         if self.given is None:
@@ -91,12 +94,15 @@ class Points:
 
     def query_among(self, members: Array, batch: Batch, k: int) -> Neighbors:
         """The nearest of only some of the points. It copies them, so it is for rare rows."""
-        rows, asked = self.space.rows[members], batch.rows[batch.which]
-        if self.is_precomputed:
-            rows, asked = rows[:, members], asked[:, members]
-        found = self.with_rows(rows).query(Batch(asked, np.arange(len(batch.which)), False), k)
+        asked = batch.rows[batch.which]
+        asked = asked[:, members] if self.is_precomputed else asked
+        found = self.subset(members).query(Batch.of_new(asked), k)
         indices = np.where(found.indices < 0, -1, members[found.indices]).astype(np.int32)
         return Neighbors(indices, found.distances)
+
+    def subset(self, members: Array, distinct: Distinct | None = None) -> "Points":
+        rows = self.space.rows[members]
+        return self.with_rows(rows[:, members] if self.is_precomputed else rows, distinct)
 
     def with_rows(self, rows: Matrix, distinct: Distinct | None = None) -> "Points":
         """Other points in the same working units."""
@@ -114,8 +120,7 @@ class Points:
         fresh = distinct.first[len(self) :] - len(self.distinct.point_of)
         rows = self.space.rows
         if len(fresh):
-            both = rows, self.space.encode(data, fresh)
-            rows = sp.vstack(both, format="csr") if sp.issparse(rows) else np.concatenate(both)
+            rows = stacked([rows, self.space.encode(data, fresh)])
         return self.with_rows(rows, distinct)
 
     def with_recall(self, recall: float) -> "Points":
@@ -128,8 +133,16 @@ class Points:
 
     @property
     def is_serial(self) -> bool:
-        """A callable holds the GIL, and may not be safe to call from two threads."""
-        return isinstance(self.space, CustomFeatures)
+        return self.search.is_serial
+
+    @property
+    def is_euclidean(self) -> bool:
+        return self.metric[0] == Metric(EUCLIDEAN)
+
+    @property
+    def is_angular(self) -> bool:
+        """Whether a working distance is a squared chord between directions."""
+        return isinstance(self.metric[0], Metric) and self.metric[0].is_angular
 
     @property
     def is_remote(self) -> bool:
@@ -167,14 +180,13 @@ class Points:
             )
 
     def encode(self, data: Input, which: Array) -> Batch:
-        return Batch(self.space.encode(data, which), np.arange(len(which)), False)
+        return Batch.of_new(self.space.encode(data, which))
 
     def decode(self, rows: Array) -> Array:
         """Dense working rows in the caller's units. Under cosine they keep their unit length."""
         if not isinstance(self.space, DenseFeatures | SparseFeatures):
             return rows
-        centre = sp.csr_array(self.space.centre.reshape(1, -1)).toarray()
-        return (rows / self.space.scale + centre)[:, : self.n_columns]
+        return (rows / self.space.scale + as_dense(self.space.centre))[:, : self.n_columns]
 
     def coincident(self, batch: Batch) -> Array:
         """The point that each new row is, going by its precomputed distances, or -1."""
@@ -185,8 +197,8 @@ class Points:
 
 def _check_size(data: Input) -> None:
     n_rows, n_columns = data.values.shape
-    if n_rows >= 2**31:  # points are numbered in 32 bits; edges are not
-        raise InputError(f"X has {n_rows:,} rows, and one fit takes {2**31 - 1:,}. {_SMALLER}")
+    if n_rows > MOST_ROWS:
+        raise InputError(f"X has {n_rows:,} rows, and one fit takes {MOST_ROWS:,}. {_SMALLER}")
     cells = 4 * data.values.nnz if sp.issparse(data.values) else n_rows * n_columns
     work = f"A working copy of {n_rows:,} × {n_columns:,} cells"
     require_memory(4 * cells + 80 * n_rows, work, _SMALLER)

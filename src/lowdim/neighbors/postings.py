@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lowdim.core.kernels import inlined, kernel
+from lowdim.core.matrices import csr_arrays
 from lowdim.core.types import Array
-from lowdim.neighbors.features import SparseFeatures, parts
+from lowdim.neighbors.features import SparseFeatures
 from lowdim.neighbors.metrics import CHEBYSHEV, EUCLIDEAN, finish, terms
 from lowdim.neighbors.shortlist import Shortlist, admit, salt_of, worst
 from lowdim.neighbors.space import Batch
@@ -30,7 +31,7 @@ class Postings(NamedTuple):
         code = EUCLIDEAN if space.metric.code == CHEBYSHEV else space.metric.code
         rows, size = space.rows, space.rows.shape[0]
         sums = np.empty((size, 2))
-        _sum_rows(code, space.parameter, parts(rows), sums)
+        _sum_rows(code, space.parameter, csr_arrays(rows), sums)
         shuffled = rng.permutation(size)  # so that ties do not follow the order of rows
         by_column = rows[shuffled].tocsc()
         points = shuffled[by_column.indices].astype(np.int32)
@@ -64,7 +65,9 @@ class Postings(NamedTuple):
 
     def _search(self, batch: Batch, depth: int, strangers: int, length: int) -> Array:
         best = Shortlist.empty(batch.selves, length, len(self.sums))
-        _search(self, parts(batch.rows), batch.which, depth, min(strangers, len(self.sums)), best)
+        _search(
+            self, csr_arrays(batch.rows), batch.which, depth, min(strangers, len(self.sums)), best
+        )
         return best.neighbors().indices
 
 

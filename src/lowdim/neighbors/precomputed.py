@@ -9,12 +9,14 @@ from scipy.sparse.csgraph import connected_components
 
 from lowdim.core.distinct import Distinct
 from lowdim.core.errors import InputError
-from lowdim.core.inputs import Input, float_rows, rows_per_block
+from lowdim.core.inputs import Input
+from lowdim.core.matrices import float_rows, rows_per_block
 from lowdim.core.types import Array, Matrix, Sparse
-from lowdim.neighbors.space import Batch, unit_scale
+from lowdim.neighbors.space import FARTHEST, Batch, unit_scale
 
 # As a share of the largest distance. A square root of float32 round-off reaches 3e-4.
 _ROUND_OFF = 1e-3
+_ZERO = 1e-100  # stands for a stored distance of 0, which sparse indexing would take for a gap
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Distances:
         _check_not_negative(data, self.largest)
         rows = data.values[which]
         if not sp.issparse(rows):
-            return (rows[:, self.distinct.first].astype(np.float64) / self.unit).clip(0, 2.0**50)
+            return (rows[:, self.distinct.first].astype(np.float64) / self.unit).clip(0, FARTHEST)
         if (empty := np.flatnonzero(np.diff(rows.indptr) == 0)).size:
             raise InputError(f"Row {which[empty[0]]} of X holds no distance to any fitted row.")
         entries, shape = rows.tocoo(), (len(which), len(self.distinct.first))
@@ -99,14 +101,11 @@ def stored(batch: Batch) -> tuple[Array, Array]:
     return candidates, distances
 
 
-_ZERO = 1e-100  # stands for a stored distance of 0, which sparse indexing would take for a gap
-
-
 def _least(i: Array, j: Array, values: Array, shape: tuple[int, int]) -> Sparse:
     """A sparse matrix with the least of the values given for each cell."""
     order = np.lexsort((values, j, i))
     first = order[np.diff(i[order].astype(np.int64) * shape[1] + j[order], prepend=-1) > 0]
-    return sp.csr_array((values[first].clip(_ZERO, 2.0**50), (i[first], j[first])), shape)
+    return sp.csr_array((values[first].clip(_ZERO, FARTHEST), (i[first], j[first])), shape)
 
 
 def _merge_coincident(D: Matrix, own: Array, prints: Array) -> Distinct:
@@ -140,7 +139,7 @@ def _symmetric(data: Input, first: Array, scale: float, largest: float) -> Array
             r, c = np.unravel_index(gaps.argmax(), gaps.shape)
             problem = f"but {back[r, c]:g} the other way round. Distances must be symmetric"
             _refuse(data, rows[r], first[c], problem)
-        out[start : start + size] = ((there / 2 + back / 2) * scale).clip(0, 2.0**50)
+        out[start : start + size] = ((there / 2 + back / 2) * scale).clip(0, FARTHEST)
     np.fill_diagonal(out, 0)
     return out
 

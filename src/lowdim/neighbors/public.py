@@ -10,6 +10,7 @@ from lowdim.core.distinct import Distinct, fingerprints
 from lowdim.core.errors import InputError, ParameterError, warn
 from lowdim.core.inputs import Input, check_input
 from lowdim.core.remote import is_remote, refuse_to_gather, remote
+from lowdim.core.samples import evenly
 from lowdim.core.threads import working
 from lowdim.core.types import Array
 from lowdim.neighbors import copies
@@ -137,15 +138,12 @@ def neighbor_graph(
         if len(points.distinct.point_of) < 2:
             raise InputError("X has 1 sample, and a neighbour graph needs at least 2.")
         k = _at_most(k, len(points.distinct.point_of) - 1)
-        alone = Neighbors(np.empty((1, 0), np.int32), np.empty((1, 0)))
-        found = points.neighbors(k, None, edge_bytes=20) if len(points) > 1 else alone
+        found = points.neighbors(k, None, edge_bytes=20)
     graph = NeighborGraph.__new__(NeighborGraph)
     graph._set(*_for_users(found, points, k, for_points=True))
-    graph.recall, graph._points, graph._n_jobs = (
-        found.recall,
-        replace(points, given=found),
-        n_jobs or 1,
-    )
+    graph.recall = found.recall
+    graph._points = replace(points, given=found)
+    graph._n_jobs = n_jobs or 1
     return graph
 
 
@@ -194,7 +192,7 @@ def _same_rows(points: Points, data: Input) -> bool:
 
 def _check_agreement(points: Points, given: Neighbors, metric: Any) -> None:
     """Otherwise new rows would be placed by another metric or other data than the map was."""
-    sample = np.arange(0, len(points), len(points) // 64 + 1)
+    sample = evenly(64, len(points))
     listed = given.distances[sample]
     measured = points.space.measure(points.batch(sample), given.indices[sample])
     if np.isclose(measured, listed, rtol=1e-2, atol=1e-6).mean() < 0.9:

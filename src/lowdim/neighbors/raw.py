@@ -6,8 +6,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from lowdim.core.inputs import Input
+from lowdim.core.matrices import as_dense, csr_arrays
 from lowdim.core.types import Array, Matrix
-from lowdim.neighbors.features import parts
 from lowdim.neighbors.metrics import EUCLIDEAN, measure_sparse, measure_squared
 from lowdim.neighbors.space import Batch
 
@@ -24,7 +24,13 @@ class RawFeatures:
         out = np.empty(candidates.shape)
         if sp.issparse(self.rows):
             measure_sparse(
-                EUCLIDEAN, 2.0, parts(batch.rows), batch.which, parts(self.rows), candidates, out
+                EUCLIDEAN,
+                2.0,
+                csr_arrays(batch.rows),
+                batch.which,
+                csr_arrays(self.rows),
+                candidates,
+                out,
             )
             return out
         measure_squared(batch.rows, batch.which, self.rows, candidates, out)
@@ -34,6 +40,4 @@ class RawFeatures:
 def raw_rows(data: Input, which: Array, sparse: bool) -> Matrix:
     """A float64 copy of some rows, in the form asked for."""
     rows = data.values[which].astype(np.float64)
-    if sparse:
-        return sp.csr_array(rows)
-    return rows.toarray() if sp.issparse(rows) else np.ascontiguousarray(rows)
+    return sp.csr_array(rows) if sparse else np.ascontiguousarray(as_dense(rows))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from lowdim.core.samples import draw
 from lowdim.core.threads import in_blocks
 from lowdim.core.types import Array
 from lowdim.neighbors.cells import Cells
@@ -18,7 +19,7 @@ from lowdim.neighbors.screen import Screen
 from lowdim.neighbors.shortlist import Neighbors, Shortlist
 from lowdim.neighbors.space import Batch, Space, points_of
 
-_SMALL = 5000  # up to so many points, an exact search costs little more than an approximate one
+EXACT_UP_TO = 5000  # points, for which an exact search costs little more than an approximate one
 _LARGE_CELLS = 1 << 27
 _LABEL = "Finding neighbours"
 _SAMPLE = 384
@@ -41,6 +42,11 @@ class Search:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Search, (self.space, self.method, self.recall, self.seed)
+
+    @property
+    def is_serial(self) -> bool:
+        """A callable holds the GIL, and may not be safe to call from two threads."""
+        return isinstance(self.space, CustomFeatures)
 
     def among_points(self, k: int) -> Neighbors:
         """Each point's k nearest others."""
@@ -80,7 +86,7 @@ class Search:
             return True
         if self.method == "approximate":
             return k >= self.size - 1
-        small = _SMALL // 4 if isinstance(self.space, CustomFeatures) else _SMALL
+        small = EXACT_UP_TO // 4 if isinstance(self.space, CustomFeatures) else EXACT_UP_TO
         return self.size <= max(small, 20 * k) or self.indexes.tree_order is not None
 
     # The three ways to search
@@ -114,7 +120,9 @@ class Search:
         points, allowed, links = points_of(self.space), 1 - self.recall, None
         missed, gain = 1 - truth.assured(found.distances[truth.points]), 0.0
         screen = (
-            Screen.of(self.space.rows) if missed > allowed and self.indexes.is_euclidean else None
+            Screen.of(self.space.rows)
+            if missed > allowed and self.indexes.ranks_as_euclidean
+            else None
         )
         while missed > allowed:
             if missed * gain**2 <= allowed:  # two more rounds like the last would do
@@ -190,7 +198,7 @@ class Search:
     ) -> list[Any]:
         """A row's result does not depend on its block, so blocks are sized for speed alone."""
         size = min(int(_BLOCK_NANOSECONDS / cost), 2048, max(count // 8, -(-min(count, 384) // 2)))
-        return in_blocks(work, count, size, label, serial=isinstance(self.space, CustomFeatures))
+        return in_blocks(work, count, size, label, serial=self.is_serial)
 
     def _offer(self, block: Batch, candidates: Array, best: Shortlist) -> None:
         best.offer(candidates, self.space.measure(block, candidates))
@@ -199,8 +207,7 @@ class Search:
 
     def _truth(self, k: int) -> Truth:
         if k not in self._truths:
-            rng = np.random.default_rng([self.seed, 1])
-            sample = np.sort(rng.choice(self.size, min(_SAMPLE, self.size), replace=False))
+            sample = draw(_SAMPLE, self.size, [self.seed, 1])
             reach = self._exact(points_of(self.space, sample), k).distances[:, -1]
             self._truths[k] = Truth(sample, reach.astype(np.float64), k)
         return self._truths[k]

@@ -13,8 +13,8 @@ from llvmlite import ir
 from numba.core import cgutils, types
 
 from lowdim.core.bits import bits_of, float_of, mix
+from lowdim.core.instructions import Code, instruction
 from lowdim.core.kernels import inlined, kernel
-from lowdim.core.lanes import Code, instruction
 from lowdim.core.types import Array
 
 _STEP = 4
@@ -39,10 +39,8 @@ class Neighbors:
     def only(self, kept: Array) -> "Neighbors":
         """Without the other entries, which become padding at the end of their lines."""
         order = np.argsort(~kept, axis=1, kind="stable")[:, : max(kept.sum(axis=1).max(), 1)]
-        indices, distances = (
-            np.where(kept, self.indices, -1),
-            np.where(kept, self.distances, np.inf),
-        )
+        indices = np.where(kept, self.indices, -1)
+        distances = np.where(kept, self.distances, np.inf)
         indices, distances = (np.take_along_axis(a, order, axis=1) for a in (indices, distances))
         return Neighbors(indices, distances, self.recall)
 

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.linalg
 
 from lowdim.core.lanes import WIDTH
 from lowdim.core.threads import in_blocks
 from lowdim.core.types import Array
+from lowdim.neighbors.axes import principal_axes
 from lowdim.neighbors.products import Panels, project
 
 _SAMPLE = 2048
@@ -37,7 +37,7 @@ class Sketch:
         sample /= np.abs(sample).max() or 1
         # The sample's first rows stay out of the fit, so that they can judge it.
         judges, sample = sample[:128], sample[128:]
-        basis = _principal_axes(sample, longest)
+        basis = principal_axes(sample, longest, rng, is_rough=True)
         norms = np.einsum("ij,ij->i", sample, sample)
         nearest = np.argmin(norms / 2 - judges @ sample.T, axis=1)
         gaps = judges - sample[nearest]
@@ -67,12 +67,3 @@ class Sketch:
     def slack(sketches: Array) -> Array:
         """A bound on the round-off in squared distances from these sketches to near points."""
         return 2e-4 * np.square(sketches, dtype=np.float64).sum(axis=1)
-
-
-def _principal_axes(sample: Array, count: int) -> Array:
-    """Subspace iteration, started from some of the rows themselves."""
-    basis = sample[:count].T
-    for _ in range(2):
-        basis = scipy.linalg.qr(sample.T @ (sample @ basis), mode="economic")[0]
-    projected = sample @ basis
-    return basis @ np.linalg.eigh(projected.T @ projected)[1][:, ::-1]

@@ -8,6 +8,8 @@ import numpy as np
 from lowdim.core.inputs import Input
 from lowdim.core.types import Array, Matrix
 
+FARTHEST = 2.0**50  # in working units; sums of squares then stay finite in float32
+
 
 class Batch(NamedTuple):
     """Some rows of a matrix in a space's working form: its own points, or new rows."""
@@ -15,6 +17,10 @@ class Batch(NamedTuple):
     rows: Matrix
     which: Array
     are_points: bool
+
+    @classmethod
+    def of_new(cls, rows: Matrix) -> "Batch":
+        return cls(rows, np.arange(rows.shape[0]), False)
 
     @property
     def selves(self) -> Array:

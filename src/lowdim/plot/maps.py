@@ -10,12 +10,13 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from lowdim import quality
 from lowdim.comparison.result import Comparison
 from lowdim.core.errors import InputError
+from lowdim.core.maps import check_map
 from lowdim.core.parameters import choice, positive
+from lowdim.core.samples import draw
 from lowdim.core.types import Array
+from lowdim.core.words import counted
 from lowdim.plot.coloring import Coloring
 from lowdim.quality.labels import classes_or_values
-from lowdim.quality.rows import check_map
-from lowdim.quality.score import draw
 
 _ONE_BY_ONE = 20_000  # up to so many points, Matplotlib colours each on its own quickly enough
 _LAYERS = 16
@@ -91,8 +92,7 @@ def graph(
         wires = _wires(ax, drawn, marked, color=_ALARM, lw=1.2, zorder=3)
         if classes := ax.get_legend():
             ax.add_artist(classes).set_clip_on(False)
-        label = f"{len(marked):,} short circuit{'s' * (len(marked) > 1)}"
-        ax.legend([wires], [label], loc="upper right")
+        ax.legend([wires], [counted(len(marked), "short circuit")], loc="upper right")
     return ax
 
 
@@ -102,12 +102,12 @@ def grid(comparison: Comparison, color: Any = None, *, axes: Any = None) -> Arra
     `color` is one value a row, "stability" or "reliability". The default is the comparison's
     labels, or without those, stability.
     """
-    maps, source = comparison.maps, comparison._source
-    if color is None and source.labels is None and comparison.stability is not None:
+    maps, subject = comparison.maps, comparison._subject
+    if color is None and subject.labels is None and comparison.stability is not None:
         color = "stability"
     if not isinstance(color, str):
-        labelled = Coloring.of(source.labels, len(source.rows))
-        colorings = [labelled if color is None else _coloring(color, len(source.rows))] * len(maps)
+        labelled = Coloring.of(subject.labels, len(subject.rows))
+        colorings = [labelled if color is None else _coloring(color, len(subject.rows))] * len(maps)
     elif choice("color", color, ("stability", "reliability"), "one value a row") == "reliability":
         colorings = [Coloring.of_trust(comparison[name].reliability, color) for name in maps]
     elif comparison.stability is None:

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lowdim.core.maps import check_map
 from lowdim.core.types import Array
-from lowdim.quality.rows import check_map
 
 
 class Alignment(NamedTuple):

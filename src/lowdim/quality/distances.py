@@ -15,7 +15,7 @@ _PAIRS = 500_000  # all pairs of 1,000 rows
 _BATCHES = 25
 
 
-class Pairs(NamedTuple):
+class PairSample(NamedTuple):
     """All pairs of rows, or independent draws from them."""
 
     first: Array
@@ -23,7 +23,7 @@ class Pairs(NamedTuple):
     are_all: bool
 
     @classmethod
-    def among(cls, n_rows: int, most: Any, seed: int) -> "Pairs":
+    def among(cls, n_rows: int, most: Any, seed: int) -> "PairSample":
         most = parameters.integer("n_pairs", most, 4 * _BATCHES)
         if n_rows * (n_rows - 1) // 2 <= most:
             first, second = np.triu_indices(n_rows, 1)
@@ -112,12 +112,12 @@ def residual_variance(
 
 def paired(
     X: Any, Y: Any, metric: Any, metric_params: Any, n_pairs: Any, random_state: Any, n_jobs: Any
-) -> tuple[Pairs, Array, Array]:
+) -> tuple[PairSample, Array, Array]:
     """Some pairs of rows, with their distances in the data and in the map."""
     with working(n_jobs):
         data, map_ = data_and_map(X, Y, metric, metric_params)
         data.require_all_distances("Comparing distances")
-        pairs = Pairs.among(len(data), n_pairs, parameters.seed(random_state))
+        pairs = PairSample.among(len(data), n_pairs, parameters.seed(random_state))
         return pairs, pairs.lengths(data), pairs.lengths(map_)
 
 

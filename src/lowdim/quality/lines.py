@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lowdim.core.kernels import kernel
+from lowdim.core.matrices import csr_arrays
 from lowdim.core.types import Array
-from lowdim.neighbors.features import DenseFeatures, SparseFeatures, parts
+from lowdim.neighbors.features import DenseFeatures, SparseFeatures
 from lowdim.neighbors.metrics import CHEBYSHEV, finish, terms
 from lowdim.neighbors.points import Points
 from lowdim.neighbors.postings import Postings
@@ -65,7 +66,7 @@ def _by_shared_columns(points: Points, space: SparseFeatures) -> Lines:
 
     def lines(which: Array) -> Array:
         out = np.empty((len(which), len(points)))
-        _walk_lists(index, parts(space.rows), which, out)
+        _walk_lists(index, csr_arrays(space.rows), which, out)
         line, point = np.nonzero(out < 0)
         candidates = point.astype(np.int32)[:, None]
         out[line, point] = space.measure(points.batch(which[line]), candidates)[:, 0]

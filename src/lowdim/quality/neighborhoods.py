@@ -7,12 +7,14 @@ from scipy.spatial import KDTree
 
 from lowdim.core import parameters
 from lowdim.core.errors import InputError, warn
+from lowdim.core.maps import check_map, standardized
+from lowdim.core.samples import draw
 from lowdim.core.threads import in_blocks, working
 from lowdim.core.types import Array
 from lowdim.quality.labels import as_classes, one_a_row
 from lowdim.quality.ranks import intrusions, survey
-from lowdim.quality.rows import Rows, check_map, data_and_map, standardized
-from lowdim.quality.score import draw, mean_of, sample_size
+from lowdim.quality.rows import Rows, data_and_map
+from lowdim.quality.score import mean_of, sample_size
 
 _EXACT_ROWS = 20_000
 _SAMPLED_ROWS = 4000

@@ -55,7 +55,7 @@ def survey(rows: Rows, which: Array, k: int = 0, given: Array | None = None) -> 
     share = -(-len(which) // thread_count())
     turns = -(-share // min(lines.height, max(_BLOCK_CELLS // len(rows), 8)))
     size = -(-share // turns)
-    in_blocks(work, len(which), size, "Scoring", serial=rows.is_serial)
+    in_blocks(work, len(which), size, "Scoring", serial=rows.points.is_serial)
     return found
 
 

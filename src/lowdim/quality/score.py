@@ -43,10 +43,3 @@ def sample_size(sample: Any, auto: int, n_rows: int) -> int:
     if not parameters.is_integer(sample) or sample < 2:
         parameters.refuse("sample", sample, "'auto', None for all rows, or at least 2 rows")
     return min(int(sample), n_rows)
-
-
-def draw(size: int, n_rows: int, seed: int) -> Array:
-    """So many rows at random, in ascending order."""
-    if size >= n_rows:
-        return np.arange(n_rows)
-    return np.sort(np.random.default_rng(seed).choice(n_rows, size, replace=False))

@@ -7,11 +7,11 @@ import numpy as np
 
 from lowdim.core.errors import InputError
 from lowdim.core.kernels import kernel
+from lowdim.core.maps import check_map, standardized
+from lowdim.core.samples import draw
 from lowdim.core.threads import in_blocks, working
 from lowdim.core.types import Array
 from lowdim.quality.lines import square_gaps
-from lowdim.quality.rows import check_map, standardized
-from lowdim.quality.score import draw
 
 _ANCHORS = 2048  # a power of two: an anchor's number replaces the lowest bits of its distance
 _SMALLEST = 15  # a handful of rows stays together even in maps of noise

@@ -8,19 +8,18 @@ import numpy as np
 
 from lowdim.core.parameters import refuse
 from lowdim.core.types import Array
-from lowdim.neighbors.precomputed import Distances
 from lowdim.quality.labels import MOST_CLASSES, Classes, as_classes, classes_or_values
 from lowdim.quality.rows import Rows
 from lowdim.report.palette import OTHER, class_colors
 
-Column = Classes | Array
+Values = Classes | Array
 _MOST_CELLS = 2_000_000  # of the features; more would make the page slow to open
 
 
 def own_columns(X: Any, rows: Rows) -> tuple[list[tuple[str, Array]], int]:
     """Copies of the first columns of a data frame, and how many columns that leaves out."""
     names = rows.points.columns
-    if names is None or isinstance(rows.points.space, Distances):
+    if names is None or rows.points.is_precomputed:
         return [], 0
     count = features_kept(len(rows), len(names))
     cells = getattr(X, "iloc", X)  # by position, since pandas allows a name twice
@@ -31,7 +30,7 @@ def features_kept(n_rows: int, n_features: int) -> int:
     return min(n_features, max(_MOST_CELLS // n_rows, 8), 1000)
 
 
-def given_columns(columns: Any, n_rows: int) -> list[tuple[str, Column]]:
+def given_columns(columns: Any, n_rows: int) -> list[tuple[str, Values]]:
     if columns is None:
         return []
     if isinstance(columns, Mapping) or (hasattr(columns, "iloc") and hasattr(columns, "columns")):
@@ -46,7 +45,7 @@ def given_columns(columns: Any, n_rows: int) -> list[tuple[str, Column]]:
     ]
 
 
-def encode(name: str, column: Column, shown: Array) -> dict[str, Any]:
+def encode(name: str, column: Values, shown: Array) -> dict[str, Any]:
     """One column's entry in the page's data."""
     if not isinstance(column, Classes):
         values = column[shown]

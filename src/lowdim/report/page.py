@@ -14,26 +14,27 @@ from typing import Any
 import numpy as np
 
 from lowdim.core import parameters
+from lowdim.core.maps import standardized
 from lowdim.core.threads import working
 from lowdim.core.types import Array
 from lowdim.quality.labels import classes_or_values
 from lowdim.quality.neighborhoods import share_nearby
-from lowdim.quality.rows import Rows, standardized
-from lowdim.report.blocks import Block, as_html
-from lowdim.report.columns import Column, encode, given_columns, packed
+from lowdim.quality.rows import Rows
+from lowdim.report.columns import Values, encode, given_columns, packed
 from lowdim.report.palette import TRUST
+from lowdim.report.passages import Passage, as_html
 
 MOST_POINTS = 100_000
 _FULL_MAPS = 4  # more maps than this share the points that so many would hold
 
 
 @dataclass(frozen=True)
-class Source:
+class Subject:
     """What an evaluation keeps of the data, to find neighbours and to describe rows."""
 
     rows: Rows
     n_neighbors: int
-    labels: Column | None
+    labels: Values | None
     label_name: str
     features: list[tuple[str, Array]]
     n_omitted: int  # features that are not kept
@@ -51,9 +52,9 @@ class Source:
 
 def write_page(
     path: str | PathLike[str] | None,
-    source: Source,
+    subject: Subject,
     maps: Mapping[str, Array],
-    blocks: Sequence[Block],
+    passages: Sequence[Passage],
     columns: Any,
     title: str,
     max_points: int,
@@ -61,23 +62,23 @@ def write_page(
 ) -> str | None:
     from plotly.offline import get_plotlyjs
 
-    n_rows, most = len(source.rows), parameters.integer("max_points", max_points, 100)
+    n_rows, most = len(subject.rows), parameters.integer("max_points", max_points, 100)
     # In random order, so that no class hides another just by coming last in the file.
     shown = np.random.default_rng(0).permutation(n_rows)
     shown = shown[: most * _FULL_MAPS // max(len(maps), _FULL_MAPS)]
     data = {
-        "columns": [encode(name, values, shown) for name, values in _columns(source, columns)],
-        "hasLabels": source.labels is not None,
+        "columns": [encode(name, values, shown) for name, values in _columns(subject, columns)],
+        "hasLabels": subject.labels is not None,
         "trustColors": TRUST,
         "stability": None if stability is None else packed(stability[shown], "f4"),
-        **_geometry(source, maps, shown),
+        **_geometry(subject, maps, shown),
     }
     assets = files("lowdim.report")
     page = Template((assets / "page.html").read_text("utf-8")).substitute(
         title=escape(str(title)),
         kind="comparison" if len(maps) > 1 else "single",
-        notes=escape(" ".join(_notes(source, maps, len(shown)))),
-        reading=as_html(blocks),
+        notes=escape(" ".join(_notes(subject, maps, len(shown)))),
+        reading=as_html(passages),
         style=(assets / "page.css").read_text("utf-8"),
         plotly=get_plotlyjs(),
         data=json.dumps(data).replace("<", "\\u003c"),  # so that no text can end the script
@@ -89,27 +90,29 @@ def write_page(
     return None
 
 
-def _columns(source: Source, given: Any) -> list[tuple[str, Column]]:
-    n_rows = len(source.rows)
+def _columns(subject: Subject, given: Any) -> list[tuple[str, Values]]:
+    n_rows = len(subject.rows)
     columns = given_columns(given, n_rows)
-    if source.labels is not None:
-        others = [column for column in columns if column[0] != source.label_name]
-        columns = [(source.label_name, source.labels), *others]
+    if subject.labels is not None:
+        others = [column for column in columns if column[0] != subject.label_name]
+        columns = [(subject.label_name, subject.labels), *others]
     names = {name for name, _ in columns}
     return columns + [
         (name, classes_or_values(values, n_rows, name))
-        for name, values in source.features
+        for name, values in subject.features
         if name not in names
     ]
 
 
-def _geometry(source: Source, maps: Mapping[str, Array], shown: Array) -> dict[str, Any]:
+def _geometry(subject: Subject, maps: Mapping[str, Array], shown: Array) -> dict[str, Any]:
     entries = []
-    with working(source.n_jobs):
-        if len(shown) == len(source.rows):
-            neighbors = np.r_[np.argsort(shown), -1][source.neighbors[shown]]
+    with working(subject.n_jobs):
+        if len(shown) == len(subject.rows):
+            neighbors = np.r_[np.argsort(shown), -1][subject.neighbors[shown]]
         else:
-            neighbors = source.rows.subset(shown).neighbors(min(source.n_neighbors, len(shown) - 1))
+            neighbors = subject.rows.subset(shown).neighbors(
+                min(subject.n_neighbors, len(shown) - 1)
+            )
         for name, Y in maps.items():
             drawn = standardized(Y[shown])
             # One coordinate is spread out at random, so that its points do not hide each other.
@@ -122,21 +125,21 @@ def _geometry(source: Source, maps: Mapping[str, Array], shown: Array) -> dict[s
                     "reliability": packed(share_nearby(drawn, neighbors), "f4"),
                 }
             )
-    numbers = shown if source.row_numbers is None else source.row_numbers[shown]
+    numbers = shown if subject.row_numbers is None else subject.row_numbers[shown]
     return {"maps": entries, "rows": packed(numbers, "i4"), "neighbors": packed(neighbors, "i4")}
 
 
-def _notes(source: Source, maps: Mapping[str, Array], n_shown: int) -> list[str]:
+def _notes(subject: Subject, maps: Mapping[str, Array], n_shown: int) -> list[str]:
     notes, widths = [], {Y.shape[1] for Y in maps.values()}
-    if n_shown < len(source.rows):
+    if n_shown < len(subject.rows):
         notes.append(
-            f"This page draws a random sample of {n_shown:,} of the {len(source.rows):,} rows, "
+            f"This page draws a random sample of {n_shown:,} of the {len(subject.rows):,} rows, "
             "and finds neighbours among those. The scores are those of the whole map."
         )
     if max(widths) > 2:
         notes.append("Only the first two coordinates are drawn, but the scores use all.")
     if 1 in widths:
         notes.append("In a map of one coordinate, the height of a point means nothing.")
-    if source.n_omitted:
-        notes.append(f"The last {source.n_omitted:,} feature columns are left out of this page.")
+    if subject.n_omitted:
+        notes.append(f"The last {subject.n_omitted:,} feature columns are left out of this page.")
     return notes

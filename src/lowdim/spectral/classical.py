@@ -10,7 +10,6 @@ import scipy.linalg
 from lowdim.core.errors import InputError
 from lowdim.core.memory import require_memory
 from lowdim.core.types import Array
-from lowdim.neighbors.metrics import EUCLIDEAN, Metric
 from lowdim.neighbors.points import Points
 from lowdim.neighbors.space import Batch, by_blocks, square_matrix
 from lowdim.spectral.linear import Projection
@@ -49,7 +48,7 @@ class Classical:
     ) -> tuple["Classical", Array]:
         """Return the fitted scaling and the points' coordinates."""
         counts = points.distinct.counts.astype(np.float64)
-        if points.metric[0] == Metric(EUCLIDEAN) and n_landmarks in ("auto", None):
+        if points.is_euclidean and n_landmarks in ("auto", None):
             pca = Projection.of(points.space.rows, n_components, counts)
             return cls(pca.eigenvalues, pca.total, pca), pca.place(points.space.rows)
 
@@ -70,10 +69,8 @@ class Classical:
 
         scaling = Scaling.of_landmarks(distances, landmarks, n_components, counts, place_all)
         total = _positive_total(distances, weights, scaling.means) * counts.sum() / weights.sum()
-        model, total = (
-            LandmarkScaling(scaling, landmarks, constant),
-            max(total, scaling.eigenvalues.sum()),
-        )
+        model = LandmarkScaling(scaling, landmarks, constant)
+        total = max(total, scaling.eigenvalues.sum())
         return cls(scaling.eigenvalues, total, model), scaling.coordinates
 
     @property

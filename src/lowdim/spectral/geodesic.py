@@ -49,10 +49,8 @@ class GeodesicChart:
 
     def updated(self, graph: Sparse, counts: Array, densities: Array | None) -> "GeodesicChart":
         """The chart of a graph with more points. It uses up this one's geodesics."""
-        geodesics, start = (
-            self.geodesics.updated(_conformal(graph, densities)),
-            self.scaling.subspace,
-        )
+        geodesics = self.geodesics.updated(_conformal(graph, densities))
+        start = self.scaling.subspace
         if geodesics.is_complete:  # a new point starts where its nearest old one is
             start = np.r_[start, start[geodesics.matrix[len(start) :, : len(start)].argmin(axis=1)]]
         has_spares = start.shape[1] < len(self.scaling.subspace)

@@ -70,10 +70,8 @@ class KernelAxes:
             )
 
         # Only radial kernels are known to be of a size, and a variation, that float32 can hold.
-        size, dtype = (
-            len(landmarks),
-            precision_for(len(landmarks)) if kernel.kind in RADIAL else np.float64,
-        )
+        size = len(landmarks)
+        dtype = precision_for(len(landmarks)) if kernel.kind in RADIAL else np.float64
         require_memory(
             size**2 * np.dtype(dtype).itemsize,
             f"The kernel of {size:,} rows",

@@ -9,7 +9,8 @@ import scipy.sparse as sp
 
 from lowdim.core import parameters
 from lowdim.core.errors import InputError, ParameterError
-from lowdim.core.inputs import float_rows
+from lowdim.core.matrices import float_rows
+from lowdim.core.samples import evenly
 from lowdim.core.threads import in_blocks
 from lowdim.core.types import Array, Matrix
 from lowdim.neighbors.points import Points
@@ -54,7 +55,7 @@ class Kernel:
 
     def fitted(self, points: Points) -> "Kernel":
         """Fill in the width: the median distance, or for products the mean squared length."""
-        sample, kind = np.arange(0, len(points), len(points) // 200 + 1), self.kind
+        sample, kind = evenly(200, len(points)), self.kind
         if kind in RADIAL:
             distances = points.distances(points.batch(sample), sample)
             width = _median(distances) * points.space.unit

@@ -18,7 +18,7 @@ from lowdim.spectral import patches
 from lowdim.spectral.dense import weighted_mean, with_fixed_signs
 from lowdim.spectral.sparse import Problem, bottom_eigenpairs
 
-METHODS = ("standard", "modified", "hessian", "ltsa")
+VARIANTS = ("standard", "modified", "hessian", "ltsa")
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from lowdim.core import parameters
 from lowdim.core.errors import ParameterError, warn
 from lowdim.core.kernels import kernel
 from lowdim.core.lanes import WIDTH
+from lowdim.core.samples import draw
 from lowdim.core.threads import in_blocks
 from lowdim.core.types import Array
 from lowdim.neighbors.products import TILE, multiply_tile
@@ -173,9 +174,7 @@ def check_landmarks(value: Any, n_components: int) -> Any:
 def choose_landmarks(size: int, setting: Any, exact_up_to: int, automatic: int, seed: int) -> Array:
     """All the points, or a random few. Spread-out ones would give outliers too much weight."""
     count = (size if size <= exact_up_to else automatic) if setting == "auto" else setting or size
-    if count >= size:
-        return np.arange(size)
-    return np.sort(np.random.default_rng(seed).choice(size, count, replace=False))
+    return draw(count, size, seed)
 
 
 def precision_for(size: int) -> type:

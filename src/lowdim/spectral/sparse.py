@@ -17,6 +17,7 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import dijkstra, reverse_cuthill_mckee
 from scipy.sparse.linalg import ArpackError, LinearOperator, bicgstab, eigsh, lobpcg, spilu, splu
 
+from lowdim.core.samples import draw
 from lowdim.core.threads import in_blocks, interruptibly
 from lowdim.core.types import Array, Sparse
 from lowdim.graph.edges import with_weights
@@ -175,7 +176,7 @@ def _lanczos(problem: Problem, count: int, norm: float) -> Array:
 def _preconditioned(problem: Problem, count: int, norm: float) -> Array:
     """LOBPCG, with the diagonal for rough errors and a solve on coarse regions for smooth ones."""
     matrix, size = problem.matrix, len(problem.null)
-    seeds = np.random.default_rng(0).choice(size, min(size // 10, _REGIONS), replace=False)
+    seeds = draw(min(size // 10, _REGIONS), size, 0)
     hops = with_weights(problem.graph, np.ones(problem.graph.nnz))
     nearest = dijkstra(hops, indices=seeds, min_only=True, return_predecessors=True)[2]
     spread = sp.csr_array(

@@ -53,12 +53,6 @@ class Majorizer:
         self.Y, self.stress, self.force, self.size = self.Y + move, stress, force, size
         return before - stress <= self.eps * stress + 1e-15 * size
 
-    def cost(self) -> float:
-        return self.stress
-
-    def coordinates(self) -> Array:
-        return self.Y
-
     def _direction(self) -> Array:
         direction, shares = self.force.copy(), []
         for move, change in reversed(self.history):
@@ -83,10 +77,8 @@ class Majorizer:
             self.ranking.fit(Y, self.targets)
         dtype, masses = self.targets.dtype, self.pairs.masses
         weights = self.targets[:0] if self.pairs.weights is None else self.pairs.weights
-        columns, out = (
-            np.array((Y - Y.mean(axis=0)).T, dtype, order="C"),
-            np.empty((len(Y), Y.shape[1] + 2)),
-        )
+        columns = np.array((Y - Y.mean(axis=0)).T, dtype, order="C")
+        out = np.empty((len(Y), Y.shape[1] + 2))
         work = partial(_pull_rows, columns, self.targets, masses.astype(dtype), weights, out)
         in_blocks(work, len(Y), (1 << 19) // len(Y))
         stress, size = masses @ out[:, -2:] / 2
@@ -122,11 +114,9 @@ def pull_one(
 def _pull_rows(
     columns: Array, targets: Array, masses: Array, weights: Array, out: Array, start: int, stop: int
 ) -> None:
-    ratios, combined, y = (
-        np.empty_like(masses),
-        np.empty_like(masses),
-        np.empty(len(columns), masses.dtype),
-    )
+    ratios = np.empty_like(masses)
+    combined = np.empty_like(masses)
+    y = np.empty(len(columns), masses.dtype)
     for i in range(start, stop):
         for axis in range(len(columns)):
             y[axis] = columns[axis, i]

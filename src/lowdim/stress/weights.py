@@ -8,13 +8,14 @@ import scipy.sparse as sp
 
 from lowdim.core.distinct import Distinct, fingerprints
 from lowdim.core.errors import InputError, ParameterError
-from lowdim.core.inputs import Input, check_input, float_rows
+from lowdim.core.inputs import Input, check_input
+from lowdim.core.matrices import as_dense
 from lowdim.core.types import Array
 from lowdim.neighbors.points import Points
 
 
 def check_weights(weights: Any, n_rows: int) -> Array:
-    W = float_rows(check_input(weights).values, slice(None)).astype(np.float64)
+    W = as_dense(check_input(weights, "weights").values).astype(np.float64)
     if W.shape != (n_rows, n_rows):
         raise ParameterError(f"weights must have the shape {n_rows, n_rows}; got {W.shape}.")
     np.fill_diagonal(W, 0)

@@ -13,7 +13,8 @@ import numpy as np
 
 from lowdim.core.distinct import Distinct, fingerprints
 from lowdim.core.errors import InputError
-from lowdim.core.inputs import Input, check_input, float_rows
+from lowdim.core.inputs import Input, check_input
+from lowdim.core.matrices import float_rows
 from lowdim.core.types import Array
 from lowdim.integrations.dask.tasks import Task, compute, in_waves, task
 

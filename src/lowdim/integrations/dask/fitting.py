@@ -22,10 +22,8 @@ from lowdim.methods.laplacian import LaplacianEigenmap
 from lowdim.methods.tsne import TSNE
 from lowdim.methods.umap import UMAP
 from lowdim.neighbors.metrics import Metric, check_metric
-from lowdim.neighbors.points import Points
+from lowdim.neighbors.points import MOST_ROWS, Points
 from lowdim.neighbors.public import check_graph, with_graph
-
-_MOST_ROWS = 2**31 - 1
 
 
 def points_of(X: Any, metric: Any, metric_params: Any, **search: Any) -> RemotePoints:
@@ -73,8 +71,8 @@ def _named(metric: Any, metric_params: Any) -> Metric:
 def _sharded(
     blocks: Blocks, metric: Metric, method: str = "auto", recall: float = 0.95, seed: int = 0
 ) -> RemotePoints:
-    if blocks.starts[-1] > _MOST_ROWS:
-        raise InputError(f"X has {blocks.starts[-1]:,} rows, and a graph holds {_MOST_ROWS:,}.")
+    if blocks.starts[-1] > MOST_ROWS:
+        raise InputError(f"X has {blocks.starts[-1]:,} rows, and a graph holds {MOST_ROWS:,}.")
     shards = Shards.of(blocks, metric, method, seed)
     encoder, no_columns = shards.encoder, np.empty((len(shards.shard_of), 0), np.float32)
     space = RemoteFeatures(metric, encoder.centre, encoder.scale, no_columns, shards)

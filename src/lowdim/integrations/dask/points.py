@@ -12,11 +12,12 @@ from lowdim.core.distinct import Distinct
 from lowdim.core.errors import InputError
 from lowdim.core.inputs import Input
 from lowdim.core.remote import ON_A_SAMPLE, refuse_to_gather
+from lowdim.core.samples import draw
 from lowdim.core.types import Array, Matrix
-from lowdim.integrations.dask.regions import principal_axes
 from lowdim.integrations.dask.router import Router
 from lowdim.integrations.dask.shards import Shards, grouped
 from lowdim.integrations.dask.tasks import Task, constant, in_waves
+from lowdim.neighbors.axes import principal_axes
 from lowdim.neighbors.features import DenseFeatures
 from lowdim.neighbors.points import Points
 from lowdim.neighbors.search import Search
@@ -125,9 +126,8 @@ class RemotePoints(Points):
         space, rng = self.search.space, np.random.default_rng([seed, 4])
         if not space.metric.ranks_as_euclidean:  # that start is made from distances
             return self
-        count = min(_MOST_FETCHED, max(len(self) // 4, 256), len(self))
-        sample = space.fetch(np.sort(rng.choice(len(self), count, replace=False)))
-        axes = principal_axes(sample, n_components + _SPARE_AXES, rng).astype(sample.dtype)
+        sample = space.fetch(draw(min(_MOST_FETCHED, max(len(self) // 4, 256)), len(self), rng))
+        axes = principal_axes(sample, n_components + _SPARE_AXES, rng)
         rows = space.for_points(np.arange(len(self)), np.matmul, axes)
         search = self.search.changed(replace(space, rows=rows), self.search.recall)
         return replace(self, search=search)
@@ -157,5 +157,4 @@ class RemotePoints(Points):
 
 
 def _distances(rows: Array, others: DenseFeatures) -> Array:
-    batch = Batch(rows, np.arange(len(rows)), False)
-    return measure_all(others, batch, np.arange(len(others.rows)))
+    return measure_all(others, Batch.of_new(rows), np.arange(len(others.rows)))

@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.sparse as sp
 from scipy.spatial.distance import cdist
-from sklearn.utils.extmath import randomized_svd
 
+from lowdim.core.samples import draw
 from lowdim.core.threads import in_blocks
 from lowdim.core.types import Array
+from lowdim.neighbors.axes import principal_axes
+from lowdim.neighbors.centres import k_means
 from lowdim.spectral.dense import rowwise_product
 
 _BLOCK_CELLS = 1 << 19
@@ -17,23 +19,21 @@ _AXES = 64
 
 
 @dataclass(frozen=True)
-class Centres:
-    """Long rows are compared along their principal axes, which can only shorten a distance."""
+class Voronoi:
+    """Cells around centres. Long rows go by their principal axes, which only shorten distances."""
 
     positions: Array
     axes: Array | None
 
     @classmethod
-    def fit(cls, sample: Array, count: int, rng: np.random.Generator) -> "Centres":
-        sample = sample[rng.permutation(len(sample))[: 64 * count]]
-        axes = principal_axes(sample[:4096], _AXES, rng) if sample.shape[1] > 2 * _AXES else None
+    def fit(cls, sample: Array, count: int, rng: np.random.Generator) -> "Voronoi":
+        axes = None
+        if (
+            sample.shape[1] > 2 * _AXES
+        ):  # in float64, so that they are orthonormal to the last digits
+            axes = principal_axes(sample[draw(4096, len(sample), rng)].astype(float), _AXES, rng)
         sample = cls(sample, axes).shortened(sample)
-        centres = cls(sample[:count].copy(), None)
-        for _ in range(6):
-            cells, members = np.unique(centres.nearest(sample), return_inverse=True)
-            means = sp.csr_array((1 / np.bincount(members)[members], (members, range(len(sample)))))
-            centres.positions[cells] = means @ sample
-        return cls(centres.positions, axes)
+        return cls(k_means(sample, min(count, len(sample)), rng), axes)
 
     def shortened(self, rows: Array) -> Array:
         return rows.astype(np.float64) if self.axes is None else rowwise_product(rows, self.axes)
@@ -63,12 +63,12 @@ class Centres:
 class Regions:
     """Each row's results depend on that row alone, and so not on how the data are chunked."""
 
-    centres: Centres
+    centres: Voronoi
     cells: Array  # the first shard's cells, then the second's, and so on
     starts: Array  # where each shard's cells begin in that list
 
     @classmethod
-    def of(cls, centres: Centres, cell_of: Array, most: int) -> tuple["Regions", Array]:
+    def of(cls, centres: Voronoi, cell_of: Array, most: int) -> tuple["Regions", Array]:
         """Group the cells into shards of at most so many points. Also return each point's shard."""
         used, cell_of, counts = np.unique(cell_of, return_inverse=True, return_counts=True)
         by_cell = np.split(np.argsort(cell_of, kind="stable"), np.cumsum(counts)[:-1])
@@ -101,16 +101,6 @@ class Regions:
         size = _BLOCK_CELLS // len(self.cells)
         reached = sp.vstack(in_blocks(work, len(rows), size), format="csc")
         return np.split(reached.indices, reached.indptr[1:-1])
-
-
-def principal_axes(sample: Array, count: int, rng: np.random.Generator) -> Array:
-    """Far rows are drawn in first, or each would claim an axis."""
-    offsets = sample - np.median(sample, axis=0).astype(np.float64)
-    lengths = np.linalg.norm(offsets, axis=1, keepdims=True)
-    offsets /= np.maximum(lengths, 4 * np.quantile(lengths, 0.9) or 1)
-    offsets -= offsets.mean(axis=0)
-    axes = randomized_svd(offsets, count, random_state=rng.integers(2**31))[2]
-    return np.ascontiguousarray(axes.T)
 
 
 def _groups(centres: Array, counts: Array, cells: Array, most: int) -> Iterator[Array]:

@@ -7,16 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lowdim.core.samples import draw
 from lowdim.core.types import Array
 from lowdim.integrations.dask.regions import Regions
 from lowdim.integrations.dask.shards import Shard, Shards, grouped
 from lowdim.integrations.dask.tasks import Task, constant, in_waves, task
 from lowdim.neighbors import tree
 from lowdim.neighbors.effort import Truth
+from lowdim.neighbors.search import EXACT_UP_TO
 from lowdim.neighbors.shortlist import Neighbors, Shortlist
 from lowdim.neighbors.space import Batch
 
-_SMALL = 5000
 _SAMPLE = 512
 _ATTEMPTS = 3  # each allows a third of the misses of the one before, and then the search is exact
 
@@ -91,7 +92,9 @@ class Router:
             return
         narrow = self.shards.encoder.rows.shape[1] <= tree.MOST_COLUMNS
         bounded = math.isfinite(self._exact_plan.breadth)
-        if self.method == "auto" and (self.size <= max(_SMALL, 20 * k) or (narrow and bounded)):
+        if self.method == "auto" and (
+            self.size <= max(EXACT_UP_TO, 20 * k) or (narrow and bounded)
+        ):
             return
         truth, distances, breadths = self._trial(k)
         options = np.unique(np.quantile(breadths, np.linspace(0, 1, 1025), method="higher"))
@@ -114,8 +117,7 @@ class Router:
 
     def _trial(self, k: int) -> _Trial:
         if k not in self._trials:
-            shards, rng = self.shards, np.random.default_rng([self.seed, 3])
-            sample = _points(np.sort(rng.choice(self.size, min(_SAMPLE, self.size), replace=False)))
+            shards, sample = self.shards, _points(draw(_SAMPLE, self.size, [self.seed, 3]))
             rows, lines = shards.fetch(sample.which), np.arange(len(sample.which))
             guests, homes = constant([rows]), self._homes(sample)
             exact, reach = self._empty(sample, k), np.full(len(lines), np.inf)

@@ -11,9 +11,10 @@ import numpy as np
 from dask.utils import parse_bytes
 
 from lowdim.core.inputs import Input
+from lowdim.core.samples import draw
 from lowdim.core.types import Array
 from lowdim.integrations.dask.blocks import Blocks
-from lowdim.integrations.dask.regions import Centres, Regions
+from lowdim.integrations.dask.regions import Regions, Voronoi
 from lowdim.integrations.dask.tasks import Task, compute, constant, in_waves, persist, task
 from lowdim.neighbors.features import DenseFeatures
 from lowdim.neighbors.metrics import Metric
@@ -49,8 +50,7 @@ class Shard:
         return search.query(points_of(self.space, which), min(k, size - 1))
 
     def answer(self, guests: list[Array], k: int, recall: float) -> Neighbors:
-        rows = np.concatenate(guests)
-        batch = Batch(rows, np.arange(len(rows)), False)
+        batch = Batch.of_new(np.concatenate(guests))
         return self._searching(recall).query(batch, min(k, len(self.space.rows)))
 
     def narrowed(self, which: Array) -> "Shard":
@@ -82,9 +82,9 @@ class Shards:
         most = max(min(limit, math.ceil(1.5 * size / _FEWEST_SHARDS), 1 << 18), 256)
         count = max(min(_CELLS_A_SHARD * size // most, 4096), 2 * size // most, 64)
         wanted = min(max(_SAMPLE_CELLS // blocks.width, 16 * count), max(size // 4, 256), size)
-        sample = blocks.fetch(np.sort(rng.choice(size, wanted, replace=False)))
+        sample = blocks.fetch(draw(wanted, size, rng))
         sampled = DenseFeatures.fit(sample, np.arange(wanted), metric)
-        centres = Centres.fit(sampled.rows, count, rng)
+        centres = Voronoi.fit(sampled.rows, count, rng)
         encoder = replace(sampled, rows=sampled.rows[:0].copy())
         cell_of, lengths = _survey(blocks, encoder, centres)
         if _needs_float64(blocks, sample, encoder, lengths):
@@ -127,7 +127,7 @@ def _apply(shard: Shard, which: Array, function: Callable[..., Any], *more: Any)
     return function(shard.take(which), *more)
 
 
-def _survey(blocks: Blocks, encoder: DenseFeatures, centres: Centres) -> tuple[Array, Array]:
+def _survey(blocks: Blocks, encoder: DenseFeatures, centres: Voronoi) -> tuple[Array, Array]:
     """Each point's cell, and its largest working value."""
     size, shared = len(blocks.distinct.first), constant((encoder, centres))
     cell_of, lengths = np.empty(size, np.int32), np.empty(size, np.float32)
@@ -139,7 +139,7 @@ def _survey(blocks: Blocks, encoder: DenseFeatures, centres: Centres) -> tuple[A
 
 
 def _locate(
-    data: Input, which: Array, shared: tuple[DenseFeatures, Centres]
+    data: Input, which: Array, shared: tuple[DenseFeatures, Voronoi]
 ) -> tuple[Array, Array]:
     rows = shared[0].encode(data, which.astype(np.int64))
     return shared[1].nearest(rows), np.maximum(rows.max(axis=1), -rows.min(axis=1))

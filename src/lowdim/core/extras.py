@@ -1,0 +1,15 @@
+"""Libraries that come with an extra, and are loaded when first needed."""
+
+from importlib import import_module
+from typing import Any
+
+from lowdim.core.errors import LowdimError
+
+
+def optional(module: str, extra: str, user: str = "This format") -> Any:
+    try:
+        return import_module(module)
+    except ImportError:
+        raise LowdimError(
+            f"{user} needs {module.partition('.')[0]}: pip install 'lowdim[{extra}]'"
+        ) from None

@@ -1,0 +1,38 @@
+"""Coordinates that a caller gives: a map to score, draw, invert or start from."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from lowdim.core.errors import InputError
+from lowdim.core.inputs import check_input
+from lowdim.core.matrices import as_dense
+from lowdim.core.types import Array
+
+
+def check_map(Y: Any, n_rows: int | None = None, name: str = "Y", gaps: bool = False) -> Array:
+    """A private float64 copy of a map. With `gaps`, rows that were left out may hold NaN."""
+    try:
+        flat = not hasattr(Y, "columns") and not sp.issparse(Y) and np.ndim(Y) == 1
+        data = check_input(np.asarray(Y)[:, None] if flat else Y, "it")
+    except ValueError as error:
+        raise InputError(f"{name} is not a table of numbers: {error}") from None
+    values = np.array(as_dense(data.values), np.float64, order="C")
+    if n_rows is not None and len(values) != n_rows:
+        raise InputError(f"{name} has {len(values)} rows, but there are {n_rows} to match.")
+    faulty = np.isinf(values) if gaps else ~np.isfinite(values)
+    if faulty.any():
+        row, column = np.argwhere(faulty)[0]
+        remedy = "Mark what is unknown with NaN" if gaps else "Leave out the rows that have none"
+        raise InputError(
+            f"{name} holds {values[row, column]} at {data.cell(row, column)}, "
+            f"where a finite number is needed. {remedy}."
+        )
+    return values
+
+
+def standardized(Y: Array) -> Array:
+    """A map centred and shrunk to lie within ±1, so that float32 and squares are safe."""
+    Y = Y - np.median(Y[:: len(Y) // 1024 + 1], axis=0)
+    return Y / (np.abs(Y).max() or 1)
