@@ -37,13 +37,14 @@ def update(name: str, figures: dict[str, dict]) -> None:
     every = (json.loads(FIGURES.read_text()) if FIGURES.exists() else {}) | {name: figures}
     every = {key: every[key] for key in CASES if key in every}
     FIGURES.write_text(json.dumps(every, indent=1) + "\n")
-    table = "\n".join(HEADER + [row for key in every for row in table_rows(key, every[key])])
-    page = DOCS / "performance.md"
-    text = re.sub(
-        r"(?s)(?<=<!-- table -->\n).*(?=<!-- end -->)", f"\n{table}\n\n", page.read_text("utf-8")
-    )
-    page.write_text(text, "utf-8")
+    replace_section("table", HEADER + [row for k in every for row in table_rows(k, every[k])])
     draw(every)
+
+
+def replace_section(name: str, lines: list[str]) -> None:
+    page, body = DOCS / "performance.md", "\n".join(["", *lines, "", ""])
+    pattern = rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
+    page.write_text(re.sub(pattern, body, page.read_text("utf-8")), "utf-8")
 
 
 def draw(every: dict[str, dict]) -> None:

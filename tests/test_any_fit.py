@@ -76,7 +76,7 @@ OWN_VALUES = {
     "MDS": {"init": ["random", "zeros", "huge", "tiny"]},
     "Sammon": {"init": ["random", "zeros", "huge", "tiny"]},
 }
-START_SIZES = {"zeros": 0, "huge": 1e35, "tiny": 1e-35}
+START_SIZES = {"zeros": 0, "huge": 1e14, "tiny": 1e-35}
 
 
 @st.composite
@@ -124,7 +124,7 @@ def test_any_parameters_give_a_map_or_are_named(method, X, data, tmp_path_factor
     chosen = data.draw(
         st.lists(st.sampled_from(sorted(names)), min_size=1, max_size=5, unique=True)
     )
-    given = {name: data.draw(st.sampled_from(values[name]), name) for name in chosen}
+    given = {name: data.draw(st.sampled_from(values[name]), label=name) for name in chosen}
     width, new = given.get("n_components", 2), dense(X)[:9] * 0.7
     if given.get("init") in START_SIZES:
         start = np.random.default_rng(0).normal(size=(X.shape[0], width))

@@ -162,6 +162,6 @@ def test_a_given_start_is_used_and_checked(method):
     np.testing.assert_allclose(method(init=start, **brief).fit_transform(B), start, atol=1e-5)
     method(init=start).fit(B)
     assert_array_equal(start, B[:, :2])
-    for wrong in start[1:], B[:, :3], start * np.nan:
+    for wrong in start[1:], B[:, :3], start * np.nan, start * 1e30:
         with pytest.raises(lowdim.ParameterError, match="init"):
             method(init=wrong).fit(B)

@@ -2,16 +2,18 @@
 
 import subprocess
 import sys
+import tempfile
 import tracemalloc
 
 import numpy as np
 import pytest
-from common import B
+from common import B, S, U, r_squared
 from numpy.testing import assert_array_equal
 from scipy.spatial.distance import cdist
 
 import lowdim
 from lowdim.core.inputs import check_input
+from lowdim.layout.blocks import Edges
 from lowdim.neighbors.centres import Centres
 from lowdim.neighbors.points import Points
 
@@ -21,7 +23,7 @@ from lowdim.neighbors.points import Points
 )
 def test_the_indices_of_huge_graphs_give_the_same_map(monkeypatch, method):
     narrow = method().fit_transform(B)
-    monkeypatch.setattr("lowdim.graph.edges._NARROW_EDGES", 0)
+    monkeypatch.setattr("lowdim.graph.edges.NARROW_EDGES", 0)
     assert_array_equal(method().fit_transform(B), narrow)
 
 
@@ -67,3 +69,64 @@ model.fit(X)
 """
     error = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr
     assert "InputError: A map of 2,000,000 rows with 90 neighbours each needs about 5.3 GB" in error
+
+
+@pytest.mark.parametrize("method", ["exact", "approximate"])
+def test_an_index_without_its_own_copy_finds_the_same(monkeypatch, method):
+    X, new = np.split(np.random.default_rng(0).normal(size=(6050, 12)), [6000])
+    stored = lowdim.neighbor_graph(X, method=method)
+    expected = stored.query(new)
+    monkeypatch.setattr("lowdim.neighbors.products._MOST_STORED", 0)
+    lean = lowdim.neighbor_graph(X, method=method)
+    assert not lean._points.search.indexes.approximate.panels.offsets.size
+    assert_array_equal(lean.indices, stored.indices)
+    assert_array_equal(lean.query(new), expected)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs files with holes")
+def test_kernels_reach_edges_past_32_bit_offsets(monkeypatch, tmp_path):
+    """The same edges, behind 2³² others that are never read and so take no room."""
+
+    def shifted(array):
+        skipped = 2**32 // array[0].size
+        with tempfile.TemporaryFile(dir=tmp_path) as file:
+            whole = np.memmap(
+                file, array.dtype, "w+", shape=(skipped + len(array), *array.shape[1:])
+            )
+        whole[skipped:] = array
+        return np.asarray(whole)
+
+    def far_links(graph):
+        return graph.indptr.astype(np.int64) + 2**32, shifted(graph.indices)
+
+    def far_rows(graph):
+        return *far_links(graph), shifted(graph.data)
+
+    def far_edges(*arguments, near=Edges.of):
+        bounds, tails, weights = near(*arguments)
+        return Edges(bounds + 2**32 // tails.shape[1], shifted(tails), shifted(weights))
+
+    models = lowdim.UMAP(n_epochs=5), lowdim.TSNE(max_iter=5)
+    expected = [model.fit_transform(B) for model in models]
+    monkeypatch.setattr("lowdim.graph.parts.kernel_links", far_links)
+    monkeypatch.setattr("lowdim.graph.walks.kernel_links", far_links)
+    monkeypatch.setattr("lowdim.graph.walks.kernel_rows", far_rows)
+    monkeypatch.setattr(Edges, "of", far_edges)
+    for model, Y in zip(models, expected, strict=True):
+        assert_array_equal(model.fit_transform(B), Y)
+
+
+def test_edges_that_scipy_cannot_number_are_refused_or_avoided(monkeypatch):
+    monkeypatch.setattr("lowdim.neighbors.points.NARROW_EDGES", 100)
+    monkeypatch.setattr("lowdim.layout.start.NARROW_EDGES", 100)
+    with pytest.raises(lowdim.InputError, match="3,000 edges, and this method takes 100"):
+        lowdim.Isomap().fit(B)
+    monkeypatch.setattr("lowdim.layout.start.unfold", None)
+    assert r_squared(lowdim.UMAP().fit_transform(S), U) > 0.8
+
+
+def test_a_factor_that_cannot_fit_is_refused(monkeypatch):
+    X = lowdim.datasets.swiss_roll(60_000)[0]
+    monkeypatch.setattr("lowdim.core.memory.memory_left", lambda: 1e8)
+    with pytest.raises(lowdim.InputError, match="the eigenvectors of 60,000 rows"):
+        lowdim.LaplacianEigenmap().fit(X)

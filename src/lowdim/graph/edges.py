@@ -9,15 +9,14 @@ from lowdim.core.distinct import Distinct
 from lowdim.core.kernels import kernel
 from lowdim.core.threads import in_blocks
 from lowdim.core.types import Array, Sparse
+from lowdim.neighbors.points import NARROW_EDGES
 from lowdim.neighbors.shortlist import Neighbors
-
-_NARROW_EDGES = 2**30  # 32-bit offsets then have room for the reverse edges too
 
 
 def directed(indices: Array, values: Array, n_points: int | None = None) -> Sparse:
     """A row for each line of neighbours, in the line's order, without its padding."""
     count, k = indices.shape
-    index = np.int32 if indices.size < _NARROW_EDGES else np.int64
+    index = np.int32 if indices.size < NARROW_EDGES else np.int64
     shape = count, n_points or count
     if indices.min() >= 0:
         indptr = np.arange(count + 1, dtype=index) * k

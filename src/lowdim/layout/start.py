@@ -13,7 +13,8 @@ from lowdim.core.types import Array, Sparse
 from lowdim.graph.parts import members_of, part_means, pushed_apart, subgraph
 from lowdim.graph.walks import smoothed
 from lowdim.layout.unfold import could_be_flat, unfold
-from lowdim.neighbors.points import Points
+from lowdim.neighbors.points import NARROW_EDGES, Points
+from lowdim.neighbors.space import FARTHEST
 from lowdim.spectral.laplacian import laplacian_eigenpairs
 from lowdim.spectral.principal import principal_coordinates
 
@@ -40,10 +41,13 @@ def check_init(init: Any, n_components: int, names: tuple[str, ...] = NAMES) -> 
     return start
 
 
-def given_start(init: Array, distinct: Distinct) -> Array:
+def given_start(init: Array, distinct: Distinct, unit: float = 1.0) -> Array:
+    """The points' rows of `init`, in units of which the map is a few wide."""
     if len(init) != len(distinct.point_of):
         raise ParameterError(f"init has {len(init)} rows, but X has {len(distinct.point_of)}.")
-    return init[distinct.first]
+    if (largest := float(np.abs(init).max())) > FARTHEST * unit:
+        raise ParameterError(f"init reaches {largest:.2g}, and the map needs about {unit:.2g}.")
+    return init[distinct.first] / unit
 
 
 def named_start(
@@ -82,6 +86,8 @@ def _shape(
     name: str, points: Points, graph: Sparse, n_components: int, rng: np.random.Generator
 ) -> tuple[Array | None, bool]:
     """A part's own start, if it needs one, and whether that is a curve or sheet laid flat."""
+    if graph.nnz >= 2 * NARROW_EDGES:
+        return None, False
     if name == "spectral":
         return laplacian_eigenpairs(graph, n_components)[1], False
     if points.is_fully_measurable and not could_be_flat(graph, n_components):

@@ -218,7 +218,9 @@ def _affinities(points: Points, settings: _Settings) -> Sparse:
     if settings.method == "exact":
         neighbors = _all_pairs(points)
     else:
-        neighbors = points.neighbors(_neighbor_count(perplexities), None, edge_bytes=28)
+        neighbors = points.neighbors(
+            _neighbor_count(perplexities), None, edge_bytes=28, is_wide=True
+        )
         _check_enough(neighbors, max(perplexities), others)
     graph = directed(neighbors.indices, conditionals(neighbors.distances, perplexities))
     del neighbors

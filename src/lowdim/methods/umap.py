@@ -199,7 +199,7 @@ class UMAP(Embedding):
         targets = None if y is None else targets_of(y, settings.target_metric, points.distinct)
         init, forces = check_init(self.init, settings.n_components), settings.forces
         start = None if isinstance(init, str) else given_start(init, points.distinct)
-        neighbors = points.neighbors(settings.n_neighbors)
+        neighbors = points.neighbors(settings.n_neighbors, is_wide=True)
         weights = memberships(neighbors.distances, settings.local_connectivity)
         union, graph = fuzzy_sets(directed(neighbors.indices, weights), settings.set_op_mix_ratio)
         del neighbors, weights  # at millions of rows, a fifth of the memory

@@ -24,6 +24,7 @@ from lowdim.neighbors.space import Batch, Space, measure_all, points_of
 
 RAW = ("raw",)  # in place of a metric: keep the rows as they are
 MOST_ROWS = 2**31 - 1  # points are numbered in 32 bits
+NARROW_EDGES = 2**30  # 32-bit offsets, which SciPy's graph routines need, also hold their reverses
 _SMALLER = "Fit a sample of the rows and transform the rest, or use fewer columns or neighbours."
 
 
@@ -64,17 +65,21 @@ class Points:
         return self.search.space
 
     def neighbors(
-        self, k: int, name: str | None = "n_neighbors", edge_bytes: int = 50
+        self, k: int, name: str | None = "n_neighbors", edge_bytes: int = 50, is_wide: bool = False
     ) -> Neighbors:
         """Each point's k nearest. With too few points, warn if k is the parameter `name`.
 
-        `edge_bytes` is the memory that the rest of the fit takes for each neighbour.
+        `edge_bytes` is the memory that the rest of the fit takes for each neighbour, and
+        `is_wide` says that it works with 64-bit offsets throughout.
         """
         if k >= len(self) and name:
             warn(f"{name}={k} was lowered to {len(self) - 1}: X has {len(self)} distinct rows.")
         if not (k := min(k, len(self) - 1)):
             return Neighbors(np.empty((1, 0), np.int32), np.empty((1, 0)))
         work = f"A map of {len(self):,} rows with {k} neighbours each"
+        if len(self) * k >= NARROW_EDGES and not is_wide:
+            limit = f"{len(self) * k:,} edges, and this method takes {NARROW_EDGES:,}"
+            raise InputError(f"{work} has {limit}. {_SMALLER}")
         require_memory(len(self) * (k * edge_bytes + 150), work, _SMALLER)
         if self.given is None:
             found = self.search.among_points(k)

@@ -4,10 +4,12 @@ BLAS would write every product to memory, and rounds a row differently in a diff
 Here a product is summed in one fixed order, in registers, and most never leave them.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from lowdim.core.bits import prefetch
 from lowdim.core.kernels import inlined, kernel
 from lowdim.core.lanes import WIDTH, load, lowest_bit, not_above, splat, splat_from, store
 from lowdim.core.threads import in_blocks
@@ -16,19 +18,22 @@ from lowdim.neighbors.metrics import squared_distance
 from lowdim.neighbors.shortlist import Shortlist, admit, salt_of, worst
 
 TOLERANCE = 0.01  # of a squared distance, in a search whose winners are then measured directly
+_MOST_STORED = 1 << 26  # offsets, which are then 256 MB; making them anew slows a search by a fifth
 TILE = 6  # 6 × 16 sums, one panel line and one factor fill the sixteen registers of AVX2
 
 
 class Panels(NamedTuple):
     """Points grouped in cells, and stored sixteen side by side as offsets from the cell's origin.
 
-    Offsets keep ‖x‖² − 2x·y + ‖y‖² from cancelling when a cell lies far from zero.
+    Offsets keep ‖x‖² − 2x·y + ‖y‖² from cancelling when a cell lies far from zero. They are as
+    large as the rows, so those of large data are not stored, but made for each visit to a cell.
     """
 
+    rows: Array
     origins: Array  # (cells, columns)
     radii: Array  # (cells,)
     bounds: Array  # each cell's range of panels
-    offsets: Array  # (panels, columns, 16)
+    offsets: Array  # (panels, columns, 16), or with no panels
     norms: Array  # (panels, 16) squared lengths of the offsets
     members: Array  # (panels, 16) the points, padded with -1
 
@@ -39,10 +44,11 @@ class Panels(NamedTuple):
         members = np.full((bounds[-1], WIDTH), -1, np.int32)
         shifts = np.repeat(bounds[:-1] * WIDTH - (np.cumsum(sizes) - sizes), sizes)
         members.ravel()[np.arange(len(rows)) + shifts] = np.argsort(cell_of, kind="stable")
-        offsets = np.empty((len(members), rows.shape[1], WIDTH), np.float32)
-        norms = np.empty(members.shape, np.float32)
-        panels = cls(origins, np.zeros(len(origins)), bounds, offsets, norms, members)
-        in_blocks(lambda start, stop: _fill(panels, rows, start, stop), len(origins), 32)
+        is_stored = rows.size <= _MOST_STORED or len(origins) == 1
+        offsets = np.empty((len(members) * is_stored, rows.shape[1], WIDTH), np.float32)
+        norms, radii = np.empty(members.shape, np.float32), np.zeros(len(origins))
+        panels = cls(np.ascontiguousarray(rows), origins, radii, bounds, offsets, norms, members)
+        in_blocks(partial(_fill, panels), len(origins), 32)
         return panels
 
     @classmethod
@@ -61,17 +67,31 @@ class Proof(NamedTuple):
 
 
 @kernel
-def _fill(panels: Panels, rows: Array, start: int, stop: int) -> None:
-    origins, radii, bounds, offsets, norms, members = panels
+def _lay_out(panels: Panels, cell: int, panel: int, out: Array) -> None:
+    """Write one panel's offsets. Padding repeats the first point, under an infinite norm."""
+    rows, origin, members = panels.rows, panels.origins[cell], panels.members
+    for lane in range(WIDTH):
+        ahead = max(members[min(panel + 1, len(members) - 1), lane], 0)
+        for column in range(0, rows.shape[1], WIDTH):
+            prefetch(rows, ahead * rows.shape[1] + column)
+        point = np.uint32(members[panel, lane if members[panel, lane] >= 0 else 0])
+        for column in range(np.uint64(rows.shape[1])):
+            out[column, lane] = rows[point, column] - origin[column]
+
+
+@kernel
+def _fill(panels: Panels, start: int, stop: int) -> None:
+    rows, _, radii, bounds, offsets, norms, members = panels
+    spare = np.empty((rows.shape[1], WIDTH), np.float32)
     for cell in range(start, stop):
         for panel in range(bounds[cell], bounds[cell + 1]):
+            lanes = offsets[panel] if len(offsets) else spare
+            _lay_out(panels, cell, panel, lanes)
             for lane in range(WIDTH):
-                point, norm = members[panel, lane], 0.0
-                for column in range(rows.shape[1]):
-                    offset = rows[point, column] - origins[cell, column] if point >= 0 else 0
-                    offsets[panel, column, lane] = offset
-                    norm += offset * offset
-                norms[panel, lane] = norm if point >= 0 else np.inf
+                norm = 0.0
+                for column in range(len(lanes)):
+                    norm += np.float64(lanes[column, lane]) ** 2
+                norms[panel, lane] = norm if members[panel, lane] >= 0 else np.inf
                 radii[cell] = max(radii[cell], np.sqrt(norm))
 
 
@@ -146,14 +166,19 @@ def _by_cell(visits: Array, n_cells: int) -> tuple[Array, Array]:
 def scan(panels: Panels, queries: Array, visits: Array, proof: Proof, best: Shortlist) -> None:
     """Offer each query the points of its line of cells, cell by cell."""
     starts, visitors = _by_cell(visits, len(panels.origins))
-    origins, radii, bounds, offsets, norms, members = panels
+    _, origins, radii, bounds, offsets, norms, members = panels
+    is_stored, most = len(offsets) > 0, 0
+    if not is_stored:
+        for cell in range(len(origins)):
+            most = max(most, bounds[cell + 1] - bounds[cell])
+        offsets = np.empty((most, queries.shape[1], WIDTH), np.float32)
     tile = np.zeros((TILE, queries.shape[1]), np.float32)
     products, lower = np.empty((TILE, WIDTH), np.float32), np.empty(WIDTH, np.float32)
     rows, lengths = np.empty(TILE, np.int64), np.empty(TILE, np.float32)
     limits = np.empty(TILE, np.float32)
     round_off = np.float32((queries.shape[1] + 16) * 2.0**-23)  # as a share of the two norms
     for cell in range(len(origins)):
-        visit = starts[cell]
+        visit, first, is_ready = starts[cell], 0 if is_stored else bounds[cell], is_stored
         while visit < starts[cell + 1]:
             count = 0
             while visit < starts[cell + 1] and count < TILE:
@@ -165,7 +190,9 @@ def scan(panels: Panels, queries: Array, visits: Array, proof: Proof, best: Shor
                     rows[count], lengths[count], limits[count] = query, length, limit
                     count += 1
             for panel in range(bounds[cell], bounds[cell + 1] if count else 0):
-                multiply_tile(tile, offsets, panel, products)
+                if not is_ready:
+                    _lay_out(panels, cell, panel, offsets[panel - first])
+                multiply_tile(tile, offsets, panel - first, products)
                 for slot in range(count):
                     sizes = (load(norms, panel * WIDTH) + lengths[slot]) * (1 - round_off)
                     bound = sizes - 2 * load(products, slot * WIDTH)
@@ -187,3 +214,4 @@ def scan(panels: Panels, queries: Array, visits: Array, proof: Proof, best: Shor
                             squared = squared_distance(proof.queries, i, proof.points, point)
                         admit(best, row, salt, point, max(squared, 0.0))
                     limits[slot] = worst(best, row) + proof.slack[row]
+            is_ready |= count > 0

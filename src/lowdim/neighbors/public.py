@@ -138,7 +138,7 @@ def neighbor_graph(
         if len(points.distinct.point_of) < 2:
             raise InputError("X has 1 sample, and a neighbour graph needs at least 2.")
         k = _at_most(k, len(points.distinct.point_of) - 1)
-        found = points.neighbors(k, None, edge_bytes=20)
+        found = points.neighbors(k, None, edge_bytes=20, is_wide=True)
     graph = NeighborGraph.__new__(NeighborGraph)
     graph._set(*_for_users(found, points, k, for_points=True))
     graph.recall = found.recall

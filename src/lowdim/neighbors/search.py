@@ -197,8 +197,12 @@ class Search:
         self, work: Callable[[int, int], Any], count: int, cost: float, label: str | None = None
     ) -> list[Any]:
         """A row's result does not depend on its block, so blocks are sized for speed alone."""
-        size = min(int(_BLOCK_NANOSECONDS / cost), 2048, max(count // 8, -(-min(count, 384) // 2)))
-        return in_blocks(work, count, size, label, serial=self.is_serial)
+        size = int(_BLOCK_NANOSECONDS / cost)
+        if self.indexes.ranks_as_euclidean:  # fewer rows would wait for memory, and end no sooner
+            size = max(size, 48)
+        # Larger blocks share more of their cells, and smaller ones divide evenly among threads.
+        even = max(min(count // 8, 2048), min(count // 64, 8192), -(-min(count, 384) // 2))
+        return in_blocks(work, count, min(size, even), label, serial=self.is_serial)
 
     def _offer(self, block: Batch, candidates: Array, best: Shortlist) -> None:
         best.offer(candidates, self.space.measure(block, candidates))

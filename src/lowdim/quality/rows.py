@@ -64,7 +64,7 @@ class Rows:
         points = self.points
         if points.given is not None and points.given.indices.shape[1] < k:
             points = replace(points, given=None)
-        found = points.neighbors(k, None)
+        found = points.neighbors(k, None, edge_bytes=20, is_wide=True)
         return copies.among_rows(found, points.distinct, k, for_points=True).indices
 
     def subset(self, which: Array) -> "Rows":

@@ -17,6 +17,7 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import dijkstra, reverse_cuthill_mckee
 from scipy.sparse.linalg import ArpackError, LinearOperator, bicgstab, eigsh, lobpcg, spilu, splu
 
+from lowdim.core.memory import require_memory
 from lowdim.core.samples import draw
 from lowdim.core.threads import in_blocks, interruptibly
 from lowdim.core.types import Array, Sparse
@@ -77,6 +78,10 @@ def _solvers(problem: Problem, count: int) -> Iterator[Callable[[Problem, int, f
     # The widest level of a breadth-first search bounds the dense block that a factor ends in.
     widest = level_sizes(problem.graph).max()
     is_thin = widest <= 8 * size**0.5 or (problem.is_square and widest <= 2000)
+    if is_thin:  # a sheet's factor has about n log n entries
+        needed = 12 * problem.graph.nnz * np.log2(size)
+        work = f"Finding the eigenvectors of {size:,} rows"
+        require_memory(needed, work, "Fit a sample of the rows, and transform the rest.")
     if problem.root is not None:
         yield partial(_inverse_iteration, partial(_root_inverse, factored=is_thin))
     if is_thin:

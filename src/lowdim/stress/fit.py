@@ -164,7 +164,7 @@ def _starts(
 ) -> list[Array]:
     init, rng = check_init(init, settings.n_components, STARTS), np.random.default_rng(seed)
     if not isinstance(init, str):
-        return [given_start(init, points.distinct)[landmarks] / points.space.unit]
+        return [given_start(init, points.distinct, points.space.unit)[landmarks]]
     count = settings.n_init
     if count == "auto":  # the local minima that matter are a small non-metric problem's
         count = int(np.clip(2000 // len(landmarks), 1, 20)) if settings.kind == "nonmetric" else 1

@@ -22,7 +22,7 @@ def proximity_start(
 ) -> Array:
     init, rng = check_init(init, n_components, PROXIMITY_STARTS), np.random.default_rng(seed)
     if not isinstance(init, str):
-        return given_start(init, points.distinct) / points.space.unit
+        return given_start(init, points.distinct, points.space.unit)
     noise = rng.standard_normal((len(points), n_components))
     if init == "random":
         return noise

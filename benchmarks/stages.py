@@ -1,0 +1,167 @@
+"""Each stage's time at two sizes, beside the least that this machine could take for its work."""
+
+import importlib
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack
+from unittest.mock import patch
+
+import numpy as np
+from joblib import cpu_count
+from scipy import fft
+
+import lowdim
+from benchmarks import record
+from benchmarks.workloads import load
+from lowdim.core.threads import in_blocks, working
+
+SIZES = 100_000, 1_000_000
+SHARED = {"Input": "neighbors.points:Points.of", "Neighbours": "neighbors.points:Points.neighbors"}
+STAGES = {
+    "UMAP": SHARED
+    | {
+        "Affinities": "methods.umap:memberships methods.umap:fuzzy_sets methods.umap:part_labels",
+        "Start": "methods.umap:named_start layout.umap:Layout.__init__",
+        "Layout": "layout.umap:Layout.step",
+    },
+    "TSNE": SHARED
+    | {
+        "Affinities": "methods.tsne:conditionals methods.tsne:symmetrized methods.tsne:part_labels",
+        "Start": "methods.tsne:named_start layout.tsne:Descent.__init__",
+        "Layout": "layout.tsne:Descent.step",
+        "Final divergence": "layout.tsne:Descent.cost",
+    },
+    "Isomap": SHARED
+    | {"Paths": "graph.paths:Geodesics.of", "Scaling": "spectral.scaling:Scaling.of_landmarks"},
+    "KernelPCA": {"Input": SHARED["Input"], "Kernel": "spectral.kernel_axes:KernelAxes.of"},
+    "SPE": SHARED
+    | {
+        "Start": "methods.spe:proximity_start stress.proximity:Proximity.__init__",
+        "Layout": "stress.proximity:Proximity.step",
+    },
+}
+
+
+def best_of(work: Callable[[], object], repeats: int = 5) -> float:
+    times = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - began)
+    return min(times)
+
+
+def rates() -> tuple[float, float]:
+    """Float32 operations in a matrix product, and bytes read from memory, a second on all cores."""
+    square, large = np.ones((2048, 2048), np.float32), np.ones(1 << 28, np.float32)
+    with working():
+        product = best_of(lambda: in_blocks(lambda a, b: square[a:b] @ square, 2048, 512))
+        reading = best_of(lambda: in_blocks(lambda a, b: large[a:b].max(), len(large), 1 << 22))
+    return 2 * 2048**3 / product, large.nbytes / reading
+
+
+class Meter:
+    """Times the stages of one fit, and counts the work that sets their floors."""
+
+    def __init__(self, method: str, X: np.ndarray) -> None:
+        self.seconds, self.operations, self.bytes = Counter(), Counter(), Counter()
+        self.transforms: Counter = Counter()  # by shape
+        self.bytes["Input"] = 3 * X.nbytes  # two passes and the copy
+        with ExitStack() as patches:
+            for stage, paths in STAGES[method].items():
+                for path in paths.split():
+                    patches.enter_context(wrapped(path, self._timed(stage)))
+            for path, count in {
+                "neighbors.cells:scan": self._scan,
+                "neighbors.centres:scan": self._scan,
+                "layout.umap:_epoch": self._epoch,
+                "layout.tsne:_pull": self._pull,
+                "layout.mesh:fft.ifft": self._transform,
+            }.items():
+                patches.enter_context(wrapped(path, before(count)))
+            self.seconds["All"] = best_of(lambda: getattr(lowdim, method)().fit(X), 1)
+
+    def _timed(self, stage: str) -> Callable:
+        def call(function, *arguments, **options):
+            began = time.perf_counter()
+            result = function(*arguments, **options)
+            self.seconds[stage] += time.perf_counter() - began
+            return result
+
+        return call
+
+    def _scan(self, panels, queries, visits, *more) -> None:
+        sizes = np.diff(panels.bounds)[visits[visits >= 0]]
+        self.operations["Neighbours"] += 2 * 16 * int(sizes.sum()) * queries.shape[1]
+
+    def _epoch(self, axes, edges, *more) -> None:
+        self._edges(edges, *more[-2:])
+
+    def _pull(self, axes, heads, table, edges, out, start, stop) -> None:
+        self._edges(edges, start, stop)
+
+    def _edges(self, edges, start, stop) -> None:
+        """Each edge's number and weight, and its tail's two coordinates."""
+        self.bytes["Layout"] += 16 * 16 * int(edges.bounds[stop] - edges.bounds[start])
+
+    def _transform(self, waves, **options) -> None:
+        self.transforms[len(waves), 2 * waves.shape[1] - 2] += 1
+
+    def floor(self, stage: str, operations: float, bandwidth: float) -> float:
+        seconds = self.operations[stage] / operations + self.bytes[stage] / bandwidth
+        for shape, count in self.transforms.items() if stage == "Layout" else ():
+            mesh = np.ones([fft.next_fast_len(side, True) for side in shape], np.float32)
+            # The padding's own rows are skipped, which leaves three quarters of the work.
+            seconds += (
+                0.75 * count * best_of(lambda m=mesh: fft.irfft2(fft.rfft2(m)), 2) / cpu_count()
+            )
+        return seconds
+
+
+def before(count: Callable) -> Callable:
+    def call(function, *arguments, **options):
+        count(*arguments, **options)
+        return function(*arguments, **options)
+
+    return call
+
+
+def wrapped(path: str, call: Callable):
+    module, _, name = path.partition(":")
+    owner, (*parents, name) = importlib.import_module(f"lowdim.{module}"), name.split(".")
+    for parent in parents:
+        owner = getattr(owner, parent)
+    function = getattr(owner, name)
+    return patch.object(owner, name, lambda *given, **named: call(function, *given, **named))
+
+
+def main(methods: list[str]) -> None:
+    operations, bandwidth = rates()
+    lines = [
+        f"Matrix products reach {operations / 1e9:.0f} GFLOP/s here, "
+        f"and memory is read at {bandwidth / 1e9:.0f} GB/s.",
+        "",
+        "| Method | Stage | 100,000 rows, s | 1,000,000 rows, s | Growth | Floor at 1,000,000, s |",
+        "|---|---|--:|--:|--:|--:|",
+    ]
+    print(*lines, sep="\n")
+    for method in methods or STAGES:
+        Meter(method, load("million", 45_000)[0])  # compiles
+        small, large = (Meter(method, load("million", size)[0]) for size in SIZES)
+        for stage in [*STAGES[method], "All"]:
+            a, b = small.seconds[stage], large.seconds[stage]
+            floor = large.floor(stage, operations, bandwidth)
+            title = method * (stage == "Input")
+            lines.append(
+                f"| {title} | {stage} | {a:.2f} | {b:.2f} | {b / a:.1f}× "
+                f"| {f'{floor:.2f}' if floor else ''} |"
+            )
+            print(lines[-1], flush=True)
+    if not methods:
+        record.replace_section("stages", lines)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
