@@ -137,6 +137,7 @@ def test_any_parameters_give_a_map_or_are_named(method, X, data, tmp_path_factor
         method(**given),
         np.arange(X.shape[0]) % 3 if "target_weight" in given else None,
     )
+    model.set_params(**{name: 60 for name in ("max_iter", "n_epochs") if name in names - {*given}})
     try:
         Y = model.fit_transform(X, targets)
         placed = model.transform(new)

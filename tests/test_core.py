@@ -9,14 +9,19 @@ import threading
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from common import B
+from hypothesis import given
+from hypothesis import strategies as st
 from numba import njit
 from numba.core import caching
 from numpy.testing import assert_allclose
+from scipy.sparse.csgraph import connected_components
 
 import lowdim
 from lowdim.core import kernels, lanes
 from lowdim.core.threads import in_blocks, thread_count, working
+from lowdim.graph.parts import part_labels
 
 
 @njit
@@ -125,3 +130,11 @@ def test_a_warning_points_at_the_callers_line():
     with pytest.warns(lowdim.LowdimWarning) as caught:
         lowdim.UMAP().fit_transform(B[:5])
     assert caught[0].filename == __file__
+
+
+@given(st.integers(0, 999), st.integers(1, 300), st.floats(0, 4))
+def test_parts_equal_scipys(seed, size, degree):
+    graph = sp.random_array((size, size), density=min(degree / size, 1), rng=seed, format="csr")
+    labels, expected = part_labels(graph + graph.T), connected_components(graph)[1]
+    np.testing.assert_array_equal(labels == labels[:, None], expected == expected[:, None])
+    assert (np.diff(np.bincount(labels)) <= 0).all()

@@ -72,7 +72,7 @@ def test_smiles_conventions_are_translated(tmp_path):
     lowdim.save(made("sammon.step", "0.35").fit(S[:20]), tmp_path / "m")
     assert lowdim.to_properties(lowdim.load(tmp_path / "m"))["smile.sammon.step"] == "0.35"
     for key, value, cause in [
-        ("umap.min_dst", 1, "Did you mean min_dist"),
+        ("umap.min_dst", 1, "Did you mean 'min_dist'"),
         ("lle.k", "7.5", "smile.lle.k must be a whole number"),
         ("isomap.conformal", "yes", "true or false"),
         ("tsne.d", 2, "smile.t_sne."),

@@ -18,10 +18,10 @@ import lowdim
 from lowdim import DiffusionMap, KernelPCA, LaplacianEigenmap, LocallyLinearEmbedding
 from lowdim.datasets import swiss_roll
 from lowdim.spectral import sparse
-from lowdim.spectral.lle import METHODS
+from lowdim.spectral.lle import VARIANTS
 
 ROLL, POSITION = make_swiss_roll(1200, noise=0.05, random_state=42)
-variants = pytest.mark.parametrize("method", METHODS)
+variants = pytest.mark.parametrize("method", VARIANTS)
 
 
 def graph_problem(X, squared):
@@ -121,7 +121,7 @@ def test_lle_survives_hard_sheets(method):
     assert np.isfinite(model.fit(B[:3]).transform(NEW)).all()
 
 
-@pytest.mark.parametrize("method", METHODS[1:])
+@pytest.mark.parametrize("method", VARIANTS[1:])
 def test_the_variants_flatten_a_roll_with_a_hole(method):
     X, truth = swiss_roll(2000, hole=True)
     assert (

@@ -88,7 +88,7 @@ def test_a_continuous_target_orders_the_map_in_any_units():
         (y[1:], "auto", "y must hold one value for each of the 300"),
         (B[1:], "auto", "y has 299 rows"),
         (NAMES, "euclidean", "y is not a table of numbers"),
-        (np.r_[B[1:, 0], np.inf], "auto", "infinity at row 299"),
+        (np.r_[B[1:, 0], np.inf], "auto", "inf at row 299"),
     ],
 )
 def test_a_bad_target_is_named(target, metric, cause):

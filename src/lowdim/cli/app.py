@@ -1,5 +1,7 @@
 """The commands, and how any of them ends."""
 
+import atexit
+import gc
 import signal
 import sys
 import warnings
@@ -44,6 +46,7 @@ def _program(
 
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0, with 1 for a fault in a file, 2 for one in the command, and 130 on Ctrl-C."""
+    atexit.register(gc.freeze)  # collecting the libraries' objects would take half a second
     # Leaving by an exception removes the drafts of the outputs.
     stops = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
     stops = [stop for stop in stops if signal.getsignal(stop) == signal.SIG_DFL]  # respect nohup

@@ -27,12 +27,13 @@ class Distinct:
     @classmethod
     def of(cls, prints: Array, leaders: Array | None = None) -> "Distinct":
         """Group rows by fingerprint, or by `leaders`, the first row of each row's group."""
-        order = np.argsort(prints[:, 0], kind="stable")
-        prints = prints[order]
-        starts = np.r_[True, (prints[1:] != prints[:-1]).any(axis=1)]
+        order = np.argsort(prints[:, 0])
+        prints = prints.take(order, axis=0)
+        starts = np.r_[True, np.logical_or(*(prints[1:] != prints[:-1]).T)]
         if leaders is None:
             leaders = np.empty_like(order)
-            leaders[order] = order[starts][np.cumsum(starts) - 1]
+            firsts = np.minimum.reduceat(order, np.flatnonzero(starts))
+            leaders[order] = firsts[np.cumsum(starts) - 1]
         leads = leaders == np.arange(len(leaders))
         point_of = (np.cumsum(leads) - 1)[leaders]
         return cls(np.flatnonzero(leads), point_of, prints[starts], point_of[order[starts]])

@@ -12,12 +12,16 @@ _MOST_SEPARATED = 300  # smaller parts than these may overlap
 
 
 def part_labels(graph: Sparse) -> Array:
-    """Number the parts of a graph, whose edges count both ways, from the largest down."""
-    parents = np.arange(graph.shape[0])
-    _join(*kernel_links(graph), parents)
-    labels = np.unique(parents, return_inverse=True)[1]
-    _, first, sizes = np.unique(labels, return_index=True, return_counts=True)
-    return np.argsort(np.lexsort((first, -sizes)))[labels]
+    """Number the parts of a symmetric graph, from the largest down."""
+    links, parents = kernel_links(graph), np.arange(graph.shape[0], dtype=np.int32)
+    # A few edges of each point join most of them, whose other edges then add nothing.
+    _join(*links, np.arange(len(parents)), 3, parents)
+    _join(*links, np.flatnonzero(parents != np.bincount(parents).argmax()), len(parents), parents)
+    sizes = np.bincount(parents)  # a part's root is its first point
+    roots = np.flatnonzero(sizes)
+    numbers = np.empty(len(sizes), np.int64)
+    numbers[roots[np.argsort(-sizes[roots], kind="stable")]] = np.arange(len(roots))
+    return numbers[parents]
 
 
 def warn_of_parts(labels: Array, parameter: str, only_largest: bool = False) -> None:
@@ -61,10 +65,10 @@ def pushed_apart(centres: Array, radii: Array, rng: np.random.Generator) -> Arra
 
 
 @kernel
-def _join(indptr: Array, indices: Array, parents: Array) -> None:
+def _join(indptr: Array, indices: Array, points: Array, most: int, parents: Array) -> None:
     """Union-find. SciPy's search would first copy the graph to float64, and transpose it."""
-    for point in range(len(parents)):
-        for entry in range(indptr[point], indptr[point + 1]):
+    for point in points:
+        for entry in range(indptr[point], min(indptr[point + 1], indptr[point] + most)):
             a, b = parents[point], parents[indices[entry]]
             while a != b:
                 a, b = max(a, b), min(a, b)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from lowdim.core.bits import prefetch
 from lowdim.core.kernels import kernel
 from lowdim.core.threads import in_blocks
 from lowdim.core.types import Array, Sparse
@@ -37,6 +38,8 @@ def _levels(indptr: Array, indices: Array, sizes: Array) -> None:
     while done < count:
         sizes[level], level = count - done, level + 1
         for at in range(done, count):
+            prefetch(indptr, queue[min(at + 16, size)])
+            prefetch(indices, indptr[queue[min(at + 8, size)]])
             for edge in range(np.uint64(indptr[queue[at]]), np.uint64(indptr[queue[at] + 1])):
                 other = np.uint32(indices[edge])
                 queue[np.uint64(count)] = other

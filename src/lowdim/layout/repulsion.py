@@ -66,6 +66,6 @@ class Repulsion:
         if len(extent) != 2 or self.method not in ("auto", "fft") or extent.max() < 0.5:
             return False
         nodes = np.prod(mesh.plan(extent)[1], dtype=float)
-        return nodes <= mesh.MOST_NODES and (
-            self.method == "fft" or nodes < _NODES_A_POINT * self.size
-        )
+        if self.method == "fft":  # unless a few far points would make every iteration crawl
+            return nodes <= min(mesh.MOST_NODES, max(1 << 18, 10 * _NODES_A_POINT * self.size))
+        return nodes <= min(mesh.MOST_NODES, _NODES_A_POINT * self.size)

@@ -30,7 +30,7 @@ class Cells:
         coordinates = sketch.of(points, np.arange(len(points))) if sketch else points
         size = len(points)
         origins = k_means(
-            coordinates, max(min(size // 128, 2 * math.isqrt(size)), size // 256, 1), rng
+            coordinates, max(min(size // 128, 2 * math.isqrt(size)), size // 160, 1), rng
         )
         centres = Centres.of(origins)
         nearest = centres.rank(coordinates, min(_REMEMBERED, len(origins)))
@@ -82,10 +82,8 @@ class Cells:
         proof: Proof,
         length: int,
     ) -> Array:
-        """Nearer cells go first: the sooner a list is good, the fewer points enter it."""
         best = Shortlist.empty(batch.selves, length, len(self.points))
-        for turn in np.split(cells, [1, 4, 16], axis=1):
-            scan(self.panels, queries, np.array(turn, np.int32, order="C"), proof, best)
+        scan(self.panels, queries, cells, proof, best)
         return best.neighbors().indices
 
     def _coordinates(self, batch: Batch) -> Array:

@@ -162,8 +162,15 @@ def _by_cell(visits: Array, n_cells: int) -> tuple[Array, Array]:
     return starts, visitors
 
 
-@kernel
 def scan(panels: Panels, queries: Array, visits: Array, proof: Proof, best: Shortlist) -> None:
+    """Nearer cells go first: the sooner a list is good, the fewer points enter it."""
+    for turn in np.split(visits, [1, 4, 16], axis=1):
+        if turn.size:
+            _scan(panels, queries, np.array(turn, np.int32, order="C"), proof, best)
+
+
+@kernel
+def _scan(panels: Panels, queries: Array, visits: Array, proof: Proof, best: Shortlist) -> None:
     """Offer each query the points of its line of cells, cell by cell."""
     starts, visitors = _by_cell(visits, len(panels.origins))
     _, origins, radii, bounds, offsets, norms, members = panels
