@@ -66,10 +66,10 @@ def natural_start(start: Start, forces: Forces) -> tuple[Array, Forces]:
         share = float(np.clip((2 / start.coordinates.shape[1]) ** 1.5, 0.25, 1))
         share = 1 if start.is_random else share
         # In a larger graph a cluster is more hops wide, and moves as a whole only by longer steps.
-        # Beyond six times, they shake the clusters out of the order that the start gave them.
-        haste = float(np.clip(len(start.coordinates) / 150_000, 1, 6))
+        # A wider start keeps those from shaking the clusters out of their order.
+        haste = float(np.clip(len(start.coordinates) / 100_000, 1, 10))
         forces = replace(forces, learning_rate=forces.learning_rate * share * haste)
-        return start.coordinates * 5 * share * forces.spread, forces
+        return start.coordinates * 5 * share * haste**0.5 * forces.spread, forces
     # A flat sheet needs only local moves. It tears if stretched or shaken, and buckles if squeezed.
     size = np.clip(0.22 / start.edge_length, 2, 50) * forces.spread
     return start.coordinates * size, replace(forces, learning_rate=forces.learning_rate / 10)
