@@ -150,3 +150,21 @@ def test_any_parameters_give_a_map_or_are_named(method, X, data, tmp_path_factor
         assert_array_equal(lowdim.load(file).transform(new), placed)
         return
     assert any(name in cause for name in chosen), cause
+
+
+@given(X=tables(), metric=st.sampled_from(metrics.NAMES), k=st.integers(1, 20), data=st.data())
+def test_the_search_of_large_data_lists_each_row_once(X, metric, k, data):
+    """Small tables, taken the way that large ones go: in float32, and through an index."""
+    assume(X.shape[0] > k)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("lowdim.neighbors.features._SMALL_CELLS", 0)
+        patch.setattr(
+            "lowdim.neighbors.products._MOST_STORED", data.draw(st.sampled_from([0, 1e9]))
+        )
+        graph = lowdim.neighbor_graph(X, k, metric=metric, method="approximate")
+        exact = lowdim.neighbor_graph(X, k, metric=metric, method="exact")
+        found = graph.query(dense(X)[:9] * 0.7)
+    for lines in np.c_[np.arange(X.shape[0]), graph.indices], found.indices:
+        assert (np.diff(np.sort(lines), prepend=-1) > 0).all()
+    assert (np.diff(graph.distances) >= 0).all()
+    assert (graph.distances <= exact.distances[:, -1:] * (1 + 1e-5)).mean() > 0.9

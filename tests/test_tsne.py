@@ -87,8 +87,10 @@ def test_the_gradient_against_finite_differences(n_components):
         step = np.zeros_like(Y)
         step[at] = 1e-5
         expected[at] = (divergence(P, Y + step) - divergence(P, Y - step)) / 2e-5
-    descent = Descent(sp.csr_array(P), Y, TSNE()._check(2).schedule, "exact")
-    assert_allclose(descent.gradient(), expected, atol=1e-4 * np.abs(expected).max())
+    schedule = TSNE(early_exaggeration=1, learning_rate=10, min_gain=1)._check(2).schedule
+    descent = Descent(sp.csr_array(P), Y, schedule, "exact")
+    descent.step(0)
+    assert_allclose((Y - descent.coordinates()) / 10, expected, atol=1e-4 * np.abs(expected).max())
 
 
 def repulsion_errors(Y, method):

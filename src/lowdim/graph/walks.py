@@ -12,10 +12,10 @@ from lowdim.core.types import Array, Sparse
 from lowdim.graph.edges import kernel_links, kernel_rows
 
 
-def level_sizes(graph: Sparse) -> Array:
-    """How many points are 0, 1, 2, … hops from the first."""
+def level_sizes(graph: Sparse, first: int = 0) -> Array:
+    """How many points are 0, 1, 2, … hops from one."""
     sizes = np.zeros(graph.shape[0] + 1, np.int64)
-    _levels(*kernel_links(graph), sizes)
+    _levels(*kernel_links(graph), first, sizes)
     return sizes[sizes > 0]
 
 
@@ -31,10 +31,10 @@ def smoothed(Y: Array, graph: Sparse, rounds: int) -> Array:
 
 
 @kernel
-def _levels(indptr: Array, indices: Array, sizes: Array) -> None:
+def _levels(indptr: Array, indices: Array, first: int, sizes: Array) -> None:
     size = len(indptr) - 1
     queue, seen = np.zeros(size + 1, np.uint32), np.zeros(size, np.bool_)
-    seen[0], done, count, level = True, 0, 1, 0
+    queue[0], seen[first], done, count, level = first, True, 0, 1, 0
     while done < count:
         sizes[level], level = count - done, level + 1
         for at in range(done, count):
@@ -51,11 +51,13 @@ def _levels(indptr: Array, indices: Array, sizes: Array) -> None:
 @kernel
 def _average(rows: Any, Y: Array, out: Array, start: int, stop: int) -> None:
     indptr, indices, weights = rows
+    last = np.uint64(indptr[-1] - 1)
     for point in range(start, stop):
         for pair in range(Y.shape[1] // 2):
             left, right = np.uint64(2 * pair), np.uint64(2 * pair + 1)
             x, y, total = Y[point, left], Y[point, right], np.float32(1)
             for edge in range(np.uint64(indptr[point]), np.uint64(indptr[point + 1])):
+                prefetch(Y, np.int64(indices[min(edge + np.uint64(32), last)]) * Y.shape[1])
                 other, weight = np.uint32(indices[edge]), weights[edge]
                 x = x + weight * Y[other, left]
                 y = y + weight * Y[other, right]

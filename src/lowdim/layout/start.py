@@ -67,7 +67,7 @@ def named_start(
         local = _smoothed(Y - centres[labels], graph)
         for members in members_of(labels)[:_MOST_SHAPED]:
             if len(members) > n_components + 2:
-                shape, is_flat = _shape(name, points, subgraph(graph, members), n_components, rng)
+                shape, is_flat = _shape(name, points, graph, members, n_components, rng)
                 local[members] = local[members] if shape is None else _turned(shape, local[members])
                 unfolded += len(members) * is_flat
         Y = _side_by_side(local, centres / _spread(Y), labels, rng)
@@ -83,15 +83,22 @@ def _edge_length(Y: Array, graph: Sparse) -> float:
 
 
 def _shape(
-    name: str, points: Points, graph: Sparse, n_components: int, rng: np.random.Generator
+    name: str,
+    points: Points,
+    whole: Sparse,
+    part: Array,
+    n_components: int,
+    rng: np.random.Generator,
 ) -> tuple[Array | None, bool]:
     """A part's own start, if it needs one, and whether that is a curve or sheet laid flat."""
-    if graph.nnz >= 2 * NARROW_EDGES:
+    may_project = name != "spectral" and points.is_fully_measurable
+    if whole.nnz >= 2 * NARROW_EDGES or (
+        may_project and not could_be_flat(whole, part, n_components)
+    ):
         return None, False
+    graph = subgraph(whole, part)
     if name == "spectral":
         return laplacian_eigenpairs(graph, n_components)[1], False
-    if points.is_fully_measurable and not could_be_flat(graph, n_components):
-        return None, False
     coarse, misfit = unfold(graph, n_components, rng)
     # A projection would fold a curve or a sheet onto itself, and no layout undoes that.
     if misfit < _FLAT or not points.is_fully_measurable:

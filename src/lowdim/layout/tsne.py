@@ -120,15 +120,6 @@ class Descent:
     def coordinates(self) -> Array:
         return self.table[self.place].astype(np.float64)
 
-    def gradient(self) -> Array:
-        self._forces(*self._box()[:2], None)
-        self.repulsion.finish(self.table, 0, self.size)
-        pull = from_lanes(self.state.strong_pull + self.state.weak_pull, self.size)
-        return (
-            self.slope
-            * (pull - self.repulsion.push[: self.size] / self.repulsion.normalizer)[self.place]
-        )
-
     def cost(self) -> float:
         """The KL divergence. A repulsion of its own keeps a callback from changing the fit."""
         repulsion = Repulsion(self.table.shape, self.repulsion.method)

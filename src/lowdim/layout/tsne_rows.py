@@ -18,10 +18,11 @@ _ROUNDS, _STEPS = 6, 12  # the tree is walked once a round, for a ball that its 
 _STARTS = 8
 
 
-def place_rows(balls: Balls, fixed: Array, indices: Array, affinities: Array) -> Array:
+def place_rows(fixed: Array, indices: Array, affinities: Array) -> Array:
     """Minimise −Σ p ln w + ln Σ w, over a row's neighbours and over all points."""
     out = np.empty((len(indices), fixed.shape[1]), np.float32)
     table = np.ascontiguousarray(fixed, np.float32)
+    balls = Balls.around(table)
     work = partial(_place, axes_of(fixed.shape[1]), balls, table, indices, affinities, out)
     in_blocks(work, len(out), 256 if fixed.shape[1] <= 3 else 16)
     return out.astype(np.float64)

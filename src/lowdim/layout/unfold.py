@@ -13,10 +13,10 @@ from lowdim.spectral.scaling import Scaling
 _REGIONS = 256
 
 
-def could_be_flat(graph: Sparse, n_components: int) -> bool:
+def could_be_flat(graph: Sparse, part: Array, n_components: int) -> bool:
     """A cheap test: crossing an m-dimensional sheet takes (points / degree)^(1/m) hops or more."""
-    hops = len(level_sizes(graph)) - 1
-    return hops >= 0.7 * (graph.shape[0] ** 2 / graph.nnz) ** (1 / np.clip(n_components, 2, 3))
+    hops, degree = len(level_sizes(graph, part[0])) - 1, np.diff(graph.indptr)[part].mean()
+    return hops >= 0.7 * (len(part) / degree) ** (1 / np.clip(n_components, 2, 3))
 
 
 def unfold(graph: Sparse, n_components: int, rng: np.random.Generator) -> tuple[Array, float]:

@@ -90,9 +90,8 @@ class LocallyLinearEmbedding(Embedding):
         k = parameters.integer("n_neighbors", self.n_neighbors)
         method = parameters.choice("method", self.method, VARIANTS)
         terms = n_components * (n_components + 3) // 2
-        least = {"standard": 1, "modified": n_components + 1, "ltsa": n_components + 2}.get(
-            method, terms + 1
-        )
+        others = {"standard": 1, "modified": n_components + 1, "ltsa": n_components + 2}
+        least = terms + 1 if method == "hessian" else others[method]
         if k < least:
             raise ParameterError(
                 f"method={method!r} with n_components={n_components} needs n_neighbors of at "

@@ -120,10 +120,8 @@ class SPE(Embedding):
         solver = Proximity(
             points, graph, division.labels, start, self.cutoff_ / unit, settings.cooling, seed
         )
-        self.n_iter_ = optimize(
-            solver, settings.cooling.cycles, self.callback, points.distinct
-        ).n_iter
-        self.stress_ = solver.cost()
+        run = optimize(solver, settings.cooling.cycles, self.callback, points.distinct)
+        self.n_iter_, self.stress_ = run.n_iter, solver.cost()
         self.component_labels_ = division.labels[points.distinct.point_of]
         return solver.coordinates()
 
@@ -131,7 +129,5 @@ class SPE(Embedding):
         near, unit = self._points.query(batch, settings.n_neighbors), self._points.space.unit
         # Nearer neighbours weigh more, so that one across a fold cannot drag the row away.
         ratios = (near.distances[:, :1] + 1e-30) / (near.distances.astype(np.float64) + 1e-30)
-        return (
-            place_by_stress(self._coordinates / unit, near.indices, near.distances, ratios**2)
-            * unit
-        )
+        fixed = self._coordinates / unit
+        return place_by_stress(fixed, near.indices, near.distances, ratios**2) * unit

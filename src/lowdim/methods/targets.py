@@ -15,8 +15,10 @@ _ORDERS = {"euclidean": 2, "l2": 2, "manhattan": 1, "l1": 1}
 TARGET_METRICS = ("auto", "categorical", *_ORDERS)
 
 
-def targets_of(y: Any, metric: str, distinct: Distinct) -> Targets | None:
-    """None if the targets tell no two points apart."""
+def targets_of(y: Any, metric: str, weight: float, distinct: Distinct) -> Targets | None:
+    """None if the targets are not to be used, or tell no two points apart."""
+    if y is None or weight == 0:
+        return None
     n_rows = len(distinct.point_of)
     y = y if hasattr(y, "__len__") else np.asarray(y)
     shape = np.shape(y if hasattr(y, "shape") else np.array(y, object))

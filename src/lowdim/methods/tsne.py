@@ -1,20 +1,15 @@
 """t-distributed stochastic neighbour embedding (van der Maaten and Hinton, 2008)."""
 
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from lowdim.core import parameters
-from lowdim.core.errors import ParameterError, warn
-from lowdim.core.memory import require_memory
-from lowdim.core.types import Array, Sparse
-from lowdim.graph.edges import directed, symmetrized
-from lowdim.graph.gaussian import conditionals
+from lowdim.core.errors import ParameterError
+from lowdim.core.types import Array
 from lowdim.graph.parts import part_labels, warn_of_parts
-from lowdim.layout.balls import Balls
+from lowdim.graph.perplexity import joint_affinities, neighbors_for, row_affinities
 from lowdim.layout.loop import Callback, check_callback, optimize
 from lowdim.layout.repulsion import REPULSIONS
 from lowdim.layout.start import check_init, given_start, named_start
@@ -22,7 +17,6 @@ from lowdim.layout.tsne import Descent, Schedule
 from lowdim.layout.tsne_rows import place_rows
 from lowdim.methods.base import Embedding
 from lowdim.neighbors.points import Points
-from lowdim.neighbors.shortlist import Neighbors
 from lowdim.neighbors.space import Batch
 
 _START_SPREAD = 1e-4
@@ -161,12 +155,12 @@ class TSNE(Embedding):
         return _Settings(n_components, _perplexities(self.perplexity), max_iter, method, schedule)
 
     def _neighbors_wanted(self, n_rows: int) -> int:
-        return min(_neighbor_count(_perplexities(self.perplexity)), n_rows - 1)
+        return min(neighbors_for(_perplexities(self.perplexity)), n_rows - 1)
 
     def _embed(self, points: Points, settings: _Settings, seed: int) -> Array:
         init = check_init(self.init, settings.n_components)
         start = None if isinstance(init, str) else given_start(init, points.distinct)
-        P = _affinities(points, settings)
+        P = joint_affinities(points, settings.perplexities, settings.method == "exact")
         labels = part_labels(P)
         warn_of_parts(labels, "perplexity")
         if start is None:
@@ -183,68 +177,11 @@ class TSNE(Embedding):
         return descent.coordinates()
 
     def _place(self, batch: Batch, settings: _Settings) -> Array:
-        perplexities = _usable(settings.perplexities, len(self._points))
-        neighbors = self._points.query(batch, _neighbor_count(perplexities))
-        affinities = conditionals(neighbors.distances, perplexities)
-        balls = Balls.around(np.ascontiguousarray(self._coordinates, np.float32))
-        return place_rows(balls, self._coordinates, neighbors.indices, affinities)
+        return place_rows(
+            self._coordinates, *row_affinities(self._points, batch, settings.perplexities)
+        )
 
 
 def _perplexities(value: Any) -> tuple[float, ...]:
     values = list(value) if isinstance(value, list | tuple | np.ndarray) else [value]
     return tuple(parameters.positive("perplexity", one, 1e9) for one in values or [value])
-
-
-def _neighbor_count(perplexities: Sequence[float]) -> int:
-    """Beyond 3 × perplexity neighbours a Gaussian has next to no weight left."""
-    return math.ceil(3 * float(np.max(perplexities)))
-
-
-def _usable(perplexities: tuple[float, ...], n_points: int) -> tuple[float, ...]:
-    """Above half the points, a perplexity would make every row about equally near."""
-    return tuple(
-        one if one <= (n_points - 1) / 2 else max((n_points - 1) / 3, 1) for one in perplexities
-    )
-
-
-def _affinities(points: Points, settings: _Settings) -> Sparse:
-    others = len(points) - 1
-    perplexities = _usable(settings.perplexities, len(points))
-    if perplexities != settings.perplexities:
-        warn(
-            f"perplexity={max(settings.perplexities):g} was lowered to {max(others / 3, 1.0):.3g}: "
-            f"X has {len(points)} distinct rows."
-        )
-    if settings.method == "exact":
-        neighbors = _all_pairs(points)
-    else:
-        neighbors = points.neighbors(
-            _neighbor_count(perplexities), None, edge_bytes=28, is_wide=True
-        )
-        _check_enough(neighbors, max(perplexities), others)
-    graph = directed(neighbors.indices, conditionals(neighbors.distances, perplexities))
-    del neighbors
-    return symmetrized(graph, 0.5 / (int(np.count_nonzero(np.diff(graph.indptr))) or 1))
-
-
-def _all_pairs(points: Points) -> Neighbors:
-    work = f"method='exact' on {len(points):,} rows"
-    require_memory(40 * len(points) ** 2, work, "Use method='auto'.")
-    everyone = np.arange(len(points), dtype=np.int32)
-    distances = points.distances(points.batch(), everyone)
-    np.fill_diagonal(distances, np.inf)
-    return Neighbors(np.where(np.isinf(distances), np.int32(-1), everyone), distances)
-
-
-def _check_enough(neighbors: Neighbors, perplexity: float, others: int) -> None:
-    held = int(
-        np.median((neighbors.indices[:: len(neighbors.indices) // 1024 + 1] >= 0).sum(axis=1))
-    )
-    wanted = min(_neighbor_count([perplexity]), others)
-    message = (
-        f"perplexity={perplexity:g} calls for {wanted} neighbours a row, but {held} were given."
-    )
-    if held < min(perplexity + 1, wanted):
-        raise ParameterError(f"{message} Lower perplexity, or make a larger graph.")
-    if held < wanted - 1:
-        warn(f"{message} The farther ones count as 0.")

@@ -7,10 +7,10 @@ from lowdim.core import parameters
 from lowdim.core.errors import ParameterError
 from lowdim.core.inputs import Input
 from lowdim.core.threads import working
-from lowdim.core.types import Array
+from lowdim.core.types import Array, Sparse
 from lowdim.graph.edges import directed, over_rows
 from lowdim.graph.fuzzy import fuzzy_sets, memberships
-from lowdim.graph.guided import guided
+from lowdim.graph.guided import Targets, guided
 from lowdim.graph.parts import part_labels, warn_of_parts
 from lowdim.layout.backward import blended_rows
 from lowdim.layout.loop import Callback, check_callback, optimize
@@ -196,21 +196,15 @@ class UMAP(Embedding):
         return super()._points_of(data, neighbors)
 
     def _embed(self, points: Points, settings: _Settings, seed: int, y: Any = None) -> Array:
-        targets = None if y is None else targets_of(y, settings.target_metric, points.distinct)
+        targets = targets_of(y, settings.target_metric, settings.target_weight, points.distinct)
         init, forces = check_init(self.init, settings.n_components), settings.forces
         start = None if isinstance(init, str) else given_start(init, points.distinct)
-        neighbors = points.neighbors(settings.n_neighbors, is_wide=True)
-        weights = memberships(neighbors.distances, settings.local_connectivity)
-        union, graph = fuzzy_sets(directed(neighbors.indices, weights), settings.set_op_mix_ratio)
-        del neighbors, weights  # at millions of rows, a fifth of the memory
+        union, graph = _affinities(points, settings, targets)
         labels = part_labels(union)
         warn_of_parts(labels, "n_neighbors")
-        if targets and settings.target_weight > 0:
-            is_union, graph = graph is union, guided(graph, targets, settings.target_weight)
-            union = graph if is_union else guided(union, targets, settings.target_weight)
         if start is None:
             named = named_start(str(init), points, union, labels, settings.n_components, seed)
-            if targets and settings.target_weight > 0:  # classes must move far, even on a sheet
+            if targets:  # classes must move far, even on a sheet
                 named = named._replace(edge_length=None)
             start, forces = natural_start(named, forces)
 
@@ -226,6 +220,19 @@ class UMAP(Embedding):
         weights = memberships(neighbors.distances, settings.local_connectivity)
         graph = directed(neighbors.indices, weights, len(self._points))
         return settle(graph, self._coordinates, settings.forces)
+
+
+def _affinities(
+    points: Points, settings: _Settings, targets: Targets | None
+) -> tuple[Sparse, Sparse]:
+    """The graph in which either end makes a link, and the one that the layout follows."""
+    neighbors = points.neighbors(settings.n_neighbors, is_wide=True)
+    weights = memberships(neighbors.distances, settings.local_connectivity)
+    union, graph = fuzzy_sets(directed(neighbors.indices, weights), settings.set_op_mix_ratio)
+    if targets is None:
+        return union, graph
+    weakened = guided(graph, targets, settings.target_weight)
+    return weakened if graph is union else guided(union, targets, settings.target_weight), weakened
 
 
 def _default_epochs(n_points: int) -> int:

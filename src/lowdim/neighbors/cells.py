@@ -32,6 +32,8 @@ class Cells:
         origins = k_means(
             coordinates, max(min(size // 128, 2 * math.isqrt(size)), size // 160, 1), rng
         )
+        # Near cells get near numbers, so that a block of rows meets each of its cells many times.
+        origins = origins[Centres.of(origins).panels.order]
         centres = Centres.of(origins)
         nearest = centres.rank(coordinates, min(_REMEMBERED, len(origins)))
         panels = Panels.of(coordinates, nearest[:, 0], origins)
@@ -40,7 +42,7 @@ class Cells:
     @property
     def order(self) -> Array:
         """The points in an order that keeps a block's neighbours in cache."""
-        return self.panels.members[self.panels.members >= 0]
+        return self.panels.order
 
     @property
     def widest(self) -> int:

@@ -51,6 +51,10 @@ class Panels(NamedTuple):
         in_blocks(partial(_fill, panels), len(origins), 32)
         return panels
 
+    @property
+    def order(self) -> Array:
+        return self.members[self.members >= 0]
+
     @classmethod
     def single(cls, rows: Array, origin: Array) -> "Panels":
         return cls.of(rows, np.zeros(len(rows), np.int32), origin[None].astype(rows.dtype))

@@ -61,15 +61,10 @@ class Division:
             return cls(labels, [next(part for part in parts if not labels[part[0]])], True)
         least = max(len(points) / 100, 6)
         # Sparse distances may hold no link by which to attach a part that is left out.
-        alone = (
-            {}
-            if points.is_fully_measurable
-            else {labels[part[0]]: i for i, part in reversed(list(enumerate(parts)))}
-        )
-        kept = set(alone.values()) | {0}
-        return cls(
-            labels, [part for i, part in enumerate(parts) if len(part) >= least or i in kept], False
-        )
+        firsts = np.unique([labels[part[0]] for part in parts], return_index=True)[1]
+        kept = {0} if points.is_fully_measurable else {*firsts}
+        groups = [part for i, part in enumerate(parts) if len(part) >= least or i in kept]
+        return cls(labels, groups, False)
 
 
 @dataclass(frozen=True)

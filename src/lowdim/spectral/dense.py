@@ -45,9 +45,8 @@ def top_eigenpairs(
             scale, values, turn = np.abs(values).max(), values[::-1], turn[:, ::-1]
             vectors = basis @ turn[:, :width]
             block = images @ turn[:, :width] - vectors * values[:width]
-            worst = (np.linalg.norm(block, axis=0) - relative * np.abs(values[:width]))[
-                :count
-            ].max()
+            residuals = np.linalg.norm(block[:, :count], axis=0)
+            worst = (residuals - relative * np.abs(values[:count])).max()
             if worst <= tolerance * scale:
                 break
             if basis.shape[1] >= 8 * width:
@@ -70,9 +69,7 @@ def with_fixed_signs(vectors: Array) -> Array:
     """Flip each column so that its largest entry, or the first that ties with it, is positive."""
     sizes = np.abs(vectors)
     first = (sizes >= (1 - 1e-6) * sizes.max(axis=0)).argmax(axis=0)
-    return vectors * np.where(vectors[first, np.arange(len(first))] < 0, -1, 1).astype(
-        vectors.dtype
-    )
+    return np.where(vectors[first, np.arange(len(first))] < 0, -vectors, vectors)
 
 
 def with_columns(vectors: Array, count: int) -> Array:

@@ -58,56 +58,40 @@ class KernelAxes:
         landmarks = choose_landmarks(
             len(points), n_landmarks, _EXACT_UP_TO, max(_LANDMARKS, 2 * n_components), seed
         )
+        model: Scaling | Projection
         if kernel.kind == "linear":
-            pca, unit = Projection.of(points.space.rows, n_components, counts), points.space.unit
-            return cls._kept(
-                kernel,
-                landmarks[:0],
-                pca,
-                pca.place(points.space.rows),
-                unit,
-                threshold * counts.sum(),
-            )
-
-        # Only radial kernels are known to be of a size, and a variation, that float32 can hold.
-        size = len(landmarks)
-        dtype = precision_for(len(landmarks)) if kernel.kind in RADIAL else np.float64
-        require_memory(
-            size**2 * np.dtype(dtype).itemsize,
-            f"The kernel of {size:,} rows",
-            "Use n_landmarks='auto'.",
-        )
-        matrix = square_matrix(partial(kernel.between, points), points.batch(landmarks), dtype)
-
-        def place_all(sample: Scaling) -> Array:
-            return _place(sample, kernel, points, points.batch(), landmarks)
-
-        scaling = Scaling.of_landmarks(
-            matrix, landmarks, n_components, counts, place_all, of_distances=False
-        )
-        return cls._kept(
-            kernel, landmarks, scaling, scaling.coordinates, 1.0, threshold * counts.sum()
-        )
-
-    @classmethod
-    def _kept(
-        cls,
-        kernel: Kernel,
-        landmarks: Array,
-        model: Scaling | Projection,
-        coordinates: Array,
-        unit: float,
-        least: float,
-    ) -> tuple["KernelAxes", Array]:
-        factors = unit * (model.eigenvalues > least / unit / unit)
-        return cls(
-            kernel, landmarks, model, model.eigenvalues * factors * factors, factors
-        ), coordinates * factors
+            model, unit = Projection.of(points.space.rows, n_components, counts), points.space.unit
+            landmarks, coordinates = landmarks[:0], model.place(points.space.rows)
+        else:
+            model, unit = _scaling(points, kernel, landmarks, n_components, counts), 1.0
+            coordinates = model.coordinates
+        factors = unit * (model.eigenvalues > threshold * counts.sum() / unit / unit)
+        axes = cls(kernel, landmarks, model, model.eigenvalues * factors * factors, factors)
+        return axes, coordinates * factors
 
     def place(self, points: Points, batch: Batch) -> Array:
         if isinstance(self.model, Projection):
             return self.model.place(batch.rows[batch.which]) * self.factors
         return _place(self.model, self.kernel, points, batch, self.landmarks) * self.factors
+
+
+def _scaling(
+    points: Points, kernel: Kernel, landmarks: Array, n_components: int, counts: Array
+) -> Scaling:
+    # Only radial kernels are known to be of a size, and a variation, that float32 can hold.
+    size = len(landmarks)
+    dtype = np.dtype(precision_for(size) if kernel.kind in RADIAL else np.float64)
+    require_memory(
+        size**2 * dtype.itemsize, f"The kernel of {size:,} rows", "Use n_landmarks='auto'."
+    )
+    matrix = square_matrix(partial(kernel.between, points), points.batch(landmarks), dtype)
+
+    def place_all(sample: Scaling) -> Array:
+        return _place(sample, kernel, points, points.batch(), landmarks)
+
+    return Scaling.of_landmarks(
+        matrix, landmarks, n_components, counts, place_all, of_distances=False
+    )
 
 
 def _place(

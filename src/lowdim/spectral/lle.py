@@ -120,9 +120,8 @@ def _opened(indices: Array, graph: Sparse, needs_one_core: bool) -> tuple[Array,
             indices = np.pad(indices, ((0, 0), (0, 1)), constant_values=-1)
         indices[heads[exits], -1] = graph.indices[exits]
         indices = np.take_along_axis(indices, np.argsort(indices < 0, axis=1, kind="stable"), 1)
-    return indices, int(
-        np.flatnonzero(groups == core)[np.diff(graph.indptr)[groups == core].argmax()]
-    )
+    members = np.flatnonzero(groups == core)
+    return indices, int(members[np.diff(graph.indptr)[members].argmax()])
 
 
 def _needs_own_patch(indices: Array) -> Array:

@@ -97,9 +97,8 @@ def _start(size: int, width: int) -> Array:
 
 def _dense(problem: Problem, count: int, norm: float) -> Array:
     null = problem.null / np.linalg.norm(problem.null)
-    return np.linalg.eigh(problem.matrix.toarray() + (2 * norm + 1) * np.outer(null, null))[1][
-        :, :count
-    ]
+    lifted = problem.matrix.toarray() + (2 * norm + 1) * np.outer(null, null)
+    return np.linalg.eigh(lifted)[1][:, :count]
 
 
 def _factor(matrix: Sparse, pivoting: float = 0.0) -> Any:

@@ -32,12 +32,7 @@ def proximity_start(
     charts = []
     for members in division.groups:
         landmarks = choose_landmarks(len(members), "auto", 0, max(50, 2 * n_components), seed)
-        charts.append(
-            GeodesicChart.of(
-                subgraph(graph, members), landmarks, n_components, np.ones(len(members))
-            )
-        )
-    return (
-        Atlas.of(points, division, Neighborhood(10), charts, keeps_distances=True).coordinates
-        + noise
-    )
+        part, counts = subgraph(graph, members), np.ones(len(members))
+        charts.append(GeodesicChart.of(part, landmarks, n_components, counts))
+    atlas = Atlas.of(points, division, Neighborhood(10), charts, keeps_distances=True)
+    return atlas.coordinates + noise
