@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-clients test-stress test-lowest lint bench docs
+.PHONY: demo test test-clients test-stress test-lowest lint bench bench-stages docs
 
 demo: .venv/.installed
 	$(BIN)/python examples/digits_table.py demo/digits.csv
@@ -36,6 +36,9 @@ lint: .venv/.dev
 # All cases, or some: make bench CASES="umap-images umap-text"
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks $(CASES)
+
+bench-stages: .venv/.bench
+	$(BIN)/python -m benchmarks.stages
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv

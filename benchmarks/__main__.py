@@ -1,5 +1,6 @@
 """Run some cases, or all, and update the table and chart in docs/performance.md."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -18,7 +19,8 @@ from benchmarks.workloads import load
 def run(name: str, label: str) -> dict:
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "result.npz")
-        subprocess.run([sys.executable, "-m", "benchmarks.worker", name, label, out], check=True)
+        command = [sys.executable, "-m", "benchmarks.worker", name, label, out]
+        subprocess.run(command, check=True, env=os.environ | CASES[name].entries[label].environment)
         with np.load(out) as result:
             return dict(result)
 
@@ -27,7 +29,7 @@ def scores_of(name: str, case: Case, results: dict[str, dict]) -> dict[str, dict
     X, labels = load(case.workload, case.rows)
     scores: dict[str, dict] = {label: {} for label in results}
     maps = {label: r["map"] for label, r in results.items() if len(r.get("map", ())) == len(X)}
-    maps = {label: Y for label, Y in maps.items() if not label.startswith("lowdim,")}
+    maps.pop("lowdim, one thread", None)  # the same map
     is_roll = case.workload == "roll"
     if case.scored and maps:
         scores |= dict(

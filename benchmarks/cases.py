@@ -20,6 +20,7 @@ class Entry:
     target: float | None = None  # its time over lowdim's
     rows: int | None = None  # if not the case's
     warm_up: int = 1500  # rows, which must be enough to compile what the real run uses
+    environment: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,12 @@ def tenth(name: str) -> dict[str, Entry]:
     return {"lowdim, a tenth of the rows": Entry(fit(f"lowdim.{name}"), 1 / 14, 100_000, 45_000)}
 
 
-def one_thread(name: str) -> dict[str, Entry]:
-    return {"lowdim, one thread": Entry(fit(f"lowdim.{name}", n_jobs=1), 1.7, warm_up=20_000)}
+def variations(name: str) -> dict[str, Entry]:
+    generic = {"NUMBA_CPU_NAME": "x86-64-v3", "NUMBA_CPU_FEATURES": ""}
+    return {
+        "lowdim, one thread": Entry(fit(f"lowdim.{name}", n_jobs=1), 1.7, warm_up=20_000),
+        "lowdim, generic AVX2": Entry(fit(f"lowdim.{name}"), warm_up=60_000, environment=generic),
+    }
 
 
 def start_up(title: str, name: str, peer: str, program: str, target: float, compiled: bool) -> Case:
@@ -71,7 +76,7 @@ ALL = {"n_jobs": -1}
 
 CASES = {
     "umap-images": Case(
-        "UMAP, images", "images", None, fit("lowdim.UMAP"), umap_learn(3) | one_thread("UMAP")
+        "UMAP, images", "images", None, fit("lowdim.UMAP"), umap_learn(3) | variations("UMAP")
     ),
     "umap-text": Case(
         "UMAP, text, cosine",
@@ -105,7 +110,7 @@ CASES = {
             "manifolds-rs": Entry(fit("manifolds_rs.TSNE", approx="fft_3k"), 6, warm_up=200),
             "openTSNE": Entry(fit("openTSNE.TSNE", **ALL), 15, warm_up=200),
         }
-        | one_thread("TSNE"),
+        | variations("TSNE"),
     ),
     "tsne-text": Case(
         "t-SNE, 2,500 of text", "text", 2500, fit("lowdim.TSNE"), sklearn("manifold.TSNE", 5, **ALL)

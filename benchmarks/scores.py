@@ -25,8 +25,9 @@ def score_maps(X: np.ndarray, labels: np.ndarray | None, maps: list[np.ndarray])
     half_norms = np.einsum("ij,ij->i", X, X) / 2
     in_map = [_neighbors(Y, sample) for Y in maps]
     ranks = np.empty((len(maps), len(sample), K))
-    for block in np.array_split(np.arange(len(sample)), max(len(sample) * n // 200_000_000, 1)):
-        keys = half_norms - X[sample[block]] @ X.T
+    for block in np.array_split(np.arange(len(sample)), max(len(sample) * n // 1_000_000_000, 1)):
+        keys = X[sample[block]] @ X.T
+        np.subtract(half_norms, keys, out=keys)
         keys[np.arange(len(block)), sample[block]] = np.inf
         for row, key in zip(block, keys, strict=True):
             for m, found in enumerate(in_map):

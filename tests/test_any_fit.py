@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from common import ESTIMATORS
+from common import ESTIMATORS, B
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
@@ -168,3 +168,23 @@ def test_the_search_of_large_data_lists_each_row_once(X, metric, k, data):
         assert (np.diff(np.sort(lines), prepend=-1) > 0).all()
     assert (np.diff(graph.distances) >= 0).all()
     assert (graph.distances <= exact.distances[:, -1:] * (1 + 1e-5)).mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    ("model", "X", "cause"),
+    [
+        (lowdim.KernelPCA(kernel="poly", gamma=1), B * 1e30, "too large to square"),
+        (lowdim.Isomap(n_prototypes=9, metric="jaccard"), B, "n_prototypes leaves one"),
+        (lowdim.Sammon(init=B[:, :2]), B * 1e-140, "init reaches"),
+        (lowdim.UMAP(spread=0.01), B, "must not exceed spread"),
+        (lowdim.UMAP(spread=1e6, b=10, n_epochs=9), B, None),
+        (lowdim.Isomap(conformal=True, radius=1), np.c_[[0, 9, 20]], None),
+        (lowdim.LocallyLinearEmbedding(method="hessian", metric="cosine"), np.c_[1:451], None),
+    ],
+)
+def test_corners_that_few_examples_reach(model, X, cause):
+    if cause is None:
+        assert_whole(model.fit_transform(X), X, 2)
+        return
+    with pytest.raises(LowdimError, match=cause):
+        model.fit(X)

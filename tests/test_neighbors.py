@@ -222,3 +222,12 @@ def test_the_graph_decides_the_map():
 def test_an_unfit_graph_is_refused(graph, cause):
     with pytest.raises(ValueError, match=cause):
         lowdim.UMAP().fit(B, neighbors=graph())
+
+
+def test_a_row_among_small_cells_still_gets_all_its_neighbours():
+    rng = np.random.default_rng(11)
+    X = rng.integers(0, 100, (450, 6))
+    X = (X[:, :1] * X[0] + rng.normal(size=X.shape)).astype("f2")
+    assert (
+        lowdim.neighbor_graph(X, 20, metric="correlation", method="approximate").indices.min() == 0
+    )

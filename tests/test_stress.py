@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from common import NEW, B, S, U, unrolling
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
@@ -79,15 +79,14 @@ def test_copies_count_in_the_stress():
 
 
 @given(st.integers(0, 99), st.sampled_from([MDS(), Sammon(), MDS(metric_mds=False, n_init=1)]))
+@example(32, MDS(metric_mds=False, n_init=1))
 def test_stress_never_rises(seed, model):
     costs = []
     model.set_params(
         callback=lambda step: costs.append(step.cost), init="random", random_state=seed
     )
     model.fit(B[seed : seed + 25])
-    assert (
-        np.diff(costs) <= (1e-3 if getattr(model, "metric_mds", True) is False else 1e-12)
-    ).all()
+    assert (np.diff(costs) <= 1e-12).all()
 
 
 @pytest.mark.parametrize("gap", [np.nan, 0, -99])

@@ -59,7 +59,10 @@ class Neighborhood:
         lengths = np.sqrt(np.einsum("ijj->ij", grams).clip(min=0))
         sizes, limits, heights = np.full(count, k), np.full(count, np.inf), np.zeros((count, k))
         growing = np.arange(count)
-        for size in range(min(m + 1, k), k + 1) if m < k else ():
+        # A radius may hold hundreds of rows, too many to try one by one.
+        for size in (
+            size for size in range(m + 1, k + 1) if size < 32 or size % 32 == 0 or size == k
+        ):
             values, vectors = np.linalg.eigh(grams[growing, :size, :size])
             spans = np.sqrt(values[:, -m:].clip(min=1e-300))
             limit = lengths[growing, size - 1] * size ** (-1 / m)

@@ -128,7 +128,7 @@ class Layout:
         forces, seed = self.forces, self.seed + (iteration << 32)
         # Long steps early sort out the clusters, and many short ones late their neighbourhoods.
         rate = 2 * forces.learning_rate * (1 - iteration / self.epochs) ** 2
-        a = forces.a * forces.spread ** (2 * forces.b)
+        a = min(forces.a * forces.spread ** (2 * forces.b), 1e12)  # products then fit in float32
         unbias = 1 / (1 - 0.5 ** (iteration + 1)), 1 / (1 - 0.9 ** (iteration + 1))
         scalars = np.array([a, forces.b, rate * unbias[0], unbias[1]], np.float32)
         negatives = _DRAWS * forces.negative_sample_rate

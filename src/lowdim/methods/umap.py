@@ -172,7 +172,9 @@ class UMAP(Embedding):
         check_callback(self.callback)
         check_init(self.init, n_components)
         spread = parameters.number("spread", self.spread, 1e-6, 1e6)
-        a, b = fit_curve(parameters.number("min_dist", self.min_dist, 0, spread), spread)
+        if (min_dist := parameters.number("min_dist", self.min_dist)) > spread:
+            raise ParameterError(f"min_dist={min_dist:g} must not exceed spread={spread:g}.")
+        a, b = fit_curve(min_dist, spread)
         forces = Forces(
             a if self.a is None else parameters.positive("a", self.a, 1e6),
             b if self.b is None else parameters.positive("b", self.b, 10),

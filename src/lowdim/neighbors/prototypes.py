@@ -25,4 +25,6 @@ def prototypes_of(points: Points, count: int, seed: int) -> Points:
         centres = points.with_rows(
             means.sorted_indices() if sp.issparse(means) else means.astype(rows.dtype)
         )
+    if len(centres) < 2:
+        raise ParameterError("n_prototypes leaves one centre, as the metric tells no means apart.")
     return centres

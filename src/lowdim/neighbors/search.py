@@ -111,9 +111,13 @@ class Search:
         def search(block: Batch, best: Shortlist) -> None:
             self._offer(block, self.indexes.propose(block, effort), best)
 
-        return self._run(
-            search, batch, k, self.indexes.cost(effort), label, self.indexes.approximate
-        )
+        cost, index = self.indexes.cost(effort), self.indexes.approximate
+        found = self._run(search, batch, k, cost, label, index)
+        # The cells around a lonely row may hold fewer than k points.
+        if (short := np.flatnonzero(found.indices[:, -1] < 0)).size:
+            whole = self._exact(batch.part(short), k)
+            found.indices[short], found.distances[short] = whole.indices, whole.distances
+        return found
 
     def _refined(self, found: Neighbors, effort: Effort, truth: Truth) -> Neighbors:
         """Descend while that pays, and look wider when it stalls, until the recall is reached."""

@@ -127,8 +127,7 @@ def _rule(points: Points, nearest: Neighbors, settings: IsomapSettings, seed: in
 def _densities(neighbors: Neighbors, graph: Sparse, conformal: bool) -> Array | None:
     if not conformal:
         return None
-    own = mean_distances(neighbors)
-    # A point that lists no neighbour, though others list it, takes the mean of those edges.
-    return np.where(
-        neighbors.indices[:, 0] < 0, graph.sum(axis=1) / np.diff(graph.indptr).clip(min=1), own
-    )
+    own, degrees = mean_distances(neighbors), np.diff(graph.indptr)
+    # A point that lists no neighbour takes the mean of the edges that it has, or else of all.
+    others = np.where(degrees > 0, graph.sum(axis=1), graph.sum() / max(graph.nnz, 1) or 1)
+    return np.where(neighbors.indices[:, 0] < 0, others / degrees.clip(min=1), own)

@@ -56,6 +56,7 @@ class Kernel:
     def fitted(self, points: Points) -> "Kernel":
         """Fill in the width: the median distance, or for products the mean squared length."""
         sample, kind = evenly(200, len(points)), self.kind
+        self._check_signs(points.space.rows)
         if kind in RADIAL:
             distances = points.distances(points.batch(sample), sample)
             width = _median(distances) * points.space.unit
@@ -81,10 +82,9 @@ class Kernel:
 
         size = max((1 << 17) // len(landmarks), 32)
         values = np.concatenate(in_blocks(work, len(batch.which), size, serial=callable(self.kind)))
-        if not np.isfinite(values).all():
-            raise InputError(
-                f"kernel={self.kind!r} gives values that are not finite on these rows."
-            )
+        if not max(values.max(), -values.min()) < 1e140:  # so that sums of squares stay finite
+            fault = "values that are not finite, or too large to square"
+            raise InputError(f"kernel={self.kind!r} gives {fault}. Scale X, or lower gamma.")
         return values
 
     def _values(self, points: Points, batch: Batch, landmarks: Array) -> Array:
@@ -99,8 +99,7 @@ class Kernel:
             pairs = ((x, y) for x in float_rows(rows, slice(None)) for y in dense)
             values = [self.kind(x.copy(), y.copy(), **self.options) for x, y in pairs]
             return np.reshape(values, (-1, len(landmarks))).astype(np.float64)
-        if self.kind in _ON_COUNTS and min(rows.min(), others.min()) < 0:
-            raise InputError(f"kernel={self.kind!r} needs X without negative values.")
+        self._check_signs(rows)
         if self.kind == "chi2":
             return np.exp(-_chi2(rows, others) * (self.gamma or 1))
         if self.kind == "additive_chi2":
@@ -111,6 +110,10 @@ class Kernel:
             return _products(_unit_rows(rows), _unit_rows(others))
         affine = (self.gamma or 1) * _products(rows, others) + self.coef0
         return np.tanh(affine) if self.kind == "sigmoid" else affine**self.degree
+
+    def _check_signs(self, rows: Matrix) -> None:
+        if self.kind in _ON_COUNTS and rows.min() < 0:
+            raise InputError(f"kernel={self.kind!r} needs X without negative values.")
 
     def _radial(self, r: Array) -> Array:
         """Less 1 where the kernel starts at 1. Centring ignores that, and round-off gains."""

@@ -48,7 +48,7 @@ class Problem:
 def bottom_eigenpairs(problem: Problem, count: int) -> tuple[Array, Array]:
     """Ascending eigenvalues and unit vectors, padded with zeros. Warns if no solver converges."""
     matrix, wanted = problem.matrix, min(count, len(problem.null) - 1)
-    norm = float(abs(matrix).sum(axis=1).max())
+    norm = float(abs(matrix).sum(axis=1).max()) or 1.0
     best: tuple[float, Array, Array] | None = None
     for solver in _solvers(problem, wanted):
         try:

@@ -38,11 +38,11 @@ class Majorizer:
         self.stress, self.force, self.size = self._evaluate(start)
 
     def step(self, iteration: int) -> bool:
-        before = self.stress
+        before, misfit = self.stress, self._misfit(self.stress, self.size)
         for _ in range(2):
             move = self._direction()
             stress, force, size = self._evaluate(self.Y + move)
-            if stress <= before or not self.history:
+            if (stress <= before and self._misfit(stress, size) <= misfit) or not self.history:
                 break
             self.history.clear()
         if stress > before:  # only round-off is left
@@ -52,6 +52,12 @@ class Majorizer:
             self.history = [*self.history[1 - _HISTORY :], (move, change)]
         self.Y, self.stress, self.force, self.size = self.Y + move, stress, force, size
         return before - stress <= self.eps * stress + 1e-15 * size
+
+    def _misfit(self, stress: float, size: float) -> float:
+        """With a ranking, the stress at the map's best scale, which is what stress-1 measures."""
+        if self.ranking is None or not size:
+            return stress
+        return stress - (size - self.ranking.size + stress) ** 2 / (4 * size)
 
     def _direction(self) -> Array:
         direction, shares = self.force.copy(), []
