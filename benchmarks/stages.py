@@ -22,13 +22,13 @@ SHARED = {"Input": "neighbors.points:Points.of", "Neighbours": "neighbors.points
 STAGES = {
     "UMAP": SHARED
     | {
-        "Affinities": "methods.umap:memberships methods.umap:fuzzy_sets methods.umap:part_labels",
+        "Affinities": "methods.umap:memberships methods.umap:fuzzy_sets",
         "Start": "methods.umap:named_start layout.umap:Layout.__init__",
         "Layout": "layout.umap:Layout.step",
     },
     "TSNE": SHARED
     | {
-        "Affinities": "methods.tsne:conditionals methods.tsne:symmetrized methods.tsne:part_labels",
+        "Affinities": "graph.perplexity:conditionals graph.perplexity:symmetrized",
         "Start": "methods.tsne:named_start layout.tsne:Descent.__init__",
         "Layout": "layout.tsne:Descent.step",
         "Final divergence": "layout.tsne:Descent.cost",
@@ -67,6 +67,7 @@ class Meter:
 
     def __init__(self, method: str, X: np.ndarray) -> None:
         self.seconds, self.operations, self.bytes = Counter(), Counter(), Counter()
+        self.busy: Counter = Counter()  # processor seconds
         self.transforms: Counter = Counter()  # by shape
         self.bytes["Input"] = 3 * X.nbytes  # two passes and the copy
         with ExitStack() as patches:
@@ -78,15 +79,16 @@ class Meter:
                 "neighbors.centres:scan": self._scan,
                 "layout.umap:_epoch": self._epoch,
                 "layout.tsne:_pull": self._pull,
-                "layout.mesh:fft.ifft": self._transform,
+                "layout.mesh:Mesh.convolve": self._transform,
             }.items():
                 patches.enter_context(wrapped(path, before(count)))
-            self.seconds["All"] = best_of(lambda: getattr(lowdim, method)().fit(X), 1)
+            getattr(lowdim, method)().fit(X)
 
     def _timed(self, stage: str) -> Callable:
         def call(function, *arguments, **options):
-            began = time.perf_counter()
+            began, used = time.perf_counter(), time.process_time()
             result = function(*arguments, **options)
+            self.busy[stage] += time.process_time() - used
             self.seconds[stage] += time.perf_counter() - began
             return result
 
@@ -106,13 +108,17 @@ class Meter:
         """Each edge's number and weight, and its tail's two coordinates."""
         self.bytes["Layout"] += 16 * 16 * int(edges.bounds[stop] - edges.bounds[start])
 
-    def _transform(self, waves, **options) -> None:
-        self.transforms[len(waves), 2 * waves.shape[1] - 2] += 1
+    def _transform(self, mesh) -> None:
+        self.transforms[tuple(mesh.padded)] += 1
+
+    def serial_share(self, stage: str) -> float:
+        """Of the work, going by how long cores stood idle."""
+        return (cpu_count() * self.seconds[stage] / self.busy[stage] - 1) / max(cpu_count() - 1, 1)
 
     def floor(self, stage: str, operations: float, bandwidth: float) -> float:
         seconds = self.operations[stage] / operations + self.bytes[stage] / bandwidth
         for shape, count in self.transforms.items() if stage == "Layout" else ():
-            mesh = np.ones([fft.next_fast_len(side, True) for side in shape], np.float32)
+            mesh = np.ones(shape, np.float32)
             # The padding's own rows are skipped, which leaves three quarters of the work.
             seconds += (
                 0.75 * count * best_of(lambda m=mesh: fft.irfft2(fft.rfft2(m)), 2) / cpu_count()
@@ -143,20 +149,20 @@ def main(methods: list[str]) -> None:
         f"Matrix products reach {operations / 1e9:.0f} GFLOP/s here, "
         f"and memory is read at {bandwidth / 1e9:.0f} GB/s.",
         "",
-        "| Method | Stage | 100,000 rows, s | 1,000,000 rows, s | Growth | Floor at 1,000,000, s |",
-        "|---|---|--:|--:|--:|--:|",
+        "| Method | Stage | 100,000 rows, s | 1,000,000, s | Growth | Floor, s | Serial share |",
+        "|---|---|--:|--:|--:|--:|--:|",
     ]
     print(*lines, sep="\n")
     for method in methods or STAGES:
         Meter(method, load("million", 45_000)[0])  # compiles
         small, large = (Meter(method, load("million", size)[0]) for size in SIZES)
-        for stage in [*STAGES[method], "All"]:
+        for stage in STAGES[method]:
             a, b = small.seconds[stage], large.seconds[stage]
             floor = large.floor(stage, operations, bandwidth)
             title = method * (stage == "Input")
             lines.append(
                 f"| {title} | {stage} | {a:.2f} | {b:.2f} | {b / a:.1f}× "
-                f"| {f'{floor:.2f}' if floor else ''} |"
+                f"| {f'{floor:.2f}' if floor else ''} | {large.serial_share(stage):.0%} |"
             )
             print(lines[-1], flush=True)
     if not methods:

@@ -15,7 +15,7 @@ from sklearn.manifold import trustworthiness
 
 import lowdim
 from lowdim import TSNE
-from lowdim.core.threads import together
+from lowdim.core.threads import working
 from lowdim.graph.gaussian import conditionals
 from lowdim.layout import mesh
 from lowdim.layout.repulsion import Repulsion
@@ -96,7 +96,7 @@ def test_the_gradient_against_finite_differences(n_components):
 def repulsion_errors(Y, method):
     Y = np.ascontiguousarray(Y, np.float32)
     fast = Repulsion(Y.shape, method)
-    together(fast.tasks(Y, Y.min(axis=0), Y.max(axis=0)))
+    fast.compute(Y, Y.min(axis=0), Y.max(axis=0))
     fast.finish(Y, 0, len(Y))
     W, q = student(Y, Y)
     push = (W * q).sum(axis=1)[:, None] * Y - W * q @ Y
@@ -200,3 +200,11 @@ def test_a_graph_must_be_large_enough():
 def test_the_exact_method_refuses_what_cannot_fit():
     with pytest.raises(lowdim.InputError, match=r"GB.*method='auto'"):
         TSNE(method="exact").fit(np.arange(1e6)[:, None])
+
+
+def test_a_mesh_that_threads_share_gives_the_same_force(monkeypatch):
+    Y = np.random.default_rng(0).normal(size=(800, 2)) * 15
+    whole = repulsion_errors(Y, "fft")
+    monkeypatch.setattr(mesh, "_BLOCK", 2000)
+    with working(3):
+        assert_allclose(repulsion_errors(Y, "fft"), whole, rtol=1e-2)

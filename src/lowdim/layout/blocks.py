@@ -5,12 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from lowdim.core.bits import prefetch, stream
 from lowdim.core.kernels import inlined, kernel
 from lowdim.core.lanes import WIDTH, Lanes, gather, gather_pairs, load, splat, store
 from lowdim.core.threads import in_blocks, thread_count
 from lowdim.core.types import Array, Sparse
 from lowdim.graph.edges import kernel_rows
 
+_CACHED = 1 << 19  # coordinates; gathers from a larger table wait for memory unless fetched ahead
 _WINDOW = 1024  # sorting by degree within this many points leaves little padding, and locality
 
 
@@ -108,6 +110,16 @@ def _pack(
                 edges.tails[np.uint64(line), lane] = new_number[np.uint32(indices[entry])]
                 edges.weights[np.uint64(line), lane] = data[entry]
                 line += 1
+
+
+@inlined
+def fetch_ahead(axes: Any, table: Array, tails: Array, weights: Array, line: int) -> None:
+    if table.size > _CACHED:
+        stream(tails, (line + 12) * WIDTH)
+        stream(weights, (line + 12) * WIDTH)
+        soon = np.uint64(min(line + 3, len(tails) - 1))
+        for lane in range(WIDTH):
+            prefetch(table, np.int64(tails[soon, lane]) * len(axes))
 
 
 @inlined

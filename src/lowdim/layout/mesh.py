@@ -11,9 +11,11 @@ from scipy import fft
 
 from lowdim.core.kernels import inlined, kernel
 from lowdim.core.lanes import WIDTH, load, load_square, splat, store_square, total
+from lowdim.core.threads import in_blocks
 from lowdim.core.types import Array
 
 MOST_NODES = 1 << 23  # about 0.5 GB of transforms; a wider map goes to the tree
+_BLOCK = 1 << 16  # nodes, whose transforms stay in cache
 _COARSEST = 0.5  # the force is then within about 3 %; at 0.75 it is 11 %, which loses neighbours
 
 
@@ -28,22 +30,47 @@ class Mesh:
     def __init__(self) -> None:
         self.planned: Any = None
 
-    def convolve(self, table: Array, low: Array, high: Array) -> float:
-        """Compute φ for points inside a box, and return its sum over them."""
+    def fit_around(self, low: Array, high: Array) -> None:
         spacing, nodes = planned = plan(high - low)
         if planned != self.planned:
-            self.planned = planned
-            self.padded = [fft.next_fast_len(2 * side, True) for side in nodes]
+            self.planned, self.padded = planned, [fft.next_fast_len(2 * n, True) for n in nodes]
             self.spectrum = _kernel_spectrum(self.padded, spacing)
+            self.masses = np.empty(nodes, np.float32)
+            self.potential = np.empty(nodes, np.float32)
+            self.waves = np.empty((nodes[0], self.spectrum.shape[1]), np.complex64)
         self.frame = np.array([*low, 1 / spacing], np.float32)
-        masses = np.zeros(nodes, np.float32)
-        _spread(table, self.frame, _SPLINE, masses)
-        # One axis at a time, to skip the rows that hold only padding.
-        waves = fft.fft(fft.rfft(masses, self.padded[1], 1), self.padded[0], 0, overwrite_x=True)
-        waves *= self.spectrum
-        waves = fft.ifft(waves, axis=0, overwrite_x=True)[: nodes[0]]
-        self.potential = fft.irfft(waves, self.padded[1], 1)
-        return float(np.einsum("ij,ij->i", masses, self.potential[:, : nodes[1]]).sum(dtype=float))
+
+    @property
+    def is_small(self) -> bool:
+        """Whether its transforms are too short to share among threads."""
+        return self.masses.size < 2 * _BLOCK
+
+    def spread(self, table: Array) -> None:
+        self.masses.fill(0)
+        _spread(table, self.frame, _SPLINE, self.masses)
+
+    def convolve(self) -> float:
+        """Compute φ, and return its sum over the points. Rows of mere padding are skipped."""
+        (height, width), waves = self.masses.shape, self.waves
+
+        def along_rows(start: int, stop: int) -> None:
+            waves[start:stop] = fft.rfft(self.masses[start:stop], self.padded[1])
+
+        def down_columns(start: int, stop: int) -> None:
+            some = fft.fft(waves[:, start:stop], self.padded[0], 0)
+            some *= self.spectrum[:, start:stop]
+            waves[:, start:stop] = fft.ifft(some, axis=0, overwrite_x=True)[:height]
+
+        def back(start: int, stop: int) -> float:
+            self.potential[start:stop] = fft.irfft(waves[start:stop], self.padded[1])[:, :width]
+            sums = np.einsum("ij,ij->i", self.masses[start:stop], self.potential[start:stop])
+            return float(sums.sum(dtype=float))
+
+        parts = 1 if self.is_small else 2 * round(self.masses.size / _BLOCK / 2)
+        rows, columns = (-(-count // parts) for count in waves.shape)
+        in_blocks(along_rows, height, rows)
+        in_blocks(down_columns, waves.shape[1], columns)
+        return sum(in_blocks(back, height, rows))
 
     def read(self, table: Array, push: Array) -> None:
         """Write Σ w² (y − x) for some of those points."""

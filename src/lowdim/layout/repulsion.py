@@ -1,10 +1,11 @@
 """t-SNE's repulsion, by whichever of the mesh and the tree suits the map as it now is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from lowdim.core.lanes import WIDTH
+from lowdim.core.threads import together
 from lowdim.core.types import Array
 from lowdim.layout import mesh
 from lowdim.layout.balls import Balls
@@ -18,7 +19,7 @@ _REGROUP_EVERY = 10
 class Repulsion:
     """Each point's Σ w q (y − x) in `push`, and the sum Z of the similarity w over all pairs.
 
-    A round runs `tasks` in any order, and then `finish` on every range of points.
+    A round is `compute`, and then `finish` on every range of points.
     """
 
     def __init__(self, shape: tuple[int, ...], method: str) -> None:
@@ -29,17 +30,43 @@ class Repulsion:
         self.balls: Balls | None = None
         self.rounds = self.grouped_at = 0
 
-    def tasks(
-        self, table: Array, low: Array, high: Array, precise: bool = False
-    ) -> list[Callable[[], None]]:
+    def compute(
+        self,
+        table: Array,
+        low: Array,
+        high: Array,
+        beside: Sequence[Callable[[], None]] = (),
+        precise: bool = False,
+    ) -> None:
+        """`beside` is other work, for the threads that a serial step would leave idle."""
         self.rounds += 1
         self.on_mesh = not precise and self._suits_mesh(high - low)
+        if not self.on_mesh:
+            together([*self._tree_tasks(table, low, high, precise), *beside])
+            return
+
+        def start() -> None:
+            self.mesh.fit_around(low, high)
+            self.mesh.spread(table)
+            if self.mesh.is_small:
+                self.sums[0] = self.mesh.convolve()
+
+        self.sums[:] = 0
+        together([start, *beside])
+        if not self.mesh.is_small:
+            self.sums[0] = self.mesh.convolve()
+
+    def finish(self, table: Array, start: int, stop: int) -> None:
         if self.on_mesh:
+            self.mesh.read(table[start:stop], self.push[start:stop])
 
-            def convolve() -> None:
-                self.sums[0], self.sums[1:] = self.mesh.convolve(table, low, high), 0
+    @property
+    def normalizer(self) -> float:
+        return max(float(self.sums.sum()) - self.size, 1e-12)
 
-            return [convolve]
+    def _tree_tasks(
+        self, table: Array, low: Array, high: Array, precise: bool
+    ) -> list[Callable[[], None]]:
         exact = self.method == "exact" or (self.method == "auto" and self.size <= 500)
         if self.balls is None:
             self.balls = Balls.around(table)
@@ -52,14 +79,6 @@ class Repulsion:
         # On a line the errors of the few balls do not average out, and more of them are cheap.
         angle = 0 if exact else _ANGLE / (4 if precise else 2 if table.shape[1] == 1 else 1)
         return self.balls.tasks(angle, self.push[: self.size], self.sums)
-
-    def finish(self, table: Array, start: int, stop: int) -> None:
-        if self.on_mesh:
-            self.mesh.read(table[start:stop], self.push[start:stop])
-
-    @property
-    def normalizer(self) -> float:
-        return max(float(self.sums.sum()) - self.size, 1e-12)
 
     def _suits_mesh(self, extent: Array) -> bool:
         # On a tiny map φ is so flat that the mesh's own error would exceed its slope.

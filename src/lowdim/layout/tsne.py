@@ -28,6 +28,7 @@ from lowdim.layout.blocks import (
     axes_of,
     degrees_of,
     edge_offsets,
+    fetch_ahead,
     from_lanes,
     in_lanes,
     lane_order,
@@ -123,14 +124,14 @@ class Descent:
     def cost(self) -> float:
         """The KL divergence. A repulsion of its own keeps a callback from changing the fit."""
         repulsion = Repulsion(self.table.shape, self.repulsion.method)
-        together(repulsion.tasks(self.table, *_bounds(self.state.heads, self.size), precise=True))
+        repulsion.compute(self.table, *_bounds(self.state.heads, self.size), precise=True)
         return self._divergence(repulsion.normalizer)
 
     def _forces(self, low: Array, high: Array, iteration: int | None) -> None:
         """Compute both forces. Given an iteration, only some blocks renew their weak pull."""
-        state, tasks = self.state, self.repulsion.tasks(self.table, low, high)
+        state = self.state
         pull = partial(_pull, self.axes, state.heads, self.padded)
-        tasks += [partial(pull, self.strong, state.strong_pull, *s) for s in self.strong.spans()]
+        tasks = [partial(pull, self.strong, state.strong_pull, *s) for s in self.strong.spans()]
         if self.weak is not None:
             turns = 1 if iteration is None else _WEAK_EVERY
             share = -(-len(state.heads) // turns)
@@ -138,7 +139,7 @@ class Descent:
             count = min(share, len(state.heads) - first)
             for start, stop in spans(count, len(self.weak.tails) / turns):
                 tasks.append(partial(pull, self.weak, state.weak_pull, first + start, first + stop))
-        together(tasks)
+        self.repulsion.compute(self.table, low, high, tasks)
 
     def _box(self) -> tuple[Array, Array, bool]:
         """The map's corners, after magnifying it if exaggeration has nearly collapsed it.
@@ -214,6 +215,7 @@ def _pull(
         for axis in range(len(axes)):
             store(force, axis * WIDTH, splat(0))
         for line in range(bounds[block], bounds[block + 1]):
+            fetch_ahead(axes, table, tails, weights, line)
             squared = edge_offsets(axes, heads, at, table, tails, line, offsets)
             add_scaled(axes, force, offsets, load(weights, line * WIDTH) / widening(axes, squared))
         for axis in range(len(axes)):

@@ -22,6 +22,7 @@ from lowdim.layout.blocks import (
     axes_of,
     degrees_of,
     edge_offsets,
+    fetch_ahead,
     from_lanes,
     in_lanes,
     lane_order,
@@ -212,6 +213,7 @@ def _epoch(
 
         # Twice the gradient, since UMAP samples each edge from both of its ends.
         for line in range(bounds[block], bounds[block + 1]):
+            fetch_ahead(axes, table, tails, weights, line)
             squared = edge_offsets(axes, heads, at, table, tails, line, offsets) + 1e-9
             curve = a * power(squared, b)
             pull = load(weights, line * WIDTH) * (-4 * b) * curve / (squared * (1 + curve))
