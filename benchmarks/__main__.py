@@ -53,7 +53,13 @@ def scores_of(name: str, case: Case, results: dict[str, dict]) -> dict[str, dict
 def measure(name: str) -> dict[str, dict]:
     case = CASES[name]
     load(case.workload, 1)  # builds it, outside any process that is measured
-    results = {label: run(name, label) for label in case.entries}
+    runs = {label: [run(name, label)] for label in case.entries}
+    for label in [label for label in runs if label.startswith("lowdim")] * (case.rounds - 1):
+        runs[label].append(run(name, label))
+    results = {
+        label: sorted(some, key=lambda r: r["seconds"])[len(some) // 2]
+        for label, some in runs.items()
+    }
     scores = scores_of(name, case, results)
     return {
         label: {

@@ -32,6 +32,7 @@ class Case:
     peers: dict[str, Entry] = field(default_factory=dict)
     scored: bool = True
     warm_up: int = 60_000
+    rounds: int = 1  # of lowdim's own runs, in turn, where their ratios are finer than the drift
 
     @property
     def entries(self) -> dict[str, Entry]:
@@ -76,7 +77,12 @@ ALL = {"n_jobs": -1}
 
 CASES = {
     "umap-images": Case(
-        "UMAP, images", "images", None, fit("lowdim.UMAP"), umap_learn(3) | variations("UMAP")
+        "UMAP, images",
+        "images",
+        None,
+        fit("lowdim.UMAP"),
+        umap_learn(3) | variations("UMAP"),
+        rounds=3,
     ),
     "umap-text": Case(
         "UMAP, text, cosine",
@@ -111,6 +117,7 @@ CASES = {
             "openTSNE": Entry(fit("openTSNE.TSNE", **ALL), 15, warm_up=200),
         }
         | variations("TSNE"),
+        rounds=3,
     ),
     "tsne-text": Case(
         "t-SNE, 2,500 of text", "text", 2500, fit("lowdim.TSNE"), sklearn("manifold.TSNE", 5, **ALL)

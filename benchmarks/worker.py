@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks.cases import CASES
 from benchmarks.workloads import load
 
-REPEATS, PATIENCE = 5, 12.0  # work is repeated until it has taken so many seconds
+REPEATS, PATIENCE = 5, 5.0  # work is repeated until it has taken so many seconds
 
 
 def peak_bytes() -> int:
