@@ -1,13 +1,14 @@
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 from lowdim.cli import main
 
 # Kernels compile inside the first example, so no deadline applies.
 _common = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
-settings.register_profile("quick", max_examples=20, derandomize=True, **_common)
 # Shrinking a failure takes minutes where each example is a fit.
-settings.register_profile("long", max_examples=300, phases=["explicit", "generate"], **_common)
+_common["phases"] = [Phase.explicit, Phase.generate]
+settings.register_profile("quick", max_examples=20, derandomize=True, **_common)
+settings.register_profile("long", max_examples=300, **_common)
 
 
 def pytest_configure(config):

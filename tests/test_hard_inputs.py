@@ -180,12 +180,13 @@ def test_false_distances_are_refused(method):
 
 @on_graphs
 def test_sparse_distances_serve_as_a_graph(method):
-    D = cdist(np.r_[B, NEW], B)
+    new = np.random.default_rng(1).normal(size=B.shape) + 4 * np.eye(20)[y]
+    D = cdist(np.r_[B, new], B)
     D = sp.csr_array(np.where(np.sort(D, axis=1)[:, [100]] >= D, D, 0))
     model = method(metric="precomputed").fit(D[:300])
     assert accuracy(model.embedding_, y) > 0.88
     assert_array_equal(model.transform(D[3:300]), model.embedding_[3:])
-    assert accuracy(model.embedding_, y, model.transform(D[300:]), y[:45]) > 0.85
+    assert accuracy(model.embedding_, y, model.transform(D[300:]), y) > 0.85
 
 
 @every

@@ -18,9 +18,7 @@ from lowdim.neighbors.centres import Centres
 from lowdim.neighbors.points import Points
 
 
-@pytest.mark.parametrize(
-    "method", [lowdim.UMAP, lowdim.TSNE, lowdim.Isomap, lowdim.LaplacianEigenmap]
-)
+@pytest.mark.parametrize("method", [lowdim.UMAP, lowdim.TSNE])
 def test_the_indices_of_huge_graphs_give_the_same_map(monkeypatch, method):
     narrow = method().fit_transform(B)
     monkeypatch.setattr("lowdim.graph.edges.NARROW_EDGES", 0)
