@@ -125,7 +125,7 @@ class Comparison:
         slack = 1e-9 * np.ptp(first)
         if all(Y.shape == first.shape and np.abs(Y - first).max() <= slack for Y in others):
             return [Paragraph("So their stability says nothing.", "All runs drew the same map.")]
-        share, which = (self.stability >= _STABLE).mean(), ""
+        share, which = float((self.stability >= _STABLE).mean()), ""
         detail = f"Mean stability is {self.stability.mean():.2f}."
         lead = f"{share:.0%} of rows are stable."
         if self._sharp_share is not None:
