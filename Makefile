@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-clients test-stress test-lowest lint bench bench-stages docs
+.PHONY: demo test test-clients test-stress test-lowest same-bits lint bench bench-stages docs
 
 demo: .venv/.installed
 	$(BIN)/python examples/digits_table.py demo/digits.csv
@@ -23,6 +23,14 @@ test-lowest: .venv/.dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/lowest
 	$(BIN)/uv pip install --quiet --python build/lowest --resolution lowest-direct --editable ".[all]" --group dev
 	NUMBA_CACHE_DIR=$(CURDIR)/build/lowest/kernels build/lowest/bin/pytest -q -n auto
+
+# Whether the working tree gives the maps of another commit: make same-bits REF=334a34c
+REF ?= HEAD
+same-bits: .venv/.dev
+	rm -rf build/reference && mkdir -p build/reference
+	git archive $(REF) src | tar -x -C build/reference
+	PYTHONPATH=build/reference/src $(BIN)/python -m benchmarks.hashes record build/reference/hashes
+	$(BIN)/python -m benchmarks.hashes check build/reference/hashes
 
 docs: .venv/.docs
 	$(BIN)/mkdocs build --strict
