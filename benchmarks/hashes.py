@@ -134,7 +134,10 @@ def variants() -> Iterator[tuple[str, Case]]:
     yield "UMAP, quantities", Case(U(set_op_mix_ratio=0.5), X, new, {"y": X[:, :2]})
     yield "UMAP, callable", Case(U(metric=_manhattan), X[:80], new, can_be_saved=False)
     weights = {"weights": cdist(X, X) < 7}
-    yield "MDS, weights", Case(lowdim.MDS(metric="precomputed"), cdist(X, X), cdist(new, X), weights)
+    yield (
+        "MDS, weights",
+        Case(lowdim.MDS(metric="precomputed"), cdist(X, X), cdist(new, X), weights),
+    )
     X, new = split(blobs(5300, 24, 6))
     for model in U(n_epochs=20), T(max_iter=20), lowdim.LaplacianEigenmap(), Iso(n_landmarks=30):
         case = Case(model, da.from_array(X, (1000, -1)), new, can_be_saved=False)

@@ -15,31 +15,37 @@ from scipy import fft
 import lowdim
 from benchmarks import record
 from benchmarks.workloads import load
-from lowdim.core.threads import in_blocks, working
+from lowdim.runtime.parallel import execution_context, parallel_for
 
 SIZES = 100_000, 1_000_000
-SHARED = {"Input": "neighbors.points:Points.of", "Neighbours": "neighbors.points:Points.neighbors"}
+SHARED = {
+    "Input": "neighbors.points:Points.from_input",
+    "Neighbours": "neighbors.points:Points.neighbors",
+}
 STAGES = {
     "UMAP": SHARED
     | {
         "Affinities": "methods.umap:memberships methods.umap:fuzzy_sets",
-        "Start": "methods.umap:named_start layout.umap:Layout.__init__",
-        "Layout": "layout.umap:Layout.step",
+        "Initialization": "methods.umap:named_start layout.umap:Layout.__init__",
+        "UMAPOptimizer": "layout.umap:Layout.step",
     },
     "TSNE": SHARED
     | {
         "Affinities": "graph.perplexity:conditionals graph.perplexity:symmetrized",
-        "Start": "methods.tsne:named_start layout.tsne:Descent.__init__",
-        "Layout": "layout.tsne:Descent.step",
+        "Initialization": "methods.tsne:named_start layout.tsne:Descent.__init__",
+        "UMAPOptimizer": "layout.tsne:Descent.step",
         "Final divergence": "layout.tsne:Descent.cost",
     },
     "Isomap": SHARED
-    | {"Paths": "graph.paths:Geodesics.of", "Scaling": "spectral.scaling:Scaling.of_landmarks"},
-    "KernelPCA": {"Input": SHARED["Input"], "Kernel": "spectral.kernel_axes:KernelAxes.of"},
+    | {
+        "Paths": "graph.paths:Geodesics.build",
+        "CenteredKernelEigen": "spectral.scaling:Scaling.of_landmarks",
+    },
+    "KernelPCA": {"Input": SHARED["Input"], "Kernel": "spectral.kernel_axes:KernelAxes.fit"},
     "SPE": SHARED
     | {
-        "Start": "methods.spe:proximity_start stress.proximity:Proximity.__init__",
-        "Layout": "stress.proximity:Proximity.step",
+        "Initialization": "methods.spe:proximity_start stress.proximity:Proximity.__init__",
+        "UMAPOptimizer": "stress.proximity:Proximity.step",
     },
 }
 
@@ -56,9 +62,9 @@ def best_of(work: Callable[[], object], repeats: int = 5) -> float:
 def rates() -> tuple[float, float]:
     """Float32 operations in a matrix product, and bytes read from memory, a second on all cores."""
     square, large = np.ones((2048, 2048), np.float32), np.ones(1 << 28, np.float32)
-    with working():
-        product = best_of(lambda: in_blocks(lambda a, b: square[a:b] @ square, 2048, 512))
-        reading = best_of(lambda: in_blocks(lambda a, b: large[a:b].max(), len(large), 1 << 22))
+    with execution_context():
+        product = best_of(lambda: parallel_for(lambda a, b: square[a:b] @ square, 2048, 512))
+        reading = best_of(lambda: parallel_for(lambda a, b: large[a:b].max(), len(large), 1 << 22))
     return 2 * 2048**3 / product, large.nbytes / reading
 
 
@@ -94,8 +100,8 @@ class Meter:
 
         return call
 
-    def _scan(self, panels, queries, visits, *more) -> None:
-        sizes = np.diff(panels.bounds)[visits[visits >= 0]]
+    def _scan(self, packed, queries, visits, *more) -> None:
+        sizes = np.diff(packed.bounds)[visits[visits >= 0]]
         self.operations["Neighbours"] += 2 * 16 * int(sizes.sum()) * queries.shape[1]
 
     def _epoch(self, axes, edges, *more) -> None:
@@ -106,7 +112,7 @@ class Meter:
 
     def _edges(self, edges, start, stop) -> None:
         """Each edge's number and weight, and its tail's two coordinates."""
-        self.bytes["Layout"] += 16 * 16 * int(edges.bounds[stop] - edges.bounds[start])
+        self.bytes["UMAPOptimizer"] += 16 * 16 * int(edges.bounds[stop] - edges.bounds[start])
 
     def _transform(self, mesh) -> None:
         self.transforms[tuple(mesh.padded)] += 1
@@ -117,7 +123,7 @@ class Meter:
 
     def floor(self, stage: str, operations: float, bandwidth: float) -> float:
         seconds = self.operations[stage] / operations + self.bytes[stage] / bandwidth
-        for shape, count in self.transforms.items() if stage == "Layout" else ():
+        for shape, count in self.transforms.items() if stage == "UMAPOptimizer" else ():
             mesh = np.ones(shape, np.float32)
             # The padding's own rows are skipped, which leaves three quarters of the work.
             seconds += (

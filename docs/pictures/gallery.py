@@ -27,14 +27,14 @@ METHODS = {
 }
 
 
-def draw(panels, columns):
+def draw(packed, columns):
     """Each panel is a title, an estimator, rows and their colours."""
-    rows = len(panels) // columns
+    rows = len(packed) // columns
     size = 10 / columns
     figure, axes = plt.subplots(
         rows, columns, figsize=(10, 0.9 * size * rows), layout="constrained"
     )
-    for ax, (title, model, X, color) in zip(axes.flat, panels, strict=True):
+    for ax, (title, model, X, color) in zip(axes.flat, packed, strict=True):
         lowdim.plot.scatter(model.fit_transform(X), color, title=title, size=3, legend=False, ax=ax)
         ax.set(xticks=[], yticks=[], xlabel="", ylabel="")
     return figure

@@ -12,7 +12,7 @@ import lowdim
 from lowdim import plot
 
 
-def panels(rows, columns):
+def packed(rows, columns):
     size = (4 * columns, 3.7 * rows)
     return plt.subplots(rows, columns, figsize=size, layout="constrained")
 
@@ -22,7 +22,7 @@ def sizes_and_gaps():
     X = np.random.default_rng(0).normal(size=(600, 10)) * np.array([0.2, 1, 0.2])[group, None]
     X[:, 0] += np.array([0, 6, 40])[group]
     names = np.array(["tight", "wide", "far"])[group]
-    figure, axes = panels(2, 2)
+    figure, axes = packed(2, 2)
     for (top, bottom), model in zip(axes.T, (lowdim.ClassicalMDS(), lowdim.TSNE()), strict=True):
         Y = model.fit_transform(X)
         plot.scatter(Y, names, title=type(model).__name__, size=3, legend=top is axes[0, 1], ax=top)
@@ -33,7 +33,7 @@ def sizes_and_gaps():
 def clumps():
     rng = np.random.default_rng(0)
     blobs = rng.normal(size=(600, 20)) + 8 * np.eye(20)[np.arange(600) % 3]
-    figure, axes = panels(2, 3)
+    figure, axes = packed(2, 3)
     cases = ("Noise", rng.random((600, 20)), [2, 30, 50]), ("Blobs", blobs, [5, 30, 50])
     for row, (name, X, perplexities) in zip(axes, cases, strict=True):
         plot.grid(lowdim.sweep(lowdim.TSNE(), X, perplexity=perplexities), axes=row)
@@ -44,7 +44,7 @@ def clumps():
 def reliable_rows():
     X, digit = load_digits(return_X_y=True)
     Y = lowdim.UMAP().fit_transform(X)
-    figure, (left, right) = panels(1, 2)
+    figure, (left, right) = packed(1, 2)
     figure.set_size_inches(10, 4.3)
     plot.scatter(Y, digit, title="Digits", ax=left)
     plot.reliability(X, Y, title="The same map, by reliability", ax=right)
@@ -53,7 +53,7 @@ def reliable_rows():
 
 def short_circuits():
     X, along = make_swiss_roll(1000, noise=0.35, random_state=0)
-    figure, axes = panels(1, 3)
+    figure, axes = packed(1, 3)
     graph = lowdim.neighbor_graph(X, 14)
     for ax, prune in zip(axes[:2], (False, True), strict=True):
         model = lowdim.Isomap(n_components=5, n_neighbors=14, prune_short_circuits=prune)

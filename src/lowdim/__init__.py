@@ -7,21 +7,18 @@ if TYPE_CHECKING:
     from lowdim import datasets as datasets
     from lowdim import plot as plot
     from lowdim import quality as quality
-    from lowdim.comparison.result import Comparison as Comparison
-    from lowdim.comparison.runs import compare as compare
-    from lowdim.comparison.runs import sweep as sweep
     from lowdim.core.errors import InputError as InputError
     from lowdim.core.errors import LowdimWarning as LowdimWarning
     from lowdim.core.errors import ParameterError as ParameterError
-    from lowdim.evaluation.measure import evaluate as evaluate
+    from lowdim.evaluation.compare import compare as compare
+    from lowdim.evaluation.compare import sweep as sweep
+    from lowdim.evaluation.comparison import Comparison as Comparison
+    from lowdim.evaluation.evaluate import evaluate as evaluate
     from lowdim.evaluation.result import Evaluation as Evaluation
-    from lowdim.files.models import load as load
-    from lowdim.files.models import save as save
-    from lowdim.files.table_model import TableModel as TableModel
-    from lowdim.integrations.cells import embed_anndata as embed_anndata
+    from lowdim.integrations.anndata import embed_anndata as embed_anndata
+    from lowdim.integrations.sklearn import NeighborsTransformer as NeighborsTransformer
     from lowdim.integrations.smile import from_properties as from_properties
     from lowdim.integrations.smile import to_properties as to_properties
-    from lowdim.integrations.transformer import NeighborsTransformer as NeighborsTransformer
     from lowdim.layout.loop import Step as Step
     from lowdim.methods.classical_mds import ClassicalMDS as ClassicalMDS
     from lowdim.methods.diffusion import DiffusionMap as DiffusionMap
@@ -35,13 +32,16 @@ if TYPE_CHECKING:
     from lowdim.methods.tsne import TSNE as TSNE
     from lowdim.methods.umap import UMAP as UMAP
     from lowdim.neighbors.dimension import intrinsic_dimension as intrinsic_dimension
-    from lowdim.neighbors.public import NeighborGraph as NeighborGraph
-    from lowdim.neighbors.public import neighbor_graph as neighbor_graph
+    from lowdim.neighbors.graph import NeighborGraph as NeighborGraph
+    from lowdim.neighbors.graph import neighbor_graph as neighbor_graph
+    from lowdim.persistence.archive import load as load
+    from lowdim.persistence.archive import save as save
+    from lowdim.preprocessing.table_model import TableModel as TableModel
 
 # Names load on first use, so that the command starts without any numeric library.
 _HOMES = {
     "ClassicalMDS": "methods.classical_mds",
-    "Comparison": "comparison.result",
+    "Comparison": "evaluation.comparison",
     "DiffusionMap": "methods.diffusion",
     "Evaluation": "evaluation.result",
     "InputError": "core.errors",
@@ -51,24 +51,24 @@ _HOMES = {
     "LocallyLinearEmbedding": "methods.lle",
     "LowdimWarning": "core.errors",
     "MDS": "methods.mds",
-    "NeighborGraph": "neighbors.public",
-    "NeighborsTransformer": "integrations.transformer",
+    "NeighborGraph": "neighbors.graph",
+    "NeighborsTransformer": "integrations.sklearn",
     "ParameterError": "core.errors",
     "SPE": "methods.spe",
     "Sammon": "methods.sammon",
     "Step": "layout.loop",
     "TSNE": "methods.tsne",
-    "TableModel": "files.table_model",
+    "TableModel": "preprocessing.table_model",
     "UMAP": "methods.umap",
-    "compare": "comparison.runs",
-    "embed_anndata": "integrations.cells",
-    "evaluate": "evaluation.measure",
+    "compare": "evaluation.compare",
+    "embed_anndata": "integrations.anndata",
+    "evaluate": "evaluation.evaluate",
     "from_properties": "integrations.smile",
     "intrinsic_dimension": "neighbors.dimension",
-    "load": "files.models",
-    "neighbor_graph": "neighbors.public",
-    "save": "files.models",
-    "sweep": "comparison.runs",
+    "load": "persistence.archive",
+    "neighbor_graph": "neighbors.graph",
+    "save": "persistence.archive",
+    "sweep": "evaluation.compare",
     "to_properties": "integrations.smile",
 }
 _MODULES = ("datasets", "plot", "quality")

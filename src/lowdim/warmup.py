@@ -9,16 +9,20 @@ import numpy as np
 import scipy.sparse as sp
 
 import lowdim
-from lowdim.core.progress import progress
-from lowdim.core.threads import working
 from lowdim.core.types import Matrix
+from lowdim.runtime.parallel import execution_context
+from lowdim.runtime.progress import progress
 
 _QUIET: dict[str, Any] = {"verbose": False}
 
 
 def warm_up() -> None:
     tasks = list(_tasks())
-    with working(), progress("Compiling", len(tasks)) as report, warnings.catch_warnings():
+    with (
+        execution_context(),
+        progress("Compiling", len(tasks)) as report,
+        warnings.catch_warnings(),
+    ):
         warnings.simplefilter("ignore", lowdim.LowdimWarning)
         for done, task in enumerate(tasks, 1):
             task()

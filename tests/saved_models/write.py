@@ -12,8 +12,8 @@ import numpy as np
 
 import lowdim
 from lowdim.cli.app import app
-from lowdim.files.models import VERSION
-from lowdim.methods.names import METHODS
+from lowdim.methods.registry import METHODS
+from lowdim.persistence.archive import VERSION
 
 rng = np.random.default_rng(0)
 U = rng.random((28, 2))

@@ -12,7 +12,7 @@ from lowdim.cli.inputs import InputPath, Inputs, with_inputs
 from lowdim.cli.pictures import PicturePath, headless_plot, picture_format
 from lowdim.cli.summary import describe, say
 from lowdim.core.errors import ParameterError
-from lowdim.methods.names import METHODS
+from lowdim.methods.registry import METHODS
 
 _USUAL = ("umap", "tsne", "cmds")
 
@@ -42,7 +42,7 @@ def compare(
     as_json: judging.AsJson = False,
 ) -> None:
     """Map a table in several ways, and print each map's scores and the rows' stability."""
-    from lowdim.files.outputs import staged
+    from lowdim.core.atomic import staged
 
     picture = None if plot is None else picture_format(plot)
     runs = _runs(method or [], param or [], sweep or [], inputs)
@@ -65,7 +65,7 @@ def compare(
 def _runs(
     methods: list[str], assignments: list[str], sweeps: list[str], inputs: Inputs
 ) -> dict[str, Any]:
-    from lowdim.comparison.runs import variants
+    from lowdim.evaluation.compare import variants
 
     chosen = [name.strip().lower() for item in methods for name in item.split(",")]
     known = {name: make_estimator(name, [], inputs).get_params() for name in chosen or _USUAL}

@@ -15,7 +15,7 @@ from lowdim.cli.large import FitSample, Scheduler, embed_in_parts
 from lowdim.cli.pictures import PicturePath, headless_plot, picture_format
 from lowdim.cli.summary import describe, say
 from lowdim.core.errors import InputError, ParameterError
-from lowdim.methods.names import METHODS, method_of
+from lowdim.methods.registry import METHODS, method_of
 
 
 @with_inputs
@@ -44,15 +44,15 @@ def embed(
     verbatim: Verbatim = False,
 ) -> None:
     """Map the rows of a table. OUT gets the carried columns and dim1, dim2, ... for each row."""
-    from lowdim.files.outputs import staged
-    from lowdim.files.writing import Format
+    from lowdim.core.atomic import staged
+    from lowdim.io.writers import Format
 
     if save_model and scheduler and not fit_sample:
         raise ParameterError(
             "A model holds its fitted rows, which --scheduler leaves on the workers. "
             "Add --fit-sample N to --save-model."
         )
-    form = Format.of(out, verbatim)
+    form = Format.from_path(out, verbatim)
     picture = None if plot is None else picture_format(plot)
     model = make_estimator(method and method.lower(), param or [], inputs, params)
     method, paths = str(method_of(model)), [plot, report, save_model]
@@ -88,7 +88,7 @@ def embed(
 def _embed_whole(
     inputs: Inputs, path: str, model: Any, form: Any, output: Any
 ) -> tuple[Prepared, Any]:
-    from lowdim.files.writing import Mapped
+    from lowdim.io.writers import EmbeddedBlock
 
     prepared, method = inputs.prepare(path), str(method_of(model))
     data = prepared.data
@@ -98,15 +98,15 @@ def _embed_whole(
     Y = model.fit_transform(prepared.X)
     say(inputs, "Fitted", f"{METHODS[method]} in {time.perf_counter() - start:.1f} s")
     with output.writing() as file:
-        blocks = [Mapped.of(data.table, prepared.kept, Y)]
+        blocks = [EmbeddedBlock.from_block(data.table, prepared.kept, Y)]
         if data.totals:
-            blocks.append(Mapped(data.totals, Y[:1] * math.nan))
+            blocks.append(EmbeddedBlock(data.totals, Y[:1] * math.nan))
         form.write(file, blocks, method, data.embedded, data.anndata)
     return prepared, Y
 
 
 def _save(model: Any, prepared: Prepared, output: Any) -> None:
-    from lowdim.files.models import write_model
+    from lowdim.persistence.archive import write_model
 
     whole = lowdim.TableModel(model, prepared.preparation, tuple(prepared.data.reasons))
     with output.writing() as file:

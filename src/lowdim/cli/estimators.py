@@ -9,8 +9,8 @@ from typing import Any
 import lowdim
 from lowdim.cli.inputs import Inputs
 from lowdim.core.errors import ParameterError
-from lowdim.core.words import hint
-from lowdim.methods.names import METHODS, method_of
+from lowdim.core.text import hint
+from lowdim.methods.registry import METHODS, method_of
 
 # These also steer the reading and preparing, so each has one way in.
 _OPTIONS = {"metric": "--metric", "random_state": "--seed", "n_jobs": "--jobs"}

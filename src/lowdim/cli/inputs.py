@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from lowdim.core.errors import InputError, ParameterError
-from lowdim.files.options import Decimal, Missing, Scale, Spelling, Wanted
+from lowdim.io.options import ColumnSelection, DecimalMark, ReadOptions
+from lowdim.preprocessing.options import Missing, Scale
 
 if TYPE_CHECKING:
     from lowdim.core.types import Array, Matrix
-    from lowdim.files.dataset import Dataset
-    from lowdim.files.preparation import Preparation
+    from lowdim.io.dataset import Dataset
+    from lowdim.preprocessing.preparation import Preparation
 
 InputPath = Annotated[
     str,
@@ -88,7 +89,7 @@ class Inputs:
         _option(_PREPARING, "NAME", "euclidean (the default), cosine, precomputed and others."),
     ] = None
     delimiter: Annotated[str | None, _option(_READING, "CHAR", "A character, tab or space.")] = None
-    decimal: Annotated[Decimal | None, _option(_READING, None, "The decimal mark.")] = None
+    decimal: Annotated[DecimalMark | None, _option(_READING, None, "The decimal mark.")] = None
     encoding: Annotated[str | None, _option(_READING, "NAME", "Such as cp1251.")] = None
     header: Annotated[
         bool | None,
@@ -115,38 +116,43 @@ class Inputs:
         return False if self.quiet else None
 
     @property
-    def spelling(self) -> Spelling:
-        return Spelling(**{field.name: getattr(self, field.name) for field in fields(Spelling)})
+    def read_options(self) -> ReadOptions:
+        return ReadOptions(
+            **{field.name: getattr(self, field.name) for field in fields(ReadOptions)}
+        )
 
     @property
-    def wanted(self) -> Wanted:
+    def wanted(self) -> ColumnSelection:
         distances = self.metric == "precomputed"
-        return Wanted(self.columns or (), self.exclude or (), self.label, self.labels, distances)
+        return ColumnSelection(
+            self.columns or (), self.exclude or (), self.label, self.labels, distances
+        )
 
-    def working(self) -> AbstractContextManager[None]:
-        from lowdim.core.threads import working
+    def execution_context(self) -> AbstractContextManager[None]:
+        from lowdim.runtime.parallel import execution_context
 
         if self.jobs == 0:
             raise ParameterError("--jobs must be a number of threads, or -1 for all cores.")
-        return working(self.jobs, self.verbose)
+        return execution_context(self.jobs, self.verbose)
 
     def prepare(self, path: str) -> Prepared:
         """Read the table, and return the rows to embed."""
-        from lowdim.files.dataset import read_dataset
+        from lowdim.io.dataset import read_dataset
 
         distances = self.wanted.distances
         if distances and (self.pca or self.scale != "none" or self.missing != "error"):
             raise ParameterError("--scale, --pca and --missing are for features, not distances.")
-        with self.working():
-            data = read_dataset(path, self.spelling, self.wanted)
+        with self.execution_context():
+            data = read_dataset(path, self.read_options, self.wanted)
             if distances and data.table.gap:
                 raise InputError(f"{data.name}: {data.table.gap}, where a distance is needed.")
             return self.prepared(data)
 
     def prepared(self, data: "Dataset") -> Prepared:
-        from lowdim.files.preparation import Preparation, warn_of_swamping
+        from lowdim.preprocessing.preparation import Preparation, warn_of_swamping
 
-        steps = Preparation.fit(data, self.missing, self.scale, self.pca, self.seed)
+        table = data.table, data.embedded, data.named, data.name
+        steps = Preparation.fit(*table, self.missing, self.scale, self.pca, self.seed)
         X, kept = steps.apply(data.table, data.name)
         if not kept.any():
             raise InputError(f"{data.name}: every row has a gap; {data.table.gap}.")
@@ -162,8 +168,8 @@ def with_inputs(command: Callable[..., None]) -> Callable[..., None]:
 
 def with_reading(command: Callable[..., None]) -> Callable[..., None]:
     """The same, less the options that a saved model has settled."""
-    spelling = [field.name for field in fields(Spelling)]
-    return _with_options(command, ["exclude", *spelling, "jobs", "quiet"])
+    read_options = [field.name for field in fields(ReadOptions)]
+    return _with_options(command, ["exclude", *read_options, "jobs", "quiet"])
 
 
 def _with_options(command: Callable[..., None], names: list[str]) -> Callable[..., None]:

@@ -54,8 +54,8 @@ def write_report(
     import numpy as np
 
     from lowdim.core.matrices import float_rows
-    from lowdim.files.labels import label_values
-    from lowdim.report.columns import features_kept
+    from lowdim.evaluation.report.columns import features_kept
+    from lowdim.io.labels import label_values
 
     data, rows, subject = prepared.data, np.flatnonzero(prepared.kept), result._subject
     carried = {

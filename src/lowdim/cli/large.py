@@ -12,11 +12,11 @@ from lowdim.cli.inputs import Inputs, Prepared
 from lowdim.cli.summary import describe, say, say_gaps, watched
 from lowdim.core.errors import ParameterError
 from lowdim.core.extras import optional
-from lowdim.methods.names import METHODS, method_of
+from lowdim.methods.registry import METHODS, method_of
 
 if TYPE_CHECKING:
-    from lowdim.files.outputs import Output
-    from lowdim.files.writing import Format
+    from lowdim.core.atomic import Output
+    from lowdim.io.writers import Format
 
 Scheduler = Annotated[
     str | None,
@@ -43,7 +43,7 @@ def cluster_at(address: str | None, form: "Format") -> Iterator[Any]:
             "Write .parquet or .csv instead."
         )
     optional("distributed", "dask", "--scheduler")
-    from lowdim.integrations.dask import tables
+    from lowdim.backends.dask import tables
 
     with tables.connected(address):
         yield tables
@@ -59,15 +59,15 @@ def embed_in_parts(
     scheduler: str | None,
 ) -> tuple[Prepared, Any]:
     """Fit, and write every row. Return a sample and its coordinates, to be drawn and scored."""
-    from lowdim.files.opening import open_source
-    from lowdim.files.placing import Placing
-    from lowdim.files.sampling import read_sample, some_rows
+    from lowdim.io.placing import Placing
+    from lowdim.io.readers.opening import open_source
+    from lowdim.io.sampling import read_sample, some_rows
 
     _check_options(inputs, model)
     with (
         cluster_at(scheduler, form) as cluster,
-        inputs.working(),
-        open_source(path, inputs.spelling) as source,
+        inputs.execution_context(),
+        open_source(path, inputs.read_options) as source,
     ):
         if fit_sample is None:
             cluster.check_method(model)

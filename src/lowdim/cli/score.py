@@ -10,7 +10,7 @@ from lowdim.cli import judging
 from lowdim.cli.inputs import InputPath, Inputs, with_inputs
 from lowdim.cli.summary import describe, say
 from lowdim.core.errors import InputError, ParameterError
-from lowdim.core.words import counted, listed
+from lowdim.core.text import counted, listed
 
 
 @with_inputs
@@ -30,15 +30,15 @@ def score(
     as_json: judging.AsJson = False,
 ) -> None:
     """Say what a map keeps of a table. Prepare the table as it was prepared for the map."""
-    from lowdim.files.coordinates import read_coordinates
-    from lowdim.files.outputs import staged
+    from lowdim.core.atomic import staged
+    from lowdim.io.coordinates import read_coordinates
 
     if path == embedding == "-":
         raise ParameterError("Only one of INPUT and EMBEDDING can come from the pipe.")
     with staged([report], [path, embedding, inputs.labels]) as outputs:
         prepared = inputs.prepare(path)
         describe(inputs, prepared)
-        with inputs.working():
+        with inputs.execution_context():
             names, Y = read_coordinates(embedding, coordinates, prepared.data)
         prepared, Y = judging.placed_only(inputs, prepared, Y[prepared.kept])
         if len(Y) < 2:

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from lowdim.cli.inputs import Inputs, Prepared
-from lowdim.core.words import counted, listed
+from lowdim.core.text import counted, listed
+from lowdim.io.writers import EmbeddedBlock
 
 if TYPE_CHECKING:
-    from lowdim.files.placing import Placing
-    from lowdim.files.writing import Mapped
+    from lowdim.io.placing import Placing
 
 
 def say(inputs: Inputs, heading: str, text: str) -> None:
@@ -25,7 +25,7 @@ def say_read(inputs: Inputs, n_rows: int, name: str, remarks: Sequence[str]) -> 
 
 def describe(inputs: Inputs, prepared: Prepared, n_rows: int | None = None) -> None:
     """If `prepared` is a sample, `n_rows` counts the whole table."""
-    from lowdim.files.preparation import count_gaps
+    from lowdim.preprocessing.preparation import count_gaps
 
     data = prepared.data
     say_read(inputs, n_rows or len(data.table), data.name, data.remarks)
@@ -49,7 +49,7 @@ def describe(inputs: Inputs, prepared: Prepared, n_rows: int | None = None) -> N
         say(inputs, "Prepared", ", then ".join(steps))
 
 
-def watched(inputs: Inputs, rows: "Placing") -> "Iterator[Mapped]":
+def watched(inputs: Inputs, rows: "Placing") -> "Iterator[EmbeddedBlock]":
     """A stream's length is not known, so a terminal gets a count in place of a bar."""
     from tqdm import tqdm
 

@@ -11,12 +11,12 @@ from lowdim.cli.inputs import InputPath, Inputs, OutputPath, Verbatim, with_read
 from lowdim.cli.large import Scheduler, cluster_at
 from lowdim.cli.summary import say, say_gaps, say_read, watched
 from lowdim.core.errors import ParameterError
-from lowdim.core.words import counted, listed
-from lowdim.files.options import Missing
-from lowdim.methods.names import METHODS, method_of
+from lowdim.core.text import counted, listed
+from lowdim.methods.registry import METHODS, method_of
+from lowdim.preprocessing.options import Missing
 
 if TYPE_CHECKING:
-    from lowdim.files.placing import Placing
+    from lowdim.io.placing import Placing
 
 
 @with_reading
@@ -38,22 +38,24 @@ def transform(
     verbatim: Verbatim = False,
 ) -> None:
     """Place the rows of a table in a saved map. Its columns are matched by name."""
-    from lowdim.files.opening import open_source
-    from lowdim.files.outputs import staged
-    from lowdim.files.placing import Placing, matched_columns
-    from lowdim.files.writing import Format
+    from lowdim.core.atomic import staged
+    from lowdim.io.placing import Placing, matched_columns
+    from lowdim.io.readers.opening import open_source
+    from lowdim.io.writers import Format
 
-    form = Format.of(out, verbatim)
+    form = Format.from_path(out, verbatim)
     if novelty and form.suffix == ".npy":
         raise ParameterError("--novelty adds a column, and .npy holds the coordinates alone.")
     with (
         staged([out], [saved, path]) as outputs,
         cluster_at(scheduler, form) as cluster,
-        replace(inputs, quiet=True).working(),
+        replace(inputs, quiet=True).execution_context(),
     ):
         model, start = _opened(saved, missing, inputs), time.perf_counter()
         method, distances = str(method_of(model.estimator)), model.estimator._points.is_precomputed
-        with open_source(path, inputs.spelling, "distances" if distances else "features") as source:
+        with open_source(
+            path, inputs.read_options, "distances" if distances else "features"
+        ) as source:
             embedded = matched_columns(source, model, inputs.exclude or ())
             rows = (cluster.RemotePlacing if cluster else Placing)(source, model, embedded, novelty)
             with outputs[out].writing() as file:
@@ -64,7 +66,7 @@ def transform(
 
 
 def _opened(saved: str, missing: Missing | None, inputs: Inputs) -> "lowdim.TableModel":
-    model = lowdim.TableModel.of(lowdim.load(saved))
+    model = lowdim.TableModel.from_model(lowdim.load(saved))
     model.estimator.set_params(n_jobs=inputs.jobs, verbose=False)
     steps = model.preparation
     if missing == "median" and steps.medians is None:

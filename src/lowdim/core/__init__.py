@@ -1,1 +1,1 @@
-"""Input checks, kernels, threads, progress and errors: what every stage stands on."""
+"""Errors, validation and small helpers. Nothing here compiles or starts a thread."""

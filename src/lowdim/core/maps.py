@@ -6,9 +6,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from lowdim.core.errors import InputError
-from lowdim.core.inputs import check_input
 from lowdim.core.matrices import as_dense
 from lowdim.core.types import Array
+from lowdim.core.validation import check_input
 
 
 def check_map(Y: Any, n_rows: int | None = None, name: str = "Y", gaps: bool = False) -> Array:

@@ -24,6 +24,6 @@ def refuse_to_gather(what: str) -> NoReturn:
 
 
 def remote() -> Any:
-    """`lowdim.integrations.dask`, which is loaded on first sight of a Dask collection."""
+    """`lowdim.backends.dask`, which is loaded on first sight of a Dask collection."""
     optional("dask.array", "dask", "A Dask collection")
-    return import_module("lowdim.integrations.dask")
+    return import_module("lowdim.backends.dask")

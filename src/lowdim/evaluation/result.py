@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from lowdim.core.types import Array
-from lowdim.evaluation.reading import KEPT, LOST, PARTLY, Finding, Gap, Group
+from lowdim.evaluation.report.document import Heading, Node, Paragraph, Table, as_html, as_text
+from lowdim.evaluation.report.page import MOST_POINTS, Subject, write_page
+from lowdim.evaluation.verdicts import KEPT, LOST, PARTLY, Finding, Gap, Group
 from lowdim.quality.score import Score
-from lowdim.report.page import MOST_POINTS, Subject, write_page
-from lowdim.report.passages import Heading, Paragraph, Passage, Table, as_html, as_text
 
 TITLES = {
     "trustworthiness": ("Trustworthiness", "1 is best, 0.5 is chance"),
@@ -109,7 +109,7 @@ class Evaluation:
         maps = {"": self.embedding}
         return write_page(path, self._subject, maps, self.passages(), columns, title, max_points)
 
-    def passages(self) -> list[Passage]:
+    def passages(self) -> list[Node]:
         rows = [
             (TITLES[name][0], with_error(s), TITLES[name][1]) for name, s in self.scores.items()
         ]
@@ -121,7 +121,7 @@ class Evaluation:
             *map(Paragraph, self.notes),
         ]
 
-    def findings(self) -> list[Passage]:
+    def findings(self) -> list[Node]:
         return [Paragraph(f.detail, f.headline, f.verdict) for f in self.reading]
 
     @property
@@ -129,7 +129,7 @@ class Evaluation:
         sample = f", scored on {self.n_scored:,} of them" if self.n_scored < self.n_rows else ""
         return f"{self.n_rows:,} rows{sample}, with {self.n_neighbors} neighbours a row"
 
-    def _geometry(self) -> list[Passage]:
+    def _geometry(self) -> list[Node]:
         if not self.groups:
             return []
         true, drawn = np.array([g[2:] for g in self.gaps] or [g[2:] for g in self.groups]).T
@@ -150,7 +150,7 @@ class Evaluation:
             note += f" The table lists the {_LISTED} largest groups."
         if len(gaps) < len(self.gaps):
             note += f" Of {len(self.gaps):,} gaps, the {_LISTED} least faithful are listed."
-        passages: list[Passage] = [Table(("Group", "Rows", "True radius", "In the map"), groups)]
+        passages: list[Node] = [Table(("Group", "Rows", "True radius", "In the map"), groups)]
         if gaps:
             passages.append(Table(("Between centres", "True gap", "In the map"), gaps))
         return [*passages, Paragraph(note)]

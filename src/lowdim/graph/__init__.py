@@ -1,1 +1,1 @@
-"""Affinities, connected parts and shortest paths."""
+"""Algorithms on the kNN graph: connected components, shortest paths and local geometry."""

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from lowdim.core.distinct import Distinct
-from lowdim.core.kernels import kernel
-from lowdim.core.threads import in_blocks
 from lowdim.core.types import Array, Sparse
-from lowdim.neighbors.points import NARROW_EDGES
-from lowdim.neighbors.shortlist import Neighbors
+from lowdim.data.duplicates import UniqueRows
+from lowdim.data.points import NARROW_EDGES
+from lowdim.neighbors.knn import KNN
+from lowdim.runtime.jit import jit
+from lowdim.runtime.parallel import parallel_for
 
 
 def directed(indices: Array, values: Array, n_points: int | None = None) -> Sparse:
@@ -28,7 +28,7 @@ def directed(indices: Array, values: Array, n_points: int | None = None) -> Spar
     return sp.csr_array((values[present], indices[present].astype(index), indptr), shape)
 
 
-def lengths(neighbors: Neighbors, mutual: bool = False) -> Sparse:
+def lengths(neighbors: KNN, mutual: bool = False) -> Sparse:
     """The undirected graph of distances, with edges that either end lists, or that both do."""
     # Sparse arithmetic drops zeros, and distinct points can be at distance 0.
     graph = directed(neighbors.indices, np.maximum(neighbors.distances, 1e-30, dtype=np.float64))
@@ -37,13 +37,13 @@ def lengths(neighbors: Neighbors, mutual: bool = False) -> Sparse:
     return graph.minimum(back) if mutual else graph.maximum(back)
 
 
-def kernel_links(graph: Sparse) -> tuple[Array, Array]:
+def csr_pattern(graph: Sparse) -> tuple[Array, Array]:
     """A graph's pattern in the form that kernels take: wide offsets, narrow points."""
     return graph.indptr.astype(np.int64), graph.indices.astype(np.int32, copy=False)
 
 
-def kernel_rows(graph: Sparse, dtype: Any = np.float32) -> tuple[Array, Array, Array]:
-    return *kernel_links(graph), graph.data.astype(dtype, copy=False)
+def csr_graph(graph: Sparse, dtype: Any = np.float32) -> tuple[Array, Array, Array]:
+    return *csr_pattern(graph), graph.data.astype(dtype, copy=False)
 
 
 def heads_of(graph: Sparse) -> Array:
@@ -70,7 +70,7 @@ def symmetrized(graph: Sparse, of_sum: float, of_product: float = 0.0) -> Sparse
         def work(start: int, stop: int) -> None:
             _merge(start, stop, both[0], both[1], of_sum, of_product, indptr, indices, data)
 
-        in_blocks(work, size, max(4096, size // 64))
+        parallel_for(work, size, max(4096, size // 64))
 
     merge(graph.indices[:0], graph.data[:0])
     np.cumsum(indptr, out=indptr)
@@ -79,17 +79,17 @@ def symmetrized(graph: Sparse, of_sum: float, of_product: float = 0.0) -> Sparse
     return sp.csr_array((data, indices, indptr.astype(indices.dtype)), graph.shape)
 
 
-def over_rows(graph: Sparse, distinct: Distinct) -> Sparse:
+def over_rows(graph: Sparse, unique: UniqueRows) -> Sparse:
     """A symmetric graph of points as one of rows. A later copy links as its first does."""
-    size = len(distinct.point_of)
-    if size == len(distinct.first):
+    size = len(unique.inverse)
+    if size == len(unique.index):
         return graph
-    rows = graph[distinct.point_of]
-    rows = sp.csr_array((rows.data, distinct.first[rows.indices], rows.indptr), (size, size))
+    rows = graph[unique.inverse]
+    rows = sp.csr_array((rows.data, unique.index[rows.indices], rows.indptr), (size, size))
     return rows.maximum(rows.T)
 
 
-@kernel
+@jit
 def _merge(
     start: int,
     stop: int,

@@ -3,11 +3,11 @@
 import numpy as np
 
 from lowdim.core.types import Array
-from lowdim.neighbors.points import Points
-from lowdim.neighbors.shortlist import Neighbors
+from lowdim.data.points import Points
+from lowdim.neighbors.knn import KNN
 
 
-def local_grams(points: Points, neighbors: Neighbors) -> Array:
+def local_grams(points: Points, neighbors: KNN) -> Array:
     """The inner products of the offsets from each row to its neighbours, as (rows, k, k).
 
     Padding has none. Two neighbours whose distance is unknown count as at right angles.
@@ -28,5 +28,5 @@ def has_true_grams(points: Points) -> bool:
     return points.is_euclidean or points.is_angular
 
 
-def lines_per_block(points: Points, k: int) -> int:
+def neighborhoods_per_block(points: Points, k: int) -> int:
     return int(np.clip((1 << 25) // (k * k * (points.space.rows.shape[1] + 64)), 1, 2048))

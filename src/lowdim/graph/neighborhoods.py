@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from lowdim.core.errors import ParameterError
-from lowdim.core.memory import require_memory
-from lowdim.core.threads import in_blocks
 from lowdim.core.types import Array
-from lowdim.graph.local import lines_per_block, local_grams
-from lowdim.neighbors.points import Points
-from lowdim.neighbors.shortlist import Neighbors
-from lowdim.neighbors.space import Batch
+from lowdim.data.points import Points
+from lowdim.data.spaces.base import Batch
+from lowdim.graph.local import local_grams, neighborhoods_per_block
+from lowdim.neighbors.knn import KNN
+from lowdim.runtime.memory import require_memory
+from lowdim.runtime.parallel import parallel_for
 
 
 @dataclass(frozen=True)
@@ -24,20 +24,20 @@ class Neighborhood:
     adaptive: bool = False
     max_angle: float | None = None
 
-    def of_points(self, points: Points, nearest: Neighbors) -> Neighbors:
+    def of_points(self, points: Points, nearest: KNN) -> KNN:
         if self.radius is not None and points.given is not None:
-            if (nearest.reach <= self.radius).any() and nearest.indices.shape[1] < len(points) - 1:
+            if (nearest.kth_distance <= self.radius).any() and nearest.indices.shape[1] < len(
+                points
+            ) - 1:
                 raise ParameterError("radius reaches past the neighbours that the graph holds.")
             return nearest.only(nearest.distances <= self.radius)
         return self._narrowed(points, points.batch(), nearest)
 
-    def of_rows(self, points: Points, batch: Batch) -> Neighbors:
+    def of_rows(self, points: Points, batch: Batch) -> KNN:
         """A new row always keeps its nearest point, since it must be placed somewhere."""
         return self._narrowed(points, batch, points.query(batch, self.k), at_least=1)
 
-    def _narrowed(
-        self, points: Points, batch: Batch, found: Neighbors, at_least: int = 0
-    ) -> Neighbors:
+    def _narrowed(self, points: Points, batch: Batch, found: KNN, at_least: int = 0) -> KNN:
         if self.radius is not None:
             found = _covering(points, batch, found, self.radius)
             first = np.arange(found.indices.shape[1]) < at_least
@@ -46,11 +46,11 @@ class Neighborhood:
             return found
 
         def work(start: int, stop: int) -> Array:
-            lines = found.lines(slice(start, stop))
+            lines = found.rows(slice(start, stop))
             return self._near_tangent(local_grams(points, lines)) & (lines.indices >= 0)
 
-        size = lines_per_block(points, found.indices.shape[1])
-        kept = in_blocks(work, len(found.indices), size, "Fitting tangents", points.is_serial)
+        size = neighborhoods_per_block(points, found.indices.shape[1])
+        kept = parallel_for(work, len(found.indices), size, "Fitting tangents", points.is_serial)
         return found.only(np.concatenate(kept))
 
     def _near_tangent(self, grams: Array) -> Array:
@@ -80,7 +80,7 @@ class Neighborhood:
         return kept
 
 
-def _covering(points: Points, batch: Batch, found: Neighbors, radius: float) -> Neighbors:
+def _covering(points: Points, batch: Batch, found: KNN, radius: float) -> KNN:
     """Lengthen the lines that end inside the radius, until none does."""
     k, most = found.indices.shape[1], len(points) - batch.are_points
     while (
@@ -89,5 +89,5 @@ def _covering(points: Points, batch: Batch, found: Neighbors, radius: float) -> 
         k = min(4 * k, most)
         work = f"A radius that holds over {k // 4:,} rows"
         require_memory(60 * k * len(found.indices), work, "Lower radius, or use n_neighbors.")
-        found = found.overwritten(short, points.query(batch.part(short), k))
+        found = found.overwritten(short, points.query(batch.take(short), k))
     return found

@@ -1,1 +1,1 @@
-"""Ways in from other libraries: AnnData, scikit-learn's neighbour graphs, SMILE and Dask."""
+"""Ways in from other libraries: AnnData, scikit-learn's neighbour graphs and SMILE."""

@@ -11,8 +11,8 @@ import numpy as np
 import lowdim
 from lowdim.core import parameters
 from lowdim.core.errors import InputError, ParameterError, warn
-from lowdim.core.words import hint
-from lowdim.methods.names import METHODS, method_of
+from lowdim.core.text import hint
+from lowdim.methods.registry import METHODS, method_of
 
 
 @dataclass(frozen=True)

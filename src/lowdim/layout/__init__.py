@@ -1,1 +1,1 @@
-"""Maps found by gradient descent: their starts, forces and optimiser loop."""
+"""Neighbour embeddings by gradient descent: initialisation, forces and the optimiser loop."""

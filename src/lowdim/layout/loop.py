@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from lowdim.core.distinct import Distinct
 from lowdim.core.parameters import refuse
-from lowdim.core.progress import progress
 from lowdim.core.types import Array
+from lowdim.data.duplicates import UniqueRows
+from lowdim.runtime.progress import progress
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,14 @@ class Run(NamedTuple):
     was_stopped: bool  # by the callback
 
 
-def optimize(optimizer: Optimizer, most: int, callback: Callback | None, distinct: Distinct) -> Run:
+def optimize(optimizer: Optimizer, most: int, callback: Callback | None, unique: UniqueRows) -> Run:
     """Step until convergence, a callback's True or `most` iterations."""
     with progress("Laying out", most) as report:
         for iteration in range(most):
             finished = optimizer.step(iteration)
             report(iteration + 1)
             if callback:
-                rows = optimizer.coordinates()[distinct.point_of]
+                rows = optimizer.coordinates()[unique.inverse]
                 answer = callback(Step(iteration + 1, optimizer.cost(), rows))
                 # Only True itself, so that a lambda which ends in, say, a plot stops nothing.
                 if answer is True or answer is np.True_:

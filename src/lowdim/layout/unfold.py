@@ -4,11 +4,11 @@ import numpy as np
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial.distance import pdist, squareform
 
-from lowdim.core.samples import draw
+from lowdim.core.sampling import draw
 from lowdim.core.types import Array, Sparse
 from lowdim.graph.edges import with_weights
-from lowdim.graph.walks import level_sizes
-from lowdim.spectral.scaling import Scaling
+from lowdim.graph.traversal import level_sizes
+from lowdim.spectral.centered_kernel import CenteredKernelEigen
 
 _REGIONS = 256
 
@@ -37,7 +37,7 @@ def unfold(graph: Sparse, n_components: int, rng: np.random.Generator) -> tuple[
     np.minimum.at(links, pairs, np.repeat(depth, degrees) + lengths.data + depth[graph.indices])
     geodesics = dijkstra(links.reshape(len(seeds), -1))
 
-    coarse = Scaling.of(geodesics, n_components).coordinates
+    coarse = CenteredKernelEigen.fit(geodesics, n_components).coordinates
     along, across = squareform(geodesics, checks=False), pdist(coarse[:, :3])
     fit = np.corrcoef(along, across)[0, 1] if along.std() > 0 and across.std() > 0 else 0.0
     return coarse[region], float(1 - fit**2)

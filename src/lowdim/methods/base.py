@@ -11,18 +11,18 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from lowdim.core import parameters
-from lowdim.core.distinct import fingerprints
 from lowdim.core.errors import InputError, ParameterError, warn
-from lowdim.core.inputs import Input, check_input
 from lowdim.core.maps import check_map
-from lowdim.core.progress import progress
 from lowdim.core.remote import is_remote, refuse_to_gather, remote
-from lowdim.core.threads import working
 from lowdim.core.types import Array
+from lowdim.core.validation import Input, check_input
+from lowdim.data.duplicates import row_hashes
+from lowdim.data.points import Points
+from lowdim.data.spaces.base import Batch
+from lowdim.neighbors.graph import NeighborGraph, points_with
 from lowdim.neighbors.novelty import novelty_of
-from lowdim.neighbors.points import Points
-from lowdim.neighbors.public import NeighborGraph, points_with
-from lowdim.neighbors.space import Batch
+from lowdim.runtime.parallel import execution_context
+from lowdim.runtime.progress import progress
 
 _BATCH_CELLS = 1 << 24  # new rows are placed this many cells at a time, which bounds memory
 
@@ -87,7 +87,7 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
         check_is_fitted(self)
         if is_remote(X):
             return remote().transform(self, X)
-        with working(self.n_jobs, self.verbose):
+        with execution_context(self.n_jobs, self.verbose):
             data, known = self._recognized(X)
             out = self._coordinates[known]
             for rows in _new_rows(data, known, "Placing rows"):
@@ -104,7 +104,7 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
         check_is_fitted(self)
         if is_remote(X):
             refuse_to_gather("novelty")
-        with working(self.n_jobs, self.verbose):
+        with execution_context(self.n_jobs, self.verbose):
             data, known = self._recognized(X)
             out = np.zeros(len(known))
             for rows in _new_rows(data, known, "Measuring novelty"):
@@ -139,7 +139,7 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def _fitted_with(self, X: Any, neighbors: NeighborGraph | None, **extras: Any) -> Self:
         """Fit a copy and then become it, so that a fit that fails changes nothing."""
         draft = self._unfitted_copy()
-        with working(self.n_jobs, self.verbose):
+        with execution_context(self.n_jobs, self.verbose):
             n_components = parameters.integer("n_components", self.n_components)
             draft._settings = draft._check(n_components)
             draft._seed = parameters.seed(self.random_state)
@@ -158,7 +158,7 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def _points_of(self, data: Input, neighbors: NeighborGraph | None) -> Points:
         if neighbors is None:
-            return Points.of(data, self.metric, self.metric_params, seed=self._seed)
+            return Points.from_input(data, self.metric, self.metric_params, seed=self._seed)
         return points_with(neighbors, data, self.metric, self.metric_params, self._seed)
 
     def _check_map(self, X: Any) -> Array:
@@ -171,7 +171,7 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def _keep(self, points: Points, coordinates: Array) -> None:
         self._points, self._coordinates = replace(points, given=None), coordinates
-        self.embedding_ = coordinates[points.distinct.point_of]
+        self.embedding_ = coordinates[points.unique.inverse]
         self.n_features_in_ = points.n_columns
         if points.columns and all(isinstance(name, str) for name in points.columns):
             self.feature_names_in_ = np.array(points.columns, object)
@@ -180,14 +180,14 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
         """Checked rows, and the fitted point that each one is, or -1."""
         data = check_input(X)
         self._points.check_new(data, type(self).__name__)
-        return data, self._points.distinct.find(fingerprints(data))
+        return data, self._points.unique.find(row_hashes(data))
 
     def _place_rows(self, data: Input, which: Array) -> Array:
         batch = self._points.encode(data, which)
         known = self._points.coincident(batch)
         out = self._coordinates[known]
         if len(self._points) > 1 and (known < 0).any():
-            out[known < 0] = self._place(batch.part(known < 0), self._settings)
+            out[known < 0] = self._place(batch.take(known < 0), self._settings)
         return out
 
 

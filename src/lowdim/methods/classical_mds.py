@@ -5,11 +5,12 @@ from typing import Any
 
 from lowdim.core import parameters
 from lowdim.core.types import Array
+from lowdim.data.points import Points
+from lowdim.data.spaces.base import Batch
 from lowdim.methods.base import Embedding
-from lowdim.neighbors.points import Points
-from lowdim.neighbors.space import Batch
+from lowdim.spectral.centered_kernel import warn_of_zero_columns
 from lowdim.spectral.classical import Classical
-from lowdim.spectral.scaling import check_landmarks, warn_of_zero_columns
+from lowdim.spectral.landmarks import check_landmarks
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class ClassicalMDS(Embedding):
         return _Settings(n_components, landmarks, add)
 
     def _embed(self, points: Points, settings: _Settings, seed: int) -> Array:
-        self._scaling, coordinates = Classical.of(
+        self._scaling, coordinates = Classical.fit(
             points, settings.n_components, settings.n_landmarks, settings.additive_constant, seed
         )
         warn_of_zero_columns(coordinates)

@@ -4,10 +4,10 @@ from typing import Any
 
 from lowdim.core import parameters
 from lowdim.core.types import Array
+from lowdim.data.points import Points
+from lowdim.data.spaces.base import Batch
 from lowdim.methods.base import Embedding
-from lowdim.neighbors.points import Points
-from lowdim.neighbors.space import Batch
-from lowdim.spectral.laplacian import Diffusion, diffusion_atlas
+from lowdim.spectral.laplacian import Diffusion, embed_by_diffusion
 
 
 class DiffusionMap(Embedding):
@@ -69,14 +69,14 @@ class DiffusionMap(Embedding):
 
     def _check(self, n_components: int) -> Diffusion:
         alpha = parameters.number("alpha", self.alpha, 0, 1)
-        return Diffusion.of(
+        return Diffusion.from_estimator(
             self, n_components, alpha, parameters.number("diffusion_time", self.diffusion_time)
         )
 
     def _embed(self, points: Points, settings: Diffusion, seed: int) -> Array:
-        self._atlas, self.eigenvalues_, self.t_ = diffusion_atlas(points, settings)
-        self.component_labels_ = self._atlas.division.labels[points.distinct.point_of]
-        return self._atlas.coordinates
+        self._layout, self.eigenvalues_, self.t_ = embed_by_diffusion(points, settings)
+        self.component_labels_ = self._layout.split.labels[points.unique.inverse]
+        return self._layout.coordinates
 
     def _place(self, batch: Batch, settings: Diffusion) -> Array:
-        return self._atlas.place(self._points, batch)
+        return self._layout.place(self._points, batch)

@@ -7,18 +7,19 @@ from sklearn.utils.validation import check_is_fitted
 
 from lowdim.core import parameters
 from lowdim.core.errors import ParameterError
-from lowdim.core.inputs import check_input
-from lowdim.core.threads import working
 from lowdim.core.types import Array, Sparse
+from lowdim.core.validation import check_input
+from lowdim.data.points import Points
+from lowdim.data.spaces.base import Batch
 from lowdim.graph.edges import over_rows
 from lowdim.methods.base import Embedding
-from lowdim.neighbors.points import Points
 from lowdim.neighbors.prototypes import prototypes_of
-from lowdim.neighbors.space import Batch
-from lowdim.spectral.atlas import POLICIES
+from lowdim.runtime.parallel import execution_context
+from lowdim.spectral.centered_kernel import warn_of_zero_columns
 from lowdim.spectral.geodesic import MOST_AUTOMATIC
-from lowdim.spectral.isomap import IsomapSettings, Unrolling
-from lowdim.spectral.scaling import check_landmarks, warn_of_zero_columns
+from lowdim.spectral.isomap import IsomapModel, IsomapSettings
+from lowdim.spectral.landmarks import check_landmarks
+from lowdim.spectral.per_component import POLICIES
 
 
 class Isomap(Embedding):
@@ -115,18 +116,18 @@ class Isomap(Embedding):
             return self.fit(X)
         if self._points.is_precomputed:
             raise ParameterError("partial_fit needs rows of features, not metric='precomputed'.")
-        with working(self.n_jobs, self.verbose):
+        with execution_context(self.n_jobs, self.verbose):
             data = check_input(X)
             self._points.check_new(data, "Isomap")
             points = self._points.extended(data)
-            earlier = self._unrolling if len(self._points) > 1 else None
+            earlier = self._model if len(self._points) > 1 else None
             draft = self._unfitted_copy()
             try:
                 several = len(points) > 1
                 coordinates = draft._unroll(points, earlier) if several else self._coordinates
             except BaseException:  # the paths are repaired in place, so put them back
-                for chart in earlier.charts if earlier else ():
-                    chart.geodesics.recompute()
+                for embedding in earlier.embeddings if earlier else ():
+                    embedding.geodesics.recompute()
                 raise
             draft._keep(points, coordinates)
         self.__dict__ = draft.__dict__
@@ -135,18 +136,18 @@ class Isomap(Embedding):
     @property
     def residual_variance_(self) -> Array:
         """1 − r² between geodesics and map distances in 1, 2, … dimensions, in the largest part."""
-        with working(self.n_jobs):
-            return self._fitted().charts[0].residual_variances()
+        with execution_context(self.n_jobs):
+            return self._fitted().embeddings[0].residual_variances()
 
     @property
     def short_circuits_(self) -> Array:
         """The pairs of rows, as (m, 2), whose edges probably jump across the manifold."""
-        with working(self.n_jobs):
+        with execution_context(self.n_jobs):
             pairs = self._fitted().short_circuits()
             if self._settings.n_prototypes:  # the row nearest to a prototype stands for it
-                centres = self._unrolling.points.batch()._replace(are_points=False)
+                centres = self._model.points.batch()._replace(are_points=False)
                 pairs = self._points.query(centres, 1).indices[:, 0][pairs]
-        return self._points.distinct.first[pairs]
+        return self._points.unique.index[pairs]
 
     @property
     def graph_(self) -> Sparse:
@@ -154,20 +155,22 @@ class Isomap(Embedding):
         graph = self._fitted().graph * self._points.space.unit
         if self._settings.n_prototypes:
             raise AttributeError("With n_prototypes, the graph links centres and not rows.")
-        return over_rows(graph, self._points.distinct)
+        return over_rows(graph, self._points.unique)
 
     @property
     def dist_matrix_(self) -> Array:
         """A copy of the geodesics between all rows of an exact fit: infinite between parts."""
         fitted = self._fitted()
-        if self._settings.n_prototypes or not all(c.geodesics.is_complete for c in fitted.charts):
+        if self._settings.n_prototypes or not all(
+            c.geodesics.is_complete for c in fitted.embeddings
+        ):
             raise AttributeError("dist_matrix_ needs n_landmarks=None, and no prototypes.")
-        point_of = self._points.distinct.point_of
-        out = np.where(point_of == point_of[:, None], 0, np.inf)
-        for number, chart in enumerate(fitted.charts):
-            rows = np.flatnonzero(fitted.atlas.chart_of[point_of] == number)
-            local = fitted.atlas.local[point_of[rows]]
-            out[np.ix_(rows, rows)] = chart.geodesics.matrix[np.ix_(local, local)]
+        inverse = self._points.unique.inverse
+        out = np.where(inverse == inverse[:, None], 0, np.inf)
+        for number, embedding in enumerate(fitted.embeddings):
+            rows = np.flatnonzero(fitted.layout.embedding_of[inverse] == number)
+            local = fitted.layout.local[inverse[rows]]
+            out[np.ix_(rows, rows)] = embedding.geodesics.matrix[np.ix_(local, local)]
         return out * self._unit
 
     def _check(self, n_components: int) -> IsomapSettings:
@@ -196,28 +199,28 @@ class Isomap(Embedding):
     def _embed(self, points: Points, settings: IsomapSettings, seed: int) -> Array:
         return self._unroll(points, None)
 
-    def _unroll(self, points: Points, earlier: Unrolling | None) -> Array:
+    def _unroll(self, points: Points, earlier: IsomapModel | None) -> Array:
         settings, seed = self._settings, self._seed
         self._unit = 1.0 if settings.conformal else points.space.unit
         if settings.n_prototypes is None:
-            self._unrolling = fitted = Unrolling.of(points, settings, seed, earlier)
-            coordinates, labels = fitted.atlas.coordinates, fitted.atlas.division.labels
+            self._model = fitted = IsomapModel.fit(points, settings, seed, earlier)
+            coordinates, labels = fitted.layout.coordinates, fitted.layout.split.labels
         else:
             centres, rows = prototypes_of(points, settings.n_prototypes, seed), points.batch()
-            self._unrolling = fitted = Unrolling.of(centres, settings, seed)
+            self._model = fitted = IsomapModel.fit(centres, settings, seed)
             rows = rows._replace(are_points=False)
-            coordinates = fitted.atlas.place(centres, rows)
-            labels = fitted.atlas.division.labels[centres.query(rows, 1).indices[:, 0]]
+            coordinates = fitted.layout.place(centres, rows)
+            labels = fitted.layout.split.labels[centres.query(rows, 1).indices[:, 0]]
         warn_of_zero_columns(coordinates)
-        self.n_neighbors_ = fitted.atlas.neighborhood.k
-        self.component_labels_ = labels[points.distinct.point_of]
+        self.n_neighbors_ = fitted.layout.neighborhood.k
+        self.component_labels_ = labels[points.unique.inverse]
         return coordinates * self._unit
 
     def _place(self, batch: Batch, settings: IsomapSettings) -> Array:
-        return self._unrolling.atlas.place(self._unrolling.points, batch) * self._unit
+        return self._model.layout.place(self._model.points, batch) * self._unit
 
-    def _fitted(self) -> Unrolling:
+    def _fitted(self) -> IsomapModel:
         check_is_fitted(self)
         if len(self._points) < 2:
             raise AttributeError("A map of equal rows has no geodesics.")
-        return self._unrolling
+        return self._model

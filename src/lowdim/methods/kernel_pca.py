@@ -7,17 +7,18 @@ import numpy as np
 
 from lowdim.core import parameters
 from lowdim.core.errors import ParameterError
-from lowdim.core.inputs import Input
-from lowdim.core.threads import working
 from lowdim.core.types import Array
+from lowdim.core.validation import Input
+from lowdim.data.points import Points
+from lowdim.data.spaces.base import Batch
 from lowdim.methods.base import Embedding
-from lowdim.neighbors.points import Points
-from lowdim.neighbors.public import NeighborGraph
-from lowdim.neighbors.space import Batch
-from lowdim.spectral.inverse import SAMPLE, PreImage
-from lowdim.spectral.kernel_axes import KernelAxes, kernel_points
+from lowdim.neighbors.graph import NeighborGraph
+from lowdim.runtime.parallel import execution_context
+from lowdim.spectral.centered_kernel import warn_of_zero_columns
+from lowdim.spectral.kernel_pca import KernelPCAModel, kernel_points
 from lowdim.spectral.kernels import Kernel
-from lowdim.spectral.scaling import check_landmarks, warn_of_zero_columns
+from lowdim.spectral.landmarks import check_landmarks
+from lowdim.spectral.preimage import SAMPLE, PreImage
 
 
 @dataclass(frozen=True)
@@ -115,9 +116,9 @@ class KernelPCA(Embedding):
         Y, points = self._check_map(X), self._points
         if self._settings.kernel.kind == "precomputed":
             raise ParameterError("With kernel='precomputed' there are no features to return.")
-        with working(self.n_jobs):
+        with execution_context(self.n_jobs):
             step = -(-len(points) // SAMPLE)
-            inverse = getattr(self, "_inverse", None) or PreImage.of(
+            inverse = getattr(self, "_inverse", None) or PreImage.fit(
                 self._coordinates[::step], self._settings.alpha
             )
             return points.decode(inverse.features(Y, points.space.rows[::step]))
@@ -142,14 +143,14 @@ class KernelPCA(Embedding):
 
     def _embed(self, points: Points, settings: _Settings, seed: int) -> Array:
         kernel = settings.kernel.fitted(points)
-        self._axes, coordinates = KernelAxes.of(
+        self._axes, coordinates = KernelPCAModel.fit(
             points, kernel, settings.n_components, settings.n_landmarks, settings.threshold, seed
         )
         warn_of_zero_columns(coordinates, "eigenvalues above the threshold")
         self.eigenvalues_, self.gamma_ = self._axes.eigenvalues, kernel.gamma
         sample = coordinates[:: -(-len(points) // SAMPLE)]
         self._inverse = (
-            PreImage.of(sample, settings.alpha) if settings.fit_inverse_transform else None
+            PreImage.fit(sample, settings.alpha) if settings.fit_inverse_transform else None
         )
         return coordinates
 

@@ -3,10 +3,10 @@
 from typing import Any
 
 from lowdim.core.types import Array
+from lowdim.data.points import Points
+from lowdim.data.spaces.base import Batch
 from lowdim.methods.base import Embedding
-from lowdim.neighbors.points import Points
-from lowdim.neighbors.space import Batch
-from lowdim.spectral.laplacian import Diffusion, diffusion_atlas
+from lowdim.spectral.laplacian import Diffusion, embed_by_diffusion
 
 
 class LaplacianEigenmap(Embedding):
@@ -65,12 +65,12 @@ class LaplacianEigenmap(Embedding):
         self.verbose = verbose
 
     def _check(self, n_components: int) -> Diffusion:
-        return Diffusion.of(self, n_components, alpha=0.0, time=0.0)
+        return Diffusion.from_estimator(self, n_components, alpha=0.0, time=0.0)
 
     def _embed(self, points: Points, settings: Diffusion, seed: int) -> Array:
-        self._atlas, self.eigenvalues_, self.t_ = diffusion_atlas(points, settings)
-        self.component_labels_ = self._atlas.division.labels[points.distinct.point_of]
-        return self._atlas.coordinates
+        self._layout, self.eigenvalues_, self.t_ = embed_by_diffusion(points, settings)
+        self.component_labels_ = self._layout.split.labels[points.unique.inverse]
+        return self._layout.coordinates
 
     def _place(self, batch: Batch, settings: Diffusion) -> Array:
-        return self._atlas.place(self._points, batch)
+        return self._layout.place(self._points, batch)

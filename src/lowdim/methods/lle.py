@@ -8,15 +8,15 @@ import numpy as np
 from lowdim.core import parameters
 from lowdim.core.errors import ParameterError
 from lowdim.core.types import Array
+from lowdim.data.points import Points
+from lowdim.data.spaces.base import Batch
+from lowdim.graph.components import subgraph
 from lowdim.graph.edges import lengths
 from lowdim.graph.neighborhoods import Neighborhood
-from lowdim.graph.parts import subgraph
 from lowdim.methods.base import Embedding
-from lowdim.neighbors.points import Points
-from lowdim.neighbors.space import Batch
-from lowdim.spectral.atlas import POLICIES, Atlas, Division
-from lowdim.spectral.lle import VARIANTS, LinearChart
-from lowdim.spectral.scaling import warn_of_zero_columns
+from lowdim.spectral.centered_kernel import warn_of_zero_columns
+from lowdim.spectral.lle import VARIANTS, LLEEmbedding
+from lowdim.spectral.per_component import POLICIES, ComponentLayout, ComponentSplit
 
 
 @dataclass(frozen=True)
@@ -103,23 +103,27 @@ class LocallyLinearEmbedding(Embedding):
     def _embed(self, points: Points, settings: _Settings, seed: int) -> Array:
         neighbors = points.neighbors(settings.n_neighbors)
         graph = lengths(neighbors)
-        division = Division.of(points, neighbors, graph, settings.disconnected)
+        split = ComponentSplit.build(points, neighbors, graph, settings.disconnected)
         options = settings.method, settings.reg, settings.n_components
-        charts = [
-            LinearChart.of(
+        embeddings = [
+            LLEEmbedding.fit(
                 points,
                 members,
                 neighbors.within(members).indices,
                 subgraph(graph, members),
                 *options,
             )
-            for members in division.groups
+            for members in split.groups
         ]
-        self._atlas = Atlas.of(points, division, Neighborhood(neighbors.indices.shape[1]), charts)
-        warn_of_zero_columns(charts[0].coordinates, "eigenvectors")
-        self.reconstruction_error_ = float(np.sum([chart.eigenvalues for chart in charts]))
-        self.component_labels_ = division.labels[points.distinct.point_of]
-        return self._atlas.coordinates
+        self._layout = ComponentLayout.build(
+            points, split, Neighborhood(neighbors.indices.shape[1]), embeddings
+        )
+        warn_of_zero_columns(embeddings[0].coordinates, "eigenvectors")
+        self.reconstruction_error_ = float(
+            np.sum([embedding.eigenvalues for embedding in embeddings])
+        )
+        self.component_labels_ = split.labels[points.unique.inverse]
+        return self._layout.coordinates
 
     def _place(self, batch: Batch, settings: _Settings) -> Array:
-        return self._atlas.place(self._points, batch)
+        return self._layout.place(self._points, batch)

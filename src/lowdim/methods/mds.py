@@ -3,13 +3,13 @@
 from typing import Any, Self
 
 from lowdim.core import parameters
-from lowdim.core.inputs import Input
 from lowdim.core.types import Array
+from lowdim.core.validation import Input
+from lowdim.data.points import Points
+from lowdim.data.spaces.base import Batch
 from lowdim.layout.loop import Callback
 from lowdim.methods.base import Embedding
-from lowdim.neighbors.points import Points
-from lowdim.neighbors.public import NeighborGraph
-from lowdim.neighbors.space import Batch
+from lowdim.neighbors.graph import NeighborGraph
 from lowdim.stress.fit import StressSettings, minimize_stress
 from lowdim.stress.weights import check_weights, points_with_gaps
 
@@ -104,7 +104,9 @@ class MDS(Embedding):
             if automatic
             else parameters.flag("normalized_stress", self.normalized_stress)
         )
-        return StressSettings.of(self, "metric" if is_metric else "nonmetric", n_components)
+        return StressSettings.from_estimator(
+            self, "metric" if is_metric else "nonmetric", n_components
+        )
 
     def _points_of(
         self, data: Input, neighbors: NeighborGraph | None, weights: Any = None
@@ -116,7 +118,7 @@ class MDS(Embedding):
     def _embed(
         self, points: Points, settings: StressSettings, seed: int, weights: Any = None
     ) -> Array:
-        weights = None if weights is None else check_weights(weights, len(points.distinct.point_of))
+        weights = None if weights is None else check_weights(weights, len(points.unique.inverse))
         best = minimize_stress(points, settings, self.init, self.callback, seed, weights)
         unit = points.space.unit
         self._map, self.n_iter_ = best.model, best.n_iter

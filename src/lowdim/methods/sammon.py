@@ -3,10 +3,10 @@
 from typing import Any
 
 from lowdim.core.types import Array
+from lowdim.data.points import Points
+from lowdim.data.spaces.base import Batch
 from lowdim.layout.loop import Callback
 from lowdim.methods.base import Embedding
-from lowdim.neighbors.points import Points
-from lowdim.neighbors.space import Batch
 from lowdim.stress.fit import StressSettings, minimize_stress
 
 
@@ -64,7 +64,7 @@ class Sammon(Embedding):
         self.verbose = verbose
 
     def _check(self, n_components: int) -> StressSettings:
-        return StressSettings.of(self, "sammon", n_components)
+        return StressSettings.from_estimator(self, "sammon", n_components)
 
     def _embed(self, points: Points, settings: StressSettings, seed: int) -> Array:
         best = minimize_stress(points, settings, self.init, self.callback, seed)

@@ -7,16 +7,16 @@ import numpy as np
 
 from lowdim.core import parameters
 from lowdim.core.types import Array
+from lowdim.data.points import Points
+from lowdim.data.spaces.base import Batch
 from lowdim.graph.edges import lengths
+from lowdim.layout.initialization import check_init
 from lowdim.layout.loop import Callback, check_callback, optimize
-from lowdim.layout.start import check_init
 from lowdim.methods.base import Embedding
-from lowdim.neighbors.points import Points
-from lowdim.neighbors.space import Batch
-from lowdim.spectral.atlas import Division
-from lowdim.stress.proximity import Cooling, Proximity
-from lowdim.stress.rows import place_by_stress
-from lowdim.stress.start import PROXIMITY_STARTS, proximity_start
+from lowdim.spectral.per_component import ComponentSplit
+from lowdim.stress.initialization import SPE_INITS, initialize_spe
+from lowdim.stress.spe import SPEOptimizer, SPESchedule
+from lowdim.stress.transform import place_by_stress
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class _Settings:
     n_components: int
     n_neighbors: int
     cutoff: float | None
-    cooling: Cooling
+    cooling: SPESchedule
 
 
 class SPE(Embedding):
@@ -100,8 +100,8 @@ class SPE(Embedding):
 
     def _check(self, n_components: int) -> _Settings:
         check_callback(self.callback)
-        check_init(self.init, n_components, PROXIMITY_STARTS)
-        cooling = Cooling(
+        check_init(self.init, n_components, SPE_INITS)
+        cooling = SPESchedule(
             parameters.integer("max_iter", self.max_iter, 0),
             parameters.positive("learning_rate", self.learning_rate, 2),
             parameters.number("final_learning_rate", self.final_learning_rate, 0, 2),
@@ -114,15 +114,15 @@ class SPE(Embedding):
     def _embed(self, points: Points, settings: _Settings, seed: int) -> Array:
         neighbors, unit = points.neighbors(settings.n_neighbors), points.space.unit
         graph = lengths(neighbors)
-        division = Division.of(points, neighbors, graph, "keep")
-        start = proximity_start(self.init, points, graph, division, settings.n_components, seed)
-        self.cutoff_ = settings.cutoff or float(np.quantile(neighbors.reach, 0.95)) * unit
-        solver = Proximity(
-            points, graph, division.labels, start, self.cutoff_ / unit, settings.cooling, seed
+        split = ComponentSplit.build(points, neighbors, graph, "keep")
+        start = initialize_spe(self.init, points, graph, split, settings.n_components, seed)
+        self.cutoff_ = settings.cutoff or float(np.quantile(neighbors.kth_distance, 0.95)) * unit
+        solver = SPEOptimizer(
+            points, graph, split.labels, start, self.cutoff_ / unit, settings.cooling, seed
         )
-        run = optimize(solver, settings.cooling.cycles, self.callback, points.distinct)
+        run = optimize(solver, settings.cooling.cycles, self.callback, points.unique)
         self.n_iter_, self.stress_ = run.n_iter, solver.cost()
-        self.component_labels_ = division.labels[points.distinct.point_of]
+        self.component_labels_ = split.labels[points.unique.inverse]
         return solver.coordinates()
 
     def _place(self, batch: Batch, settings: _Settings) -> Array:

@@ -4,22 +4,22 @@ from typing import Any
 
 import numpy as np
 
-from lowdim.core.distinct import Distinct
+from lowdim.affinity.supervised import Targets
 from lowdim.core.errors import warn
 from lowdim.core.maps import check_map
 from lowdim.core.types import Array
-from lowdim.graph.guided import Targets
+from lowdim.data.duplicates import UniqueRows
 from lowdim.quality.labels import Classes, as_classes, classes_or_values, one_a_row
 
 _ORDERS = {"euclidean": 2, "l2": 2, "manhattan": 1, "l1": 1}
 TARGET_METRICS = ("auto", "categorical", *_ORDERS)
 
 
-def targets_of(y: Any, metric: str, weight: float, distinct: Distinct) -> Targets | None:
+def targets_of(y: Any, metric: str, weight: float, unique: UniqueRows) -> Targets | None:
     """None if the targets are not to be used, or tell no two points apart."""
     if y is None or weight == 0:
         return None
-    n_rows = len(distinct.point_of)
+    n_rows = len(unique.inverse)
     y = y if hasattr(y, "__len__") else np.asarray(y)
     shape = np.shape(y if hasattr(y, "shape") else np.array(y, object))
     if metric == "categorical":
@@ -28,10 +28,10 @@ def targets_of(y: Any, metric: str, weight: float, distinct: Distinct) -> Target
         is_known = metric != "auto"
         y = one_a_row(y, n_rows, "y") if is_known else classes_or_values(y, n_rows, "y", n_rows)
     if isinstance(y, Classes):
-        targets = Targets(_shared_classes(y, distinct), 0)
+        targets = Targets(_shared_classes(y, unique), 0)
     else:
         values = check_map(y, n_rows, "y", gaps=True)
-        targets = Targets(_mean_values(values, distinct), _ORDERS.get(metric, 2))
+        targets = Targets(_mean_values(values, unique), _ORDERS.get(metric, 2))
     known = targets.values[~np.isnan(targets.values[:, 0])]
     if (known != known[:1]).any():
         return targets
@@ -40,20 +40,20 @@ def targets_of(y: Any, metric: str, weight: float, distinct: Distinct) -> Target
     return None
 
 
-def _shared_classes(classes: Classes, distinct: Distinct) -> Array:
+def _shared_classes(classes: Classes, unique: UniqueRows) -> Array:
     """Equal rows share a position, so their class is unknown if their labels disagree."""
     is_unknown = np.array([name == "-1" for name in classes.names] + [True])
     codes = np.where(is_unknown[classes.codes], np.nan, classes.codes)
-    least, most = np.full((2, len(distinct.first)), np.nan)
-    np.fmin.at(least, distinct.point_of, codes)
-    np.fmax.at(most, distinct.point_of, codes)
+    least, most = np.full((2, len(unique.index)), np.nan)
+    np.fmin.at(least, unique.inverse, codes)
+    np.fmax.at(most, unique.inverse, codes)
     return np.where(least == most, least, np.nan)[:, None]
 
 
-def _mean_values(values: Array, distinct: Distinct) -> Array:
+def _mean_values(values: Array, unique: UniqueRows) -> Array:
     known = ~np.isnan(values).any(axis=1)
-    values, points = values[known], distinct.point_of[known]
+    values, points = values[known], unique.inverse[known]
     values = values / (np.abs(values).max(initial=0) or 1)  # so that no square overflows
-    counts = np.bincount(points, minlength=len(distinct.first))
+    counts = np.bincount(points, minlength=len(unique.index))
     sums = np.stack([np.bincount(points, column, len(counts)) for column in values.T], axis=1)
     return sums / np.where(counts > 0, counts, np.nan)[:, None]

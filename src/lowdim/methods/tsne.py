@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
+from lowdim.affinity.perplexity import joint_affinities, neighbors_for, row_affinities
 from lowdim.core import parameters
 from lowdim.core.errors import ParameterError
 from lowdim.core.types import Array
-from lowdim.graph.parts import part_labels, warn_of_parts
-from lowdim.graph.perplexity import joint_affinities, neighbors_for, row_affinities
+from lowdim.data.points import Points
+from lowdim.data.spaces.base import Batch
+from lowdim.graph.components import connected_components, warn_of_components
+from lowdim.layout.initialization import check_init, given_init, initialize
 from lowdim.layout.loop import Callback, check_callback, optimize
-from lowdim.layout.repulsion import REPULSIONS
-from lowdim.layout.start import check_init, given_start, named_start
-from lowdim.layout.tsne import Descent, Schedule
-from lowdim.layout.tsne_rows import place_rows
+from lowdim.layout.tsne.optimizer import TSNEOptimizer, TSNESchedule
+from lowdim.layout.tsne.repulsion import REPULSIONS
+from lowdim.layout.tsne.transform import place_rows
 from lowdim.methods.base import Embedding
-from lowdim.neighbors.points import Points
-from lowdim.neighbors.space import Batch
 
 _START_SPREAD = 1e-4
 
@@ -28,7 +28,7 @@ class _Settings:
     perplexities: tuple[float, ...]
     max_iter: int
     method: str
-    schedule: Schedule
+    schedule: TSNESchedule
 
 
 class TSNE(Embedding):
@@ -137,7 +137,7 @@ class TSNE(Embedding):
         max_iter = parameters.integer("max_iter", self.max_iter, 0)
         switch = self.momentum_switch_iter
         automatic = isinstance(self.learning_rate, str) and self.learning_rate == "auto"
-        schedule = Schedule(
+        schedule = TSNESchedule(
             parameters.number("early_exaggeration", self.early_exaggeration, 1, 1e6),
             None if automatic else parameters.positive("learning_rate", self.learning_rate, 1e12),
             parameters.number("momentum", self.momentum, 0, 1),
@@ -159,21 +159,21 @@ class TSNE(Embedding):
 
     def _embed(self, points: Points, settings: _Settings, seed: int) -> Array:
         init = check_init(self.init, settings.n_components)
-        start = None if isinstance(init, str) else given_start(init, points.distinct)
+        start = None if isinstance(init, str) else given_init(init, points.unique)
         P = joint_affinities(points, settings.perplexities, settings.method == "exact")
-        labels = part_labels(P)
-        warn_of_parts(labels, "perplexity")
+        labels = connected_components(P)
+        warn_of_components(labels, "perplexity")
         if start is None:
             name = "auto" if init == "pca" and labels.any() else str(init)
-            start = named_start(name, points, P, labels, settings.n_components, seed).coordinates
+            start = initialize(name, points, P, labels, settings.n_components, seed).coordinates
             start *= _START_SPREAD
 
-        descent = Descent(P, start, settings.schedule, settings.method)
+        descent = TSNEOptimizer(P, start, settings.schedule, settings.method)
         del P
-        self.n_iter_ = optimize(descent, settings.max_iter, self.callback, points.distinct).n_iter
+        self.n_iter_ = optimize(descent, settings.max_iter, self.callback, points.unique).n_iter
         self.kl_divergence_ = descent.cost()
         self.learning_rate_ = settings.schedule.rate(len(points), is_early=True)
-        self.component_labels_ = labels[points.distinct.point_of]
+        self.component_labels_ = labels[points.unique.inverse]
         return descent.coordinates()
 
     def _place(self, batch: Batch, settings: _Settings) -> Array:

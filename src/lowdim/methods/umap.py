@@ -3,24 +3,24 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+from lowdim.affinity.fuzzy import fuzzy_sets, smooth_knn
+from lowdim.affinity.supervised import Targets, supervised
 from lowdim.core import parameters
 from lowdim.core.errors import ParameterError
-from lowdim.core.inputs import Input
-from lowdim.core.threads import working
 from lowdim.core.types import Array, Sparse
+from lowdim.core.validation import Input
+from lowdim.data.points import Points
+from lowdim.data.spaces.base import Batch
+from lowdim.graph.components import connected_components, warn_of_components
 from lowdim.graph.edges import directed, over_rows
-from lowdim.graph.fuzzy import fuzzy_sets, memberships
-from lowdim.graph.guided import Targets, guided
-from lowdim.graph.parts import part_labels, warn_of_parts
-from lowdim.layout.backward import blended_rows
+from lowdim.layout.initialization import check_init, given_init, initialize
+from lowdim.layout.inverse import blended_rows
 from lowdim.layout.loop import Callback, check_callback, optimize
-from lowdim.layout.start import check_init, given_start, named_start
-from lowdim.layout.umap import Forces, Layout, fit_curve, natural_start, settle
+from lowdim.layout.umap.optimizer import UMAPForces, UMAPOptimizer, fit_curve, scale_init, settle
 from lowdim.methods.base import Embedding
 from lowdim.methods.targets import TARGET_METRICS, targets_of
-from lowdim.neighbors.points import Points
-from lowdim.neighbors.public import NeighborGraph
-from lowdim.neighbors.space import Batch
+from lowdim.neighbors.graph import NeighborGraph
+from lowdim.runtime.parallel import execution_context
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class _Settings:
     n_epochs: int | None
     local_connectivity: float
     set_op_mix_ratio: float
-    forces: Forces
+    forces: UMAPForces
     target_metric: str
     target_weight: float
 
@@ -165,7 +165,7 @@ class UMAP(Embedding):
         Y, points = self._check_map(X), self._points
         if points.is_precomputed:
             raise ParameterError("With metric='precomputed' there are no features to return.")
-        with working(self.n_jobs):
+        with execution_context(self.n_jobs):
             return points.decode(blended_rows(Y, self._coordinates, points.space.rows))
 
     def _check(self, n_components: int) -> _Settings:
@@ -175,7 +175,7 @@ class UMAP(Embedding):
         if (min_dist := parameters.number("min_dist", self.min_dist)) > spread:
             raise ParameterError(f"min_dist={min_dist:g} must not exceed spread={spread:g}.")
         a, b = fit_curve(min_dist, spread)
-        forces = Forces(
+        forces = UMAPForces(
             a if self.a is None else parameters.positive("a", self.a, 1e6),
             b if self.b is None else parameters.positive("b", self.b, 10),
             parameters.number("repulsion_strength", self.repulsion_strength, 0, 1e6),
@@ -198,28 +198,28 @@ class UMAP(Embedding):
         return super()._points_of(data, neighbors)
 
     def _embed(self, points: Points, settings: _Settings, seed: int, y: Any = None) -> Array:
-        targets = targets_of(y, settings.target_metric, settings.target_weight, points.distinct)
+        targets = targets_of(y, settings.target_metric, settings.target_weight, points.unique)
         init, forces = check_init(self.init, settings.n_components), settings.forces
-        start = None if isinstance(init, str) else given_start(init, points.distinct)
+        start = None if isinstance(init, str) else given_init(init, points.unique)
         union, graph = _affinities(points, settings, targets)
-        labels = part_labels(union)
-        warn_of_parts(labels, "n_neighbors")
+        labels = connected_components(union)
+        warn_of_components(labels, "n_neighbors")
         if start is None:
-            named = named_start(str(init), points, union, labels, settings.n_components, seed)
+            named = initialize(str(init), points, union, labels, settings.n_components, seed)
             if targets:  # classes must move far, even on a sheet
                 named = named._replace(edge_length=None)
-            start, forces = natural_start(named, forces)
+            start, forces = scale_init(named, forces)
 
         epochs = _default_epochs(len(points)) if settings.n_epochs is None else settings.n_epochs
-        layout = Layout(graph, start, forces, epochs, seed)
-        optimize(layout, epochs, self.callback, points.distinct)
-        self.graph_ = over_rows(graph, points.distinct)
-        self.component_labels_ = labels[points.distinct.point_of]
+        layout = UMAPOptimizer(graph, start, forces, epochs, seed)
+        optimize(layout, epochs, self.callback, points.unique)
+        self.graph_ = over_rows(graph, points.unique)
+        self.component_labels_ = labels[points.unique.inverse]
         return layout.coordinates()
 
     def _place(self, batch: Batch, settings: _Settings) -> Array:
         neighbors = self._points.query(batch, settings.n_neighbors)
-        weights = memberships(neighbors.distances, settings.local_connectivity)
+        weights = smooth_knn(neighbors.distances, settings.local_connectivity)
         graph = directed(neighbors.indices, weights, len(self._points))
         return settle(graph, self._coordinates, settings.forces)
 
@@ -229,12 +229,14 @@ def _affinities(
 ) -> tuple[Sparse, Sparse]:
     """The graph in which either end makes a link, and the one that the layout follows."""
     neighbors = points.neighbors(settings.n_neighbors, is_wide=True)
-    weights = memberships(neighbors.distances, settings.local_connectivity)
+    weights = smooth_knn(neighbors.distances, settings.local_connectivity)
     union, graph = fuzzy_sets(directed(neighbors.indices, weights), settings.set_op_mix_ratio)
     if targets is None:
         return union, graph
-    weakened = guided(graph, targets, settings.target_weight)
-    return weakened if graph is union else guided(union, targets, settings.target_weight), weakened
+    weakened = supervised(graph, targets, settings.target_weight)
+    return weakened if graph is union else supervised(
+        union, targets, settings.target_weight
+    ), weakened
 
 
 def _default_epochs(n_points: int) -> int:

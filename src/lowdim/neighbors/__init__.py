@@ -1,1 +1,1 @@
-"""Metrics, exact and approximate search, and the neighbour graph."""
+"""k-nearest-neighbour (kNN) search, exact or to a measured recall."""

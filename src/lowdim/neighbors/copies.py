@@ -2,36 +2,36 @@
 
 import numpy as np
 
-from lowdim.core.distinct import Distinct
-from lowdim.core.kernels import kernel
 from lowdim.core.types import Array
-from lowdim.neighbors.shortlist import Neighbors
+from lowdim.data.duplicates import UniqueRows
+from lowdim.neighbors.knn import KNN
+from lowdim.runtime.jit import jit
 
 
-def among_rows(found: Neighbors, distinct: Distinct, k: int, for_points: bool) -> Neighbors:
+def among_rows(found: KNN, unique: UniqueRows, k: int, for_points: bool) -> KNN:
     """List every copy of each neighbour. A fitted row's own copies come first, at distance 0."""
-    if len(distinct.first) == len(distinct.point_of):
+    if len(unique.index) == len(unique.inverse):
         return found
-    rows = np.argsort(distinct.point_of, kind="stable")
-    bounds = np.r_[0, np.cumsum(distinct.counts)]
+    rows = np.argsort(unique.inverse, kind="stable")
+    bounds = np.r_[0, np.cumsum(unique.counts)]
     if for_points:
-        own = np.arange(len(distinct.first), dtype=np.int32)[:, None]
-        points = np.hstack([own, found.indices])[distinct.point_of]
-        lengths = np.pad(found.distances, ((0, 0), (1, 0)))[distinct.point_of]
-        turns = np.argsort(rows) - bounds[distinct.point_of]
+        own = np.arange(len(unique.index), dtype=np.int32)[:, None]
+        points = np.hstack([own, found.indices])[unique.inverse]
+        lengths = np.pad(found.distances, ((0, 0), (1, 0)))[unique.inverse]
+        turns = np.argsort(rows) - bounds[unique.inverse]
     else:
         points, lengths, turns = found.indices, found.distances, np.zeros(len(found.indices), int)
     indices, distances = np.full((len(points), k), -1, np.int32), np.full((len(points), k), np.inf)
     _expand(points, lengths, rows, bounds, turns, for_points, indices, distances)
-    return Neighbors(indices, distances, found.recall)
+    return KNN(indices, distances, found.recall)
 
 
-def among_points(indices: Array, distances: Array, distinct: Distinct) -> tuple[Array, Array]:
+def among_points(indices: Array, distances: Array, unique: UniqueRows) -> tuple[Array, Array]:
     """Keep the first row of each point, and name each of its neighbours once."""
-    if len(distinct.first) == len(distinct.point_of):
+    if len(unique.index) == len(unique.inverse):
         return indices, distances
-    indices, distances = indices[distinct.first], distances[distinct.first]
-    return tidy(np.where(indices < 0, -1, distinct.point_of[indices]), distances)
+    indices, distances = indices[unique.index], distances[unique.index]
+    return tidy(np.where(indices < 0, -1, unique.inverse[indices]), distances)
 
 
 def tidy(indices: Array, distances: Array) -> tuple[Array, Array]:
@@ -46,7 +46,7 @@ def tidy(indices: Array, distances: Array) -> tuple[Array, Array]:
     return np.where(np.isinf(distances), -1, indices).astype(np.int32), distances
 
 
-@kernel
+@jit
 def _expand(
     points: Array,
     lengths: Array,

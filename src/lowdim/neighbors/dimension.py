@@ -6,11 +6,11 @@ import numpy as np
 
 from lowdim.core import parameters
 from lowdim.core.errors import InputError
-from lowdim.core.inputs import check_input
-from lowdim.core.samples import draw
-from lowdim.core.threads import working
+from lowdim.core.sampling import draw
 from lowdim.core.types import Array
-from lowdim.neighbors.points import Points
+from lowdim.core.validation import check_input
+from lowdim.data.points import Points
+from lowdim.runtime.parallel import execution_context
 
 _SAMPLE = 5000
 
@@ -38,8 +38,8 @@ def intrinsic_dimension(
     """
     k = parameters.integer("n_neighbors", n_neighbors, 2)
     seed = parameters.seed(random_state)
-    with working(n_jobs):
-        points = Points.of(check_input(X), metric, metric_params, method="exact")
+    with execution_context(n_jobs):
+        points = Points.from_input(check_input(X), metric, metric_params, method="exact")
         if len(points) < 3:
             raise InputError(f"X has {len(points)} distinct rows, and at least 3 are needed.")
         sample = points.batch(draw(_SAMPLE, len(points), seed))

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from lowdim.core.errors import ParameterError
-from lowdim.neighbors.points import Points
+from lowdim.data.points import Points
 
 _ROUNDS = 25
 

@@ -11,8 +11,8 @@ from matplotlib.lines import Line2D
 from scipy.spatial import KDTree
 
 from lowdim.core.types import Array
+from lowdim.evaluation.report.palette import OTHER, TRUST, class_colors
 from lowdim.quality.labels import MOST_CLASSES, Classes
-from lowdim.report.palette import OTHER, TRUST, class_colors
 
 _SHADES = 64
 _PER_COLUMN = 25
@@ -28,7 +28,9 @@ class Coloring:
     scale: ScalarMappable | None = None
 
     @classmethod
-    def of(cls, column: Classes | Array | None, n_rows: int, title: str = "") -> "Coloring":
+    def from_values(
+        cls, column: Classes | Array | None, n_rows: int, title: str = ""
+    ) -> "Coloring":
         if column is None:
             return cls(to_rgba_array(class_colors(1)), np.zeros(n_rows, int))
         if not isinstance(column, Classes):

@@ -7,8 +7,8 @@ from matplotlib import pyplot as plt
 from matplotlib.ticker import MaxNLocator
 
 from lowdim.core.errors import InputError
+from lowdim.evaluation.report.palette import class_colors
 from lowdim.quality.distances import paired, rank_correlation, scaled_stress
-from lowdim.report.palette import class_colors
 
 
 def shepard(

@@ -8,13 +8,13 @@ from matplotlib import pyplot as plt
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from lowdim import quality
-from lowdim.comparison.result import Comparison
 from lowdim.core.errors import InputError
 from lowdim.core.maps import check_map
 from lowdim.core.parameters import choice, positive
-from lowdim.core.samples import draw
+from lowdim.core.sampling import draw
+from lowdim.core.text import counted
 from lowdim.core.types import Array
-from lowdim.core.words import counted
+from lowdim.evaluation.comparison import Comparison
 from lowdim.plot.coloring import Coloring
 from lowdim.quality.labels import classes_or_values
 
@@ -106,7 +106,7 @@ def grid(comparison: Comparison, color: Any = None, *, axes: Any = None) -> Arra
     if color is None and subject.labels is None and comparison.stability is not None:
         color = "stability"
     if not isinstance(color, str):
-        labelled = Coloring.of(subject.labels, len(subject.rows))
+        labelled = Coloring.from_values(subject.labels, len(subject.rows))
         colorings = [labelled if color is None else _coloring(color, len(subject.rows))] * len(maps)
     elif choice("color", color, ("stability", "reliability"), "one value a row") == "reliability":
         colorings = [Coloring.of_trust(comparison[name].reliability, color) for name in maps]
@@ -135,7 +135,7 @@ def grid(comparison: Comparison, color: Any = None, *, axes: Any = None) -> Arra
 
 def _coloring(color: Any, n_rows: int) -> Coloring:
     column = None if color is None else classes_or_values(color, n_rows, "color")
-    return Coloring.of(column, n_rows, str(getattr(color, "name", None) or ""))
+    return Coloring.from_values(column, n_rows, str(getattr(color, "name", None) or ""))
 
 
 def _figure(

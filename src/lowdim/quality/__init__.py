@@ -10,7 +10,7 @@ from lowdim.quality.neighborhoods import (
     trustworthiness,
 )
 from lowdim.quality.score import Score
-from lowdim.quality.steadiness import stability
+from lowdim.quality.stability import stability
 
 __all__ = [
     "Alignment",

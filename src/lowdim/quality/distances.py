@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lowdim.core import parameters
-from lowdim.core.threads import working
 from lowdim.core.types import Array
 from lowdim.quality.rows import Rows, data_and_map
 from lowdim.quality.score import Score
+from lowdim.runtime.parallel import execution_context
 
 _PAIRS = 500_000  # all pairs of 1,000 rows
 _BATCHES = 25
@@ -114,7 +114,7 @@ def paired(
     X: Any, Y: Any, metric: Any, metric_params: Any, n_pairs: Any, random_state: Any, n_jobs: Any
 ) -> tuple[PairSample, Array, Array]:
     """Some pairs of rows, with their distances in the data and in the map."""
-    with working(n_jobs):
+    with execution_context(n_jobs):
         data, map_ = data_and_map(X, Y, metric, metric_params)
         data.require_all_distances("Comparing distances")
         pairs = PairSample.among(len(data), n_pairs, parameters.seed(random_state))

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
-from lowdim.core.kernels import kernel
 from lowdim.core.types import Array
-from lowdim.neighbors.features import DenseFeatures
-from lowdim.neighbors.metrics import EUCLIDEAN
+from lowdim.data.metrics import EUCLIDEAN
+from lowdim.data.spaces.features import DenseFeatures
 from lowdim.quality.rows import Rows
+from lowdim.runtime.jit import jit
 
 _SAMPLE = 1000
 _FEWEST = 20
@@ -28,12 +28,12 @@ def geometry(rows: Rows, group_of: Array, seed: int) -> Geometry:
     if isinstance(space, DenseFeatures) and space.metric.code == EUCLIDEAN:
         members = np.flatnonzero(group_of >= 0)
         firsts = members[np.unique(group_of[members], return_index=True)[1]]
-        origins = space.rows[rows.point_of[firsts]].astype(np.float64)  # so that nothing cancels
-        sums, squares = np.zeros(origins.shape), np.zeros(len(sizes))
-        _sum_offsets(space.rows, rows.point_of, group_of, origins, sums, squares)
+        centroids = space.rows[rows.inverse[firsts]].astype(np.float64)  # so that nothing cancels
+        sums, squares = np.zeros(centroids.shape), np.zeros(len(sizes))
+        _sum_offsets(space.rows, rows.inverse, group_of, centroids, sums, squares)
         shifts = sums / sizes[:, None]
         variances = squares / sizes - np.square(shifts).sum(axis=1)
-        gaps = squareform(pdist(origins + shifts, "sqeuclidean"))
+        gaps = squareform(pdist(centroids + shifts, "sqeuclidean"))
     else:
         variances, gaps = _from_distances(rows, group_of, sizes, seed)
     return Geometry(*(np.sqrt(squared.clip(min=0)) * space.unit for squared in (variances, gaps)))
@@ -56,14 +56,14 @@ def _from_distances(rows: Rows, group_of: Array, sizes: Array, seed: int) -> tup
     return variances, gaps
 
 
-@kernel
+@jit
 def _sum_offsets(
-    points: Array, point_of: Array, group_of: Array, origins: Array, sums: Array, squares: Array
+    points: Array, inverse: Array, group_of: Array, centroids: Array, sums: Array, squares: Array
 ) -> None:
     for row in range(len(group_of)):
         group, total = group_of[row], 0.0
         if group >= 0:
-            values, origin, running = points[point_of[row]], origins[group], sums[group]
+            values, origin, running = points[inverse[row]], centroids[group], sums[group]
             for column in range(len(values)):
                 offset = values[column] - origin[column]
                 running[column] += offset

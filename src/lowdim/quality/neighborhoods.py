@@ -8,13 +8,13 @@ from scipy.spatial import KDTree
 from lowdim.core import parameters
 from lowdim.core.errors import InputError, warn
 from lowdim.core.maps import check_map, standardized
-from lowdim.core.samples import draw
-from lowdim.core.threads import in_blocks, working
+from lowdim.core.sampling import draw
 from lowdim.core.types import Array
 from lowdim.quality.labels import as_classes, one_a_row
 from lowdim.quality.ranks import intrusions, survey
 from lowdim.quality.rows import Rows, data_and_map
 from lowdim.quality.score import mean_of, sample_size
+from lowdim.runtime.parallel import execution_context, parallel_for
 
 _EXACT_ROWS = 20_000
 _SAMPLED_ROWS = 4000
@@ -60,7 +60,7 @@ def trustworthiness(
     >>> trustworthiness(grid, grid)
     1.0
     """
-    with working(n_jobs):
+    with execution_context(n_jobs):
         data, map_ = data_and_map(X, Y, metric, metric_params)
         data.require_all_distances("Trustworthiness")
         k, which = _plan(data, n_neighbors, per_point, sample, random_state)
@@ -81,7 +81,7 @@ def continuity(
     n_jobs: int | None = -1,
 ) -> Any:
     """How near in the map a row's true neighbours are. The arguments are `trustworthiness`'s."""
-    with working(n_jobs):
+    with execution_context(n_jobs):
         data, map_ = data_and_map(X, Y, metric, metric_params)
         k, which = _plan(data, n_neighbors, per_point, sample, random_state)
         values = rank_scores(_intrusions(data, map_, which, k)[1], k, len(data))
@@ -107,7 +107,7 @@ def neighbor_recall(
     >>> neighbor_recall([[0], [1], [3], [7]], [[0], [1], [7], [3]], n_neighbors=1, per_point=True)
     array([1., 1., 0., 0.])
     """
-    with working(n_jobs):
+    with execution_context(n_jobs):
         data, map_ = data_and_map(X, Y, metric, metric_params)
         k, which = _plan(data, n_neighbors, per_point, sample, random_state)
         values = 1 - _intrusions(map_, data, which, k)[0]
@@ -129,8 +129,8 @@ def label_accuracy(
     Rows without a label (None, NaN or "") neither vote nor count. As in scikit-learn, a tied
     vote goes to the first label in order. The other arguments are `trustworthiness`'s.
     """
-    with working(n_jobs):
-        map_ = Rows.of(check_map(Y))
+    with execution_context(n_jobs):
+        map_ = Rows.from_data(check_map(Y))
         codes = as_classes(one_a_row(labels, len(map_), "labels")).codes
         k, which = _plan(map_, n_neighbors, per_point, sample, random_state)
         values = votes_won(codes, which, survey(map_, which, k).nearest)
@@ -152,8 +152,8 @@ def reliability(
     30 rows, or 1 % of them if that is more. True neighbours come from the usual search, so this
     is quick for any number of rows. Use it to colour a map.
     """
-    with working(n_jobs):
-        data = Rows.of(X, metric, metric_params)
+    with execution_context(n_jobs):
+        data = Rows.from_data(X, metric, metric_params)
         Y = check_map(Y, len(data))
         return share_nearby(Y, data.neighbors(neighbor_count(data, n_neighbors)))
 
@@ -169,7 +169,7 @@ def share_nearby(Y: Array, neighbors: Array) -> Array:
         near = np.linalg.norm(Y[listed] - own[:, None], axis=2) <= reach
         return (near & (listed >= 0)).sum(axis=1) / np.maximum((listed >= 0).sum(axis=1), 1)
 
-    return np.concatenate(in_blocks(work, len(Y), 4096))
+    return np.concatenate(parallel_for(work, len(Y), 4096))
 
 
 def neighbor_count(rows: Rows, n_neighbors: Any, quiet: bool = False) -> int:

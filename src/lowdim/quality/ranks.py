@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lowdim.core.kernels import inlined, kernel
-from lowdim.core.threads import in_blocks, thread_count
 from lowdim.core.types import Array
-from lowdim.neighbors.shortlist import Shortlist, admit, salt_of, worst
-from lowdim.quality.lines import lines_of
+from lowdim.neighbors.topk import TopK, push, salt_of, worst
+from lowdim.quality.distance_rows import distance_rows
 from lowdim.quality.rows import Rows
+from lowdim.runtime.jit import inlined, jit
+from lowdim.runtime.parallel import parallel_for, thread_count
 
 _TIE = 2.0**-30  # distances that agree to nine digits are equal
 _CHUNK = 128
@@ -28,24 +28,24 @@ class _Recheck(NamedTuple):
     round_off: float
     rows: Array
     norms: Array
-    point_of: Array
+    inverse: Array
 
 
 def survey(rows: Rows, which: Array, k: int = 0, given: Array | None = None) -> Survey:
     """Find the k nearest others of the rows `which`, and rank each one's line of `given` rows."""
     given = np.empty((len(which), 0), np.int32) if given is None else given
     found = Survey(np.empty((len(which), k), np.int32), *np.empty((2, *given.shape), np.int64))
-    lines = lines_of(rows.points)
-    recheck = _Recheck(lines.round_off, lines.rows, lines.norms, rows.point_of)
+    lines = distance_rows(rows.points)
+    recheck = _Recheck(lines.round_off, lines.rows, lines.norms, rows.inverse)
 
     def work(start: int, stop: int) -> None:
         part = slice(start, stop)
-        block = lines.of(rows.point_of[which[part]])
+        block = lines.compute(rows.inverse[which[part]])
         if len(rows.points) < len(rows):
-            block = block.take(rows.point_of, axis=1)
+            block = block.take(rows.inverse, axis=1)
         block[np.arange(len(block)), which[part]] = np.nan  # which passes no comparison
         if k:
-            best = Shortlist.empty(which[part], k, len(rows))
+            best = TopK.empty(which[part], k, len(rows))
             _choose(block, recheck, best)
             found.nearest[part] = best.neighbors().indices
         if given.size:
@@ -55,7 +55,7 @@ def survey(rows: Rows, which: Array, k: int = 0, given: Array | None = None) -> 
     share = -(-len(which) // thread_count())
     turns = -(-share // min(lines.height, max(_BLOCK_CELLS // len(rows), 8)))
     size = -(-share // turns)
-    in_blocks(work, len(which), size, "Scoring", serial=rows.points.is_serial)
+    parallel_for(work, len(which), size, "Scoring", serial=rows.points.is_serial)
     return found
 
 
@@ -77,7 +77,7 @@ def intrusions(nearer: Array, tied: Array) -> tuple[Array, Array]:
 def _distance(recheck: _Recheck, line: Array, row: Any, other: Any) -> float:
     if not recheck.round_off:
         return np.float64(line[other])
-    x, y = recheck.rows[recheck.point_of[row]], recheck.rows[recheck.point_of[other]]
+    x, y = recheck.rows[recheck.inverse[row]], recheck.rows[recheck.inverse[other]]
     total = 0.0
     for column in range(len(x)):
         gap = np.float64(x[column] - y[column])
@@ -90,7 +90,7 @@ def _doubt(recheck: _Recheck, row: Any, distance: float) -> float:
     """How far off a line may be around this distance, given that ‖y‖² ≤ 2‖x‖² + 2‖x − y‖²."""
     if not recheck.round_off:
         return 0.0
-    return recheck.round_off * (3.0 * recheck.norms[recheck.point_of[row]] + 2 * distance)
+    return recheck.round_off * (3.0 * recheck.norms[recheck.inverse[row]] + 2 * distance)
 
 
 @inlined
@@ -101,23 +101,23 @@ def _count(values: Array, limit: Any) -> Any:
     return count
 
 
-@kernel
-def _choose(block: Array, recheck: _Recheck, best: Shortlist) -> None:
+@jit
+def _choose(block: Array, recheck: _Recheck, best: TopK) -> None:
     chunks = -(-block.shape[1] // _CHUNK)
     for r in range(len(block)):
-        line, row, salt = block[r], best.selves[r], salt_of(best, r)
+        line, row, salt = block[r], best.query_ids[r], salt_of(best, r)
         limit = block.dtype.type(np.inf)
         for turn in range(chunks):  # from the row itself, since sorted data has its nearest there
             start = (row // _CHUNK + turn) % chunks * _CHUNK
             chunk = line[start : start + _CHUNK]
             for j in range(len(chunk) if _count(chunk, limit) else 0):
                 if chunk[j] <= limit and chunk[j] < np.inf:
-                    admit(best, r, salt, start + j, _distance(recheck, line, row, start + j))
+                    push(best, r, salt, start + j, _distance(recheck, line, row, start + j))
                     reach = worst(best, r)
                     limit = block.dtype.type(reach + _doubt(recheck, row, reach))
 
 
-@kernel
+@jit
 def _rank(
     block: Array, recheck: _Recheck, which: Array, given: Array, nearer: Array, tied: Array
 ) -> None:

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from lowdim.core.errors import InputError
-from lowdim.core.inputs import check_input
 from lowdim.core.maps import check_map
-from lowdim.core.threads import in_blocks
 from lowdim.core.types import Array
+from lowdim.core.validation import check_input
+from lowdim.data.points import Points
 from lowdim.neighbors import copies
-from lowdim.neighbors.points import Points
+from lowdim.runtime.parallel import parallel_for
 
 
 @dataclass(frozen=True)
@@ -19,25 +19,25 @@ class Rows:
     points: Points
 
     @classmethod
-    def of(cls, X: Any, metric: Any = "euclidean", metric_params: Any = None) -> "Rows":
-        rows = cls(Points.of(check_input(X), metric, metric_params))
+    def from_data(cls, X: Any, metric: Any = "euclidean", metric_params: Any = None) -> "Rows":
+        rows = cls(Points.from_input(check_input(X), metric, metric_params))
         if len(rows) < 2:
             raise InputError("There is 1 row, and a score needs at least 2.")
         return rows
 
     def __len__(self) -> int:
-        return len(self.point_of)
+        return len(self.inverse)
 
     @property
-    def point_of(self) -> Array:
-        return self.points.distinct.point_of
+    def inverse(self) -> Array:
+        return self.points.unique.inverse
 
     @property
     def fewest_known(self) -> int:
         """The least number of other rows that any row has a distance to."""
         if self.points.is_fully_measurable:
             return len(self) - 1
-        counts = self.points.distinct.counts
+        counts = self.points.unique.counts
         return int(((self.points.space.rows > 0) @ counts + counts - 1).min())
 
     def require_all_distances(self, purpose: str) -> None:
@@ -51,13 +51,13 @@ class Rows:
         """Working distances from each row in `first` to its own line of rows in `second`."""
 
         def work(start: int, stop: int) -> Array:
-            batch = self.points.batch(self.point_of[first[start:stop]])
+            batch = self.points.batch(self.inverse[first[start:stop]])
             return self.points.space.measure(
-                batch, self.point_of[second[start:stop]].astype(np.int32)
+                batch, self.inverse[second[start:stop]].astype(np.int32)
             )
 
         size = (1 << 13) // second.shape[1]
-        return np.concatenate(in_blocks(work, len(first), size, serial=self.points.is_serial))
+        return np.concatenate(parallel_for(work, len(first), size, serial=self.points.is_serial))
 
     def neighbors(self, k: int) -> Array:
         """Every row's k nearest others, from the neighbour search, and -1 where unknown."""
@@ -65,17 +65,17 @@ class Rows:
         if points.given is not None and points.given.indices.shape[1] < k:
             points = replace(points, given=None)
         found = points.neighbors(k, None, edge_bytes=20, is_wide=True)
-        return copies.among_rows(found, points.distinct, k, for_points=True).indices
+        return copies.among_rows(found, points.unique, k, for_points=True).indices
 
     def subset(self, which: Array) -> "Rows":
-        old = self.point_of[which]
+        old = self.inverse[which]
         first = np.sort(np.unique(old, return_index=True)[1])  # points are numbered as they appear
         kept, numbers = old[first], np.empty(len(self.points), np.int64)
         numbers[kept] = np.arange(len(kept))
-        distinct = replace(self.points.distinct, first=first, point_of=numbers[old])
-        return Rows(self.points.subset(kept, distinct))
+        unique = replace(self.points.unique, index=first, inverse=numbers[old])
+        return Rows(self.points.subset(kept, unique))
 
 
 def data_and_map(X: Any, Y: Any, metric: Any, metric_params: Any) -> tuple[Rows, Rows]:
-    data = Rows.of(X, metric, metric_params)
-    return data, Rows.of(check_map(Y, len(data)))
+    data = Rows.from_data(X, metric, metric_params)
+    return data, Rows.from_data(check_map(Y, len(data)))

@@ -8,12 +8,13 @@ import numpy as np
 import scipy.linalg
 
 from lowdim.core.errors import InputError
-from lowdim.core.memory import require_memory
 from lowdim.core.types import Array
-from lowdim.neighbors.points import Points
-from lowdim.neighbors.space import Batch, by_blocks, square_matrix
-from lowdim.spectral.linear import Projection
-from lowdim.spectral.scaling import Scaling, choose_landmarks, precision_for
+from lowdim.data.points import Points
+from lowdim.data.spaces.base import Batch, by_blocks, square_matrix
+from lowdim.linalg.pca import WeightedPCA
+from lowdim.runtime.memory import require_memory
+from lowdim.spectral.centered_kernel import CenteredKernelEigen, precision_for
+from lowdim.spectral.landmarks import choose_landmarks
 
 _EXACT_UP_TO, _LANDMARKS = 5000, 1000
 _WHOLE_SPECTRUM = 1000  # so many points' eigenvalues are cheap to compute in full
@@ -21,14 +22,14 @@ _WHOLE_SPECTRUM = 1000  # so many points' eigenvalues are cheap to compute in fu
 
 @dataclass(frozen=True)
 class LandmarkScaling:
-    scaling: Scaling
+    scaling: CenteredKernelEigen
     landmarks: Array
     constant: float  # added to every distance between two different points
 
     def place(self, points: Points, batch: Batch) -> Array:
         def place_block(block: Batch) -> Array:
             distances = known_distances(points, block, self.landmarks)
-            apart = self.landmarks != block.selves[:, None]
+            apart = self.landmarks != block.query_ids[:, None]
             return self.scaling.place(distances + self.constant * apart)
 
         return by_blocks(place_block, batch, len(self.landmarks))
@@ -40,16 +41,16 @@ class Classical:
 
     eigenvalues: Array
     total: float  # the sum of all positive eigenvalues
-    model: Projection | LandmarkScaling
+    model: WeightedPCA | LandmarkScaling
 
     @classmethod
-    def of(
+    def fit(
         cls, points: Points, n_components: int, n_landmarks: Any, add_constant: bool, seed: int
     ) -> tuple["Classical", Array]:
         """Return the fitted scaling and the points' coordinates."""
-        counts = points.distinct.counts.astype(np.float64)
+        counts = points.unique.counts.astype(np.float64)
         if points.is_euclidean and n_landmarks in ("auto", None):
-            pca = Projection.of(points.space.rows, n_components, counts)
+            pca = WeightedPCA.fit(points.space.rows, n_components, counts)
             return cls(pca.eigenvalues, pca.total, pca), pca.place(points.space.rows)
 
         exact_up_to = 2 * _LANDMARKS if add_constant else _EXACT_UP_TO
@@ -64,10 +65,12 @@ class Classical:
         distances += constant
         np.fill_diagonal(distances, 0)
 
-        def place_all(sample: Scaling) -> Array:
+        def place_all(sample: CenteredKernelEigen) -> Array:
             return LandmarkScaling(sample, landmarks, constant).place(points, points.batch())
 
-        scaling = Scaling.of_landmarks(distances, landmarks, n_components, counts, place_all)
+        scaling = CenteredKernelEigen.fit_landmarks(
+            distances, landmarks, n_components, counts, place_all
+        )
         total = _positive_total(distances, weights, scaling.means) * counts.sum() / weights.sum()
         model = LandmarkScaling(scaling, landmarks, constant)
         total = max(total, scaling.eigenvalues.sum())
@@ -78,7 +81,7 @@ class Classical:
         return self.model.constant if isinstance(self.model, LandmarkScaling) else 0.0
 
     def place(self, points: Points, batch: Batch) -> Array:
-        if isinstance(self.model, Projection):
+        if isinstance(self.model, WeightedPCA):
             return self.model.place(batch.rows[batch.which])
         return self.model.place(points, batch)
 

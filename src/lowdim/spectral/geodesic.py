@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from lowdim.core.memory import require_memory
-from lowdim.core.threads import in_blocks
 from lowdim.core.types import Array, Sparse
+from lowdim.data.points import Points
+from lowdim.graph.components import connected_components, members_of, subgraph
 from lowdim.graph.edges import heads_of, lengths, with_weights
-from lowdim.graph.parts import members_of, part_labels, subgraph
-from lowdim.graph.paths import Geodesics
-from lowdim.neighbors.points import Points
-from lowdim.neighbors.shortlist import Neighbors
-from lowdim.spectral.scaling import Scaling, choose_landmarks, precision_for
+from lowdim.graph.shortest_paths.geodesics import Geodesics
+from lowdim.neighbors.knn import KNN
+from lowdim.runtime.memory import require_memory
+from lowdim.runtime.parallel import parallel_for
+from lowdim.spectral.centered_kernel import CenteredKernelEigen, precision_for
+from lowdim.spectral.landmarks import choose_landmarks
 
 EXACT_UP_TO = 10_000
 MOST_AUTOMATIC = 20  # neighbours that the automatic rules consider
@@ -26,28 +27,28 @@ def landmarks_for(size: int, setting: Any, n_components: int, seed: int) -> Arra
 
 
 @dataclass(frozen=True)
-class GeodesicChart:
+class GeodesicEmbedding:
     geodesics: Geodesics
-    scaling: Scaling
+    scaling: CenteredKernelEigen
     densities: Array | None  # for the conformal variant, each point's mean neighbour distance
 
     @classmethod
-    def of(
+    def fit(
         cls,
         graph: Sparse,
         landmarks: Array,
         n_components: int,
         counts: Array,
         densities: Array | None = None,
-    ) -> "GeodesicChart":
+    ) -> "GeodesicEmbedding":
         size, dtype = graph.shape[0], precision_for(graph.shape[0])
         needed = 1.04 * len(landmarks) * size * np.dtype(dtype).itemsize
         work = f"Isomap with paths from {len(landmarks):,} of {size:,} rows"
         require_memory(needed, work, "Use n_landmarks='auto', or fewer.")
-        geodesics = Geodesics.of(_conformal(graph, densities), landmarks, dtype)
+        geodesics = Geodesics.build(_conformal(graph, densities), landmarks, dtype)
         return cls._scaled(geodesics, n_components, counts, densities, None)
 
-    def updated(self, graph: Sparse, counts: Array, densities: Array | None) -> "GeodesicChart":
+    def updated(self, graph: Sparse, counts: Array, densities: Array | None) -> "GeodesicEmbedding":
         """The chart of a graph with more points. It uses up this one's geodesics."""
         geodesics = self.geodesics.updated(_conformal(graph, densities))
         start = self.scaling.subspace
@@ -67,8 +68,8 @@ class GeodesicChart:
         counts: Array,
         densities: Array | None,
         start: Array | None,
-    ) -> "GeodesicChart":
-        scaling = Scaling.of_landmarks(
+    ) -> "GeodesicEmbedding":
+        scaling = CenteredKernelEigen.fit_landmarks(
             geodesics.among_sources,
             geodesics.sources,
             n_components,
@@ -82,12 +83,12 @@ class GeodesicChart:
     def coordinates(self) -> Array:
         return self.scaling.coordinates
 
-    def place(self, points: Points, neighbors: Neighbors, local: Neighbors) -> Array:
+    def place(self, points: Points, neighbors: KNN, local: KNN) -> Array:
         if self.densities is not None:
             products = mean_distances(local)[:, None] * self.densities[local.indices]
             local = replace(local, distances=local.distances / np.sqrt(products))
         size = max((1 << 22) // len(self.geodesics.sources), 1)
-        blocks = (local.lines(slice(at, at + size)) for at in range(0, len(local.indices), size))
+        blocks = (local.rows(slice(at, at + size)) for at in range(0, len(local.indices), size))
         return np.concatenate([self.scaling.place(self.geodesics.through(b)) for b in blocks])
 
     def residual_variances(self) -> Array:
@@ -111,33 +112,33 @@ class GeodesicChart:
             return np.array(sums)
 
         # A source's pair with itself adds nothing to the sums, and is not counted.
-        sums = np.sum(in_blocks(moments, len(sources), (1 << 17) // len(Y)), axis=0)
+        sums = np.sum(parallel_for(moments, len(sources), (1 << 17) // len(Y)), axis=0)
         g, d, gg, dd, gd = sums.T / max(len(sources) * (len(Y) - 1), 1)
         variances = (gg - g * g) * (dd - d * d)
         return (1 - (gd - g * d) ** 2 / np.where(variances > 0, variances, np.inf)).clip(0, 1)
 
 
-def mean_distances(neighbors: Neighbors) -> Array:
+def mean_distances(neighbors: KNN) -> Array:
     """The sum runs in order, so that padding cannot change its bits."""
     present = neighbors.indices >= 0
     sums = np.where(present, neighbors.distances, 0).cumsum(axis=1, dtype=np.float64)[:, -1]
     return np.maximum(sums / np.maximum(present.sum(axis=1), 1), 1e-30)
 
 
-def best_k(nearest: Neighbors, mutual: bool, n_components: int, seed: int) -> int:
+def best_k(nearest: KNN, mutual: bool, n_components: int, seed: int) -> int:
     """After Samko et al.: of the ten least k that connect the graph, the one that fits best.
 
     Where no k connects it, the largest part that the most neighbours give is the one judged.
     """
     most = nearest.indices.shape[1]
-    members = members_of(part_labels(lengths(nearest, mutual)))[0]
+    members = members_of(connected_components(lengths(nearest, mutual)))[0]
     landmarks = choose_landmarks(len(members), "auto", 0, max(100, 2 * n_components), seed)
     misfits: dict[int, float] = {}
     for k in range(min(3, most), most + 1):
         graph = subgraph(lengths(nearest.nearest(k), mutual), members)
-        if len(misfits) < 10 and (misfits or not part_labels(graph).any()):
-            chart = GeodesicChart.of(graph, landmarks, n_components, np.ones(len(members)))
-            misfits[k] = chart.residual_variances()[-1]
+        if len(misfits) < 10 and (misfits or not connected_components(graph).any()):
+            embedding = GeodesicEmbedding.fit(graph, landmarks, n_components, np.ones(len(members)))
+            misfits[k] = embedding.residual_variances()[-1]
     return min(misfits, key=misfits.__getitem__)
 
 

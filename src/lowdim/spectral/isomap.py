@@ -6,22 +6,22 @@ from typing import Any
 import numpy as np
 
 from lowdim.core.types import Array, Sparse
-from lowdim.graph.circuits import short_circuits
+from lowdim.data.points import Points
+from lowdim.graph.components import subgraph
 from lowdim.graph.edges import heads_of, lengths, with_weights
 from lowdim.graph.neighborhoods import Neighborhood
-from lowdim.graph.parts import subgraph
+from lowdim.graph.short_circuits import short_circuits
 from lowdim.neighbors.dimension import likeliest_dimension
-from lowdim.neighbors.growth import grown
-from lowdim.neighbors.points import Points
-from lowdim.neighbors.shortlist import Neighbors
-from lowdim.spectral.atlas import Atlas, Division
+from lowdim.neighbors.incremental import extend_knn
+from lowdim.neighbors.knn import KNN
 from lowdim.spectral.geodesic import (
     MOST_AUTOMATIC,
-    GeodesicChart,
+    GeodesicEmbedding,
     best_k,
     landmarks_for,
     mean_distances,
 )
+from lowdim.spectral.per_component import ComponentLayout, ComponentSplit
 
 
 @dataclass(frozen=True)
@@ -43,16 +43,20 @@ class IsomapSettings:
 
 
 @dataclass(frozen=True)
-class Unrolling:
+class IsomapModel:
     points: Points
-    nearest: Neighbors  # what the search found, before any rule narrowed it
+    nearest: KNN  # what the search found, before any rule narrowed it
     graph: Sparse  # before pruning
-    atlas: Atlas
+    layout: ComponentLayout
 
     @classmethod
-    def of(
-        cls, points: Points, settings: IsomapSettings, seed: int, earlier: "Unrolling | None" = None
-    ) -> "Unrolling":
+    def fit(
+        cls,
+        points: Points,
+        settings: IsomapSettings,
+        seed: int,
+        earlier: "IsomapModel | None" = None,
+    ) -> "IsomapModel":
         """`earlier` is the fit of the first of these points, whose paths are then repaired."""
 
         def landmarks(size: int) -> Array:
@@ -67,50 +71,56 @@ class Unrolling:
         graph = whole = lengths(neighbors, settings.mutual)
         if settings.prune or rule.adaptive:  # tangents from a few noisy points let some through
             graph = with_weights(graph, graph.data * ~short_circuits(graph))
-        division = Division.of(points, neighbors, graph, settings.disconnected, settings.mutual)
-        counts, densities = points.distinct.counts, _densities(neighbors, graph, settings.conformal)
+        split = ComponentSplit.build(
+            points, neighbors, graph, settings.disconnected, settings.mutual
+        )
+        counts, densities = points.unique.counts, _densities(neighbors, graph, settings.conformal)
 
-        def draw(members: Array) -> GeodesicChart:
+        def draw(members: Array) -> GeodesicEmbedding:
             part, sources = subgraph(graph, members), landmarks(len(members))
             local = counts[members], None if densities is None else densities[members]
-            chart = earlier and earlier._continued_by(members, len(sources) == len(members))
-            if chart:
-                return chart.updated(part, *local)
-            return GeodesicChart.of(part, sources, settings.n_components, *local)
+            embedding = earlier and earlier._continued_by(members, len(sources) == len(members))
+            if embedding:
+                return embedding.updated(part, *local)
+            return GeodesicEmbedding.fit(part, sources, settings.n_components, *local)
 
-        charts = [draw(members) for members in division.groups]
-        atlas = Atlas.of(points, division, rule, charts, keeps_distances=True)
-        return cls(replace(points, given=None), nearest, whole, atlas)
+        embeddings = [draw(members) for members in split.groups]
+        layout = ComponentLayout.build(points, split, rule, embeddings, keeps_distances=True)
+        return cls(replace(points, given=None), nearest, whole, layout)
 
     @property
-    def charts(self) -> list[GeodesicChart]:
-        return [chart for chart in self.atlas.charts if isinstance(chart, GeodesicChart)]
+    def embeddings(self) -> list[GeodesicEmbedding]:
+        return [
+            embedding
+            for embedding in self.layout.embeddings
+            if isinstance(embedding, GeodesicEmbedding)
+        ]
 
     def short_circuits(self) -> Array:
         """Pairs of points, the lower number first."""
         pairs = np.c_[heads_of(self.graph), self.graph.indices][short_circuits(self.graph)]
         return pairs[pairs[:, 0] < pairs[:, 1]]
 
-    def _continued_by(self, members: Array, complete: bool) -> GeodesicChart | None:
+    def _continued_by(self, members: Array, complete: bool) -> GeodesicEmbedding | None:
         """The chart whose points these members begin with, if it is of the kind now wanted."""
-        number = self.atlas.chart_of[members[0]] if members[0] < len(self.points) else -1
-        if number < 0 or self.charts[number].geodesics.is_complete != complete:
+        number = self.layout.embedding_of[members[0]] if members[0] < len(self.points) else -1
+        if number < 0 or self.embeddings[number].geodesics.is_complete != complete:
             return None
-        before = self.atlas.division.groups[number]
-        return self.charts[number] if np.array_equal(members[: len(before)], before) else None
+        before = self.layout.split.groups[number]
+        return self.embeddings[number] if np.array_equal(members[: len(before)], before) else None
 
 
-def _search(points: Points, settings: IsomapSettings, earlier: Unrolling | None) -> Neighbors:
+def _search(points: Points, settings: IsomapSettings, earlier: IsomapModel | None) -> KNN:
     if settings.radius is not None and points.given is not None:
         return points.given
     if not settings.has_fixed_k:
         return points.neighbors(MOST_AUTOMATIC, None)
     if earlier is not None:
-        return grown(earlier.nearest, points, settings.n_neighbors)
+        return extend_knn(earlier.nearest, points, settings.n_neighbors)
     return points.neighbors(settings.n_neighbors)
 
 
-def _rule(points: Points, nearest: Neighbors, settings: IsomapSettings, seed: int) -> Neighborhood:
+def _rule(points: Points, nearest: KNN, settings: IsomapSettings, seed: int) -> Neighborhood:
     rule = Neighborhood(nearest.indices.shape[1], max_angle=settings.max_angle)
     if settings.radius is not None:
         rule = replace(rule, radius=settings.radius / points.space.unit)
@@ -124,7 +134,7 @@ def _rule(points: Points, nearest: Neighbors, settings: IsomapSettings, seed: in
     return rule
 
 
-def _densities(neighbors: Neighbors, graph: Sparse, conformal: bool) -> Array | None:
+def _densities(neighbors: KNN, graph: Sparse, conformal: bool) -> Array | None:
     if not conformal:
         return None
     own, degrees = mean_distances(neighbors), np.diff(graph.indptr)

@@ -10,12 +10,12 @@ import scipy.sparse as sp
 from lowdim.core import parameters
 from lowdim.core.errors import InputError, ParameterError
 from lowdim.core.matrices import float_rows
-from lowdim.core.samples import evenly
-from lowdim.core.threads import in_blocks
+from lowdim.core.sampling import evenly
 from lowdim.core.types import Array, Matrix
-from lowdim.neighbors.points import Points
-from lowdim.neighbors.space import Batch
-from lowdim.spectral.dense import rowwise_product
+from lowdim.data.points import Points
+from lowdim.data.spaces.base import Batch
+from lowdim.linalg.products import rowwise_product
+from lowdim.runtime.parallel import parallel_for
 
 # The kernels that depend on a distance alone, and so not on the data's offset, with its metric.
 RADIAL = {"rbf": "euclidean", "laplacian": "manhattan"} | dict.fromkeys(
@@ -78,10 +78,12 @@ class Kernel:
 
         def work(start: int, stop: int) -> Array:
             with np.errstate(all="ignore"):
-                return self._values(points, batch.part(slice(start, stop)), landmarks)
+                return self._values(points, batch.take(slice(start, stop)), landmarks)
 
         size = max((1 << 17) // len(landmarks), 32)
-        values = np.concatenate(in_blocks(work, len(batch.which), size, serial=callable(self.kind)))
+        values = np.concatenate(
+            parallel_for(work, len(batch.which), size, serial=callable(self.kind))
+        )
         if not max(values.max(), -values.min()) < 1e140:  # so that sums of squares stay finite
             fault = "values that are not finite, or too large to square"
             raise InputError(f"kernel={self.kind!r} gives {fault}. Scale X, or lower gamma.")
@@ -92,7 +94,7 @@ class Kernel:
             return self._radial(points.distances(batch, landmarks) * points.space.unit)
         rows = batch.rows[batch.which]
         if self.kind == "precomputed":
-            return float_rows(rows, slice(None))[:, points.distinct.first[landmarks]]
+            return float_rows(rows, slice(None))[:, points.unique.index[landmarks]]
         others = points.space.rows[landmarks]
         if callable(self.kind):
             dense = [float_rows(others, np.array([j]))[0] for j in range(len(landmarks))]

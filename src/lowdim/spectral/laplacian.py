@@ -8,15 +8,16 @@ import scipy.sparse as sp
 
 from lowdim.core import parameters
 from lowdim.core.types import Array, Sparse
+from lowdim.data.points import Points
+from lowdim.graph.components import subgraph
 from lowdim.graph.edges import heads_of, lengths, with_weights
 from lowdim.graph.neighborhoods import Neighborhood
-from lowdim.graph.parts import subgraph
-from lowdim.neighbors.points import Points
-from lowdim.neighbors.shortlist import Neighbors
-from lowdim.spectral.atlas import POLICIES, Atlas, Division
-from lowdim.spectral.dense import weighted_mean, with_fixed_signs
-from lowdim.spectral.scaling import warn_of_zero_columns
-from lowdim.spectral.sparse import Problem, bottom_eigenpairs
+from lowdim.linalg.eigen import with_fixed_signs
+from lowdim.linalg.products import weighted_mean
+from lowdim.neighbors.knn import KNN
+from lowdim.spectral.centered_kernel import warn_of_zero_columns
+from lowdim.spectral.eigensolvers import Problem, bottom_eigenpairs
+from lowdim.spectral.per_component import POLICIES, ComponentLayout, ComponentSplit
 
 _FAINTEST = 25.0  # weights stop at e^−25, so that round-off cuts no edge
 
@@ -48,7 +49,9 @@ class Diffusion:
     disconnected: str
 
     @classmethod
-    def of(cls, model: Any, n_components: int, alpha: float, time: float) -> "Diffusion":
+    def from_estimator(
+        cls, model: Any, n_components: int, alpha: float, time: float
+    ) -> "Diffusion":
         is_word = model.t is None or (isinstance(model.t, str) and model.t == "auto")
         t = model.t if is_word else parameters.positive("t", model.t)
         policy = parameters.choice("disconnected", model.disconnected, POLICIES)
@@ -63,14 +66,14 @@ class Diffusion:
 
 
 @dataclass(frozen=True)
-class LaplacianChart:
+class LaplacianEmbedding:
     eigenvalues: Array
     coordinates: Array
     t: float  # in working units; infinite for weights of 1
     discounts: Array  # each point's D^−alpha
 
     @classmethod
-    def of(cls, graph: Sparse, t: float, diffusion: Diffusion) -> "LaplacianChart":
+    def fit(cls, graph: Sparse, t: float, diffusion: Diffusion) -> "LaplacianEmbedding":
         n_components = diffusion.n_components
         if graph.shape[0] == 1:
             return cls(np.zeros(n_components), np.zeros((1, n_components)), t, np.ones(1))
@@ -80,7 +83,7 @@ class LaplacianChart:
         values, functions = laplacian_eigenpairs(weights, n_components)
         return cls(values, functions * np.abs(1 - values) ** diffusion.time, t, discounts)
 
-    def place(self, points: Points, neighbors: Neighbors, local: Neighbors) -> Array:
+    def place(self, points: Points, neighbors: KNN, local: KNN) -> Array:
         squares = np.square(np.where(local.indices < 0, 0, local.distances), dtype=np.float64)
         # Measured from the nearest, a far row's weights keep their ratios and do not all vanish.
         nearest = np.min(squares, axis=1, where=local.indices >= 0, initial=np.inf, keepdims=True)
@@ -90,21 +93,25 @@ class LaplacianChart:
         )
 
 
-def diffusion_atlas(points: Points, diffusion: Diffusion) -> tuple[Atlas, Array, float]:
+def embed_by_diffusion(
+    points: Points, diffusion: Diffusion
+) -> tuple[ComponentLayout, Array, float]:
     """Return the atlas, its largest part's eigenvalues, and t in the caller's units."""
     neighbors = points.neighbors(diffusion.n_neighbors)
     graph, unit = lengths(neighbors), points.space.unit
     if diffusion.t == "auto":  # a typical neighbourhood's farthest member then weighs 1/e
-        t = max(float(np.median(neighbors.reach)) ** 2, 1e-60)
+        t = max(float(np.median(neighbors.kth_distance)) ** 2, 1e-60)
     else:
         t = np.inf if diffusion.t is None else max(float(diffusion.t) / unit / unit, 1e-200)
-    division = Division.of(points, neighbors, graph, diffusion.disconnected)
-    charts = [
-        LaplacianChart.of(subgraph(graph, members), t, diffusion) for members in division.groups
+    split = ComponentSplit.build(points, neighbors, graph, diffusion.disconnected)
+    embeddings = [
+        LaplacianEmbedding.fit(subgraph(graph, members), t, diffusion) for members in split.groups
     ]
-    warn_of_zero_columns(charts[0].coordinates, "eigenvectors")
-    atlas = Atlas.of(points, division, Neighborhood(neighbors.indices.shape[1]), charts)
-    return atlas, charts[0].eigenvalues, t * unit * unit
+    warn_of_zero_columns(embeddings[0].coordinates, "eigenvectors")
+    layout = ComponentLayout.build(
+        points, split, Neighborhood(neighbors.indices.shape[1]), embeddings
+    )
+    return layout, embeddings[0].eigenvalues, t * unit * unit
 
 
 def _extension(values: Array) -> Array:

@@ -5,30 +5,31 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse import csgraph
 
-from lowdim.core.threads import in_blocks
 from lowdim.core.types import Array, Sparse
+from lowdim.data.points import Points
+from lowdim.graph.components import connected_components
 from lowdim.graph.edges import directed, heads_of
-from lowdim.graph.local import has_true_grams, lines_per_block, local_grams
-from lowdim.graph.parts import part_labels
-from lowdim.neighbors.points import Points
-from lowdim.neighbors.shortlist import Neighbors
+from lowdim.graph.local import has_true_grams, local_grams, neighborhoods_per_block
+from lowdim.linalg.eigen import with_fixed_signs
+from lowdim.linalg.products import weighted_mean
+from lowdim.neighbors.knn import KNN
+from lowdim.runtime.parallel import parallel_for
 from lowdim.spectral import patches
-from lowdim.spectral.dense import weighted_mean, with_fixed_signs
-from lowdim.spectral.sparse import Problem, bottom_eigenpairs
+from lowdim.spectral.eigensolvers import Problem, bottom_eigenpairs
 
 VARIANTS = ("standard", "modified", "hessian", "ltsa")
 
 
 @dataclass(frozen=True)
-class LinearChart:
+class LLEEmbedding:
     eigenvalues: Array
     coordinates: Array
     reg: float
 
     @classmethod
-    def of(
+    def fit(
         cls,
         points: Points,
         members: Array,
@@ -37,7 +38,7 @@ class LinearChart:
         method: str,
         reg: float,
         n_components: int,
-    ) -> "LinearChart":
+    ) -> "LLEEmbedding":
         """`indices` lists the members' neighbours, and `graph` links them, by their own numbers."""
         if len(members) == 1:
             return cls(np.zeros(n_components), np.zeros((1, n_components)), reg)
@@ -50,12 +51,12 @@ class LinearChart:
                 lines = among_points[start:stop]
                 # Measured anew, since a graph from elsewhere may hold other distances.
                 distances = points.space.measure(points.batch(members[start:stop]), lines)
-                return local_problem(
-                    _grams(points, Neighbors(lines, distances)), slice(start, stop)
-                )
+                return local_problem(_grams(points, KNN(lines, distances)), slice(start, stop))
 
-            block = lines_per_block(points, indices.shape[1])
-            return np.concatenate(in_blocks(work, size, block, "Fitting patches", points.is_serial))
+            block = neighborhoods_per_block(points, indices.shape[1])
+            return np.concatenate(
+                parallel_for(work, size, block, "Fitting patches", points.is_serial)
+            )
 
         root = None
         if method == "standard":
@@ -77,19 +78,19 @@ class LinearChart:
         values, vectors = bottom_eigenpairs(problem, n_components)
         return cls(values, with_fixed_signs(vectors), reg)
 
-    def place(self, points: Points, neighbors: Neighbors, local: Neighbors) -> Array:
+    def place(self, points: Points, neighbors: KNN, local: KNN) -> Array:
         def work(start: int, stop: int) -> Array:
-            lines = neighbors.lines(slice(start, stop))
+            lines = neighbors.rows(slice(start, stop))
             weights = patches.reconstruction_weights(
                 _grams(points, lines), lines.indices >= 0, self.reg
             )
             return weighted_mean(self.coordinates, local.indices[start:stop], weights)
 
-        size = lines_per_block(points, local.indices.shape[1])
-        return np.concatenate(in_blocks(work, len(local.indices), size, serial=points.is_serial))
+        size = neighborhoods_per_block(points, local.indices.shape[1])
+        return np.concatenate(parallel_for(work, len(local.indices), size, serial=points.is_serial))
 
 
-def _grams(points: Points, neighbors: Neighbors) -> Array:
+def _grams(points: Points, neighbors: KNN) -> Array:
     grams = local_grams(points, replace(neighbors, indices=np.ascontiguousarray(neighbors.indices)))
     return grams if has_true_grams(points) else patches.semidefinite(grams)
 
@@ -103,7 +104,7 @@ def _opened(indices: Array, graph: Sparse, needs_one_core: bool) -> tuple[Array,
     heads = heads_of(graph)
     for _ in range(100):
         listed = directed(indices, np.ones(indices.shape))
-        count, groups = connected_components(listed, connection="strong")
+        count, groups = csgraph.connected_components(listed, connection="strong")
         leaving = groups[heads_of(listed)][groups[heads_of(listed)] != groups[listed.indices]]
         closed = np.setdiff1d(np.arange(count), leaving)
         core = closed[np.bincount(groups)[closed].argmax()]
@@ -130,7 +131,7 @@ def _needs_own_patch(indices: Array) -> Array:
     own = np.where(unlisted, np.arange(len(indices)), -1)
     holds = directed(np.c_[indices, own], np.ones((len(indices), indices.shape[1] + 1), np.float32))
     links = sp.block_array([[None, holds], [holds.T, None]], format="csr")
-    return unlisted | part_labels(links).any()
+    return unlisted | connected_components(links).any()
 
 
 def _assembled(forms: Array, indices: Array) -> Sparse:

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from lowdim.core.samples import draw
-from lowdim.core.threads import in_blocks
+from lowdim.core.sampling import draw
 from lowdim.core.types import Array
-from lowdim.neighbors.axes import principal_axes, tamed
-from lowdim.neighbors.features import DenseFeatures
-from lowdim.neighbors.points import Points
-from lowdim.spectral.dense import with_columns, with_fixed_signs
-from lowdim.spectral.scaling import Scaling
+from lowdim.data.points import Points
+from lowdim.data.spaces.features import DenseFeatures
+from lowdim.linalg.eigen import with_columns, with_fixed_signs
+from lowdim.linalg.randomized_pca import clip_outliers, principal_axes
+from lowdim.runtime.parallel import parallel_for
+from lowdim.spectral.centered_kernel import CenteredKernelEigen
 
 _SAMPLE = 2048
 _LANDMARKS = 64
@@ -22,10 +22,12 @@ def principal_coordinates(points: Points, n_components: int, rng: np.random.Gene
         return _pca(space.rows, n_components, rng)
     landmarks = draw(max(_LANDMARKS, 2 * n_components), len(points), rng)
     distances = points.distances(points.batch(), landmarks)
-    return tamed(Scaling.of(distances[landmarks], n_components).place(distances))
+    return clip_outliers(
+        CenteredKernelEigen.fit(distances[landmarks], n_components).place(distances)
+    )
 
 
 def _pca(rows: Array, n_components: int, rng: np.random.Generator) -> Array:
     axes = with_fixed_signs(principal_axes(rows[draw(_SAMPLE, len(rows), rng)], n_components, rng))
-    out = np.concatenate(in_blocks(lambda start, stop: rows[start:stop] @ axes, len(rows), 2048))
-    return tamed(with_columns(out.astype(np.float64), n_components))
+    out = np.concatenate(parallel_for(lambda start, stop: rows[start:stop] @ axes, len(rows), 2048))
+    return clip_outliers(with_columns(out.astype(np.float64), n_components))

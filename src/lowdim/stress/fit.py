@@ -10,17 +10,18 @@ from scipy.sparse.csgraph import shortest_path
 from lowdim.core import parameters
 from lowdim.core.errors import warn
 from lowdim.core.types import Array, Matrix
+from lowdim.data.points import Points
+from lowdim.data.spaces.base import Batch, by_blocks
+from lowdim.layout.initialization import check_init, given_init
 from lowdim.layout.loop import Callback, check_callback, optimize
-from lowdim.layout.start import check_init, given_start
-from lowdim.neighbors.points import Points
-from lowdim.neighbors.space import Batch, by_blocks
-from lowdim.spectral.scaling import Scaling, check_landmarks, choose_landmarks
-from lowdim.stress.majorize import Majorizer
-from lowdim.stress.monotone import Ranking
+from lowdim.spectral.centered_kernel import CenteredKernelEigen
+from lowdim.spectral.landmarks import check_landmarks, choose_landmarks
+from lowdim.stress.isotonic import Disparities
 from lowdim.stress.pairs import Pairs, pairs_of
-from lowdim.stress.rows import place_by_stress
+from lowdim.stress.smacof import SMACOF
+from lowdim.stress.transform import place_by_stress
 
-STARTS = ("classical_mds", "random")
+STRESS_INITS = ("classical_mds", "random")
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,9 @@ class StressSettings:
     n_landmarks: Any
 
     @classmethod
-    def of(cls, model: Any, kind: str, n_components: int) -> "StressSettings":
+    def from_estimator(cls, model: Any, kind: str, n_components: int) -> "StressSettings":
         check_callback(model.callback)
-        check_init(model.init, n_components, STARTS)
+        check_init(model.init, n_components, STRESS_INITS)
         return cls(
             kind,
             n_components,
@@ -93,9 +94,11 @@ class _Fit:
     def __init__(self, points: Points, landmarks: Array, pairs: Pairs, settings: StressSettings):
         self.points, self.landmarks, self.pairs, self.kind = points, landmarks, pairs, settings.kind
         is_ranked = self.kind == "nonmetric"
-        self.ranking = Ranking(pairs.distances, pairs.masses, pairs.weights) if is_ranked else None
-        self.solver = Majorizer(pairs, settings.eps, self.ranking)
-        self.growth = float(len(points.distinct.point_of) / pairs.masses.sum()) ** 2
+        self.ranking = (
+            Disparities(pairs.distances, pairs.masses, pairs.weights) if is_ranked else None
+        )
+        self.solver = SMACOF(pairs, settings.eps, self.ranking)
+        self.growth = float(len(points.unique.inverse) / pairs.masses.sum()) ** 2
 
     def step(self, iteration: int) -> bool:
         return self.solver.step(iteration)
@@ -142,7 +145,7 @@ def minimize_stress(
     fit, outcomes = _Fit(points, landmarks, pairs, settings), []
     for start in _starts(points, pairs, landmarks, settings, init, seed):
         fit.solver.restart(start)
-        run = optimize(fit, settings.max_iter, callback, points.distinct)
+        run = optimize(fit, settings.max_iter, callback, points.unique)
         outcomes.append(fit.outcome(run.n_iter))
         if run.was_stopped:
             break
@@ -162,9 +165,9 @@ def minimize_stress(
 def _starts(
     points: Points, pairs: Pairs, landmarks: Array, settings: StressSettings, init: Any, seed: int
 ) -> list[Array]:
-    init, rng = check_init(init, settings.n_components, STARTS), np.random.default_rng(seed)
+    init, rng = check_init(init, settings.n_components, STRESS_INITS), np.random.default_rng(seed)
     if not isinstance(init, str):
-        return [given_start(init, points.distinct, points.space.unit)[landmarks]]
+        return [given_init(init, points.unique, points.space.unit)[landmarks]]
     count = settings.n_init
     if count == "auto":  # the local minima that matter are a small non-metric problem's
         count = int(np.clip(2000 // len(landmarks), 1, 20)) if settings.kind == "nonmetric" else 1
@@ -179,5 +182,8 @@ def _starts(
             known = sp.csr_array(np.maximum(distances, 1e-30) * ~missing)
             distances = np.where(missing, shortest_path(known), distances)
         # A little noise parts points that the projection puts together, and fills empty axes.
-        starts[0] = Scaling.of(distances, shape[1], pairs.masses).coordinates + 1e-6 * starts[0]
+        starts[0] = (
+            CenteredKernelEigen.fit(distances, shape[1], pairs.masses).coordinates
+            + 1e-6 * starts[0]
+        )
     return starts

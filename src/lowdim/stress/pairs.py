@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse import csgraph
 
 from lowdim.core.errors import InputError
-from lowdim.core.memory import require_memory
 from lowdim.core.types import Array, Matrix
-from lowdim.neighbors.points import Points
-from lowdim.neighbors.space import square_matrix
+from lowdim.data.points import Points
+from lowdim.data.spaces.base import square_matrix
+from lowdim.runtime.memory import require_memory
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Pairs:
 
 
 def pairs_of(points: Points, landmarks: Array, kind: str, row_weights: Matrix | None) -> Pairs:
-    size, counts = len(landmarks), points.distinct.counts[landmarks]
+    size, counts = len(landmarks), points.unique.counts[landmarks]
     plain = kind == "metric" and row_weights is None and points.is_fully_measurable
     remedy = "Use n_landmarks='auto', which needs all distances and no weights."
     require_memory(
@@ -35,14 +35,14 @@ def pairs_of(points: Points, landmarks: Array, kind: str, row_weights: Matrix | 
     np.fill_diagonal(distances, 0)
     masses, weights = counts / np.gcd.reduce(counts), None
     if row_weights is not None:  # the mean weight between two points' rows
-        point_of = points.distinct.point_of
-        means = sp.csr_array((1 / counts[point_of], (point_of, np.arange(len(point_of)))))
+        inverse = points.unique.inverse
+        means = sp.csr_array((1 / counts[inverse], (inverse, np.arange(len(inverse)))))
         weights = means @ row_weights @ means.T
     if not points.is_fully_measurable:
         weights = np.isfinite(distances) * (1.0 if weights is None else weights)
     if weights is not None:
         np.fill_diagonal(weights, 0)
-        if connected_components(sp.csr_array(weights))[0] > 1:
+        if csgraph.connected_components(sp.csr_array(weights))[0] > 1:
             raise InputError(
                 "The known distances split the rows into groups with none between them."
             )

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from lowdim.core.distinct import Distinct, fingerprints
 from lowdim.core.errors import InputError, ParameterError
-from lowdim.core.inputs import Input, check_input
 from lowdim.core.matrices import as_dense
 from lowdim.core.types import Array
-from lowdim.neighbors.points import Points
+from lowdim.core.validation import Input, check_input
+from lowdim.data.duplicates import UniqueRows, row_hashes
+from lowdim.data.points import Points
 
 
 def check_weights(weights: Any, n_rows: int) -> Array:
@@ -34,7 +34,7 @@ def check_weights(weights: Any, n_rows: int) -> Array:
 def points_with_gaps(data: Input, weights: Array) -> Points:
     """The points of a distance matrix, of which only the entries with a weight are read."""
     if data.values.shape != weights.shape or sp.issparse(data.values):
-        return Points.of(data, "precomputed", None)
+        return Points.from_input(data, "precomputed", None)
     known = (weights > 0) | np.eye(len(weights), dtype=bool)
     D = np.where(known, data.values, 0.0)
     apart = np.abs(D - D.T) > 1e-3 * D.max()
@@ -42,7 +42,7 @@ def points_with_gaps(data: Input, weights: Array) -> Points:
         raise InputError(
             f"Distances must be symmetric, and X is not at {data.cell(*np.argwhere(apart)[0])}."
         )
-    points = Points.of(
+    points = Points.from_input(
         Input(sp.csr_array((D[known], np.nonzero(known)), D.shape), data.columns),
         "precomputed",
         None,
@@ -50,5 +50,5 @@ def points_with_gaps(data: Input, weights: Array) -> Points:
     if not np.isfinite(data.values).all():
         return points
     # So that transform knows a fitted row, whatever stands in its gaps.
-    leaders = points.distinct.first[points.distinct.point_of]
-    return replace(points, distinct=Distinct.of(fingerprints(data), leaders))
+    leaders = points.unique.index[points.unique.inverse]
+    return replace(points, unique=UniqueRows.from_hashes(row_hashes(data), leaders))

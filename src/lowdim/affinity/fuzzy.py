@@ -1,0 +1,64 @@
+"""UMAP's affinities: how surely each neighbour belongs to a point's neighbourhood."""
+
+import math
+
+import numpy as np
+
+from lowdim.core.types import Array, Sparse
+from lowdim.graph.edges import symmetrized
+from lowdim.runtime.jit import jit
+from lowdim.runtime.parallel import parallel_for
+
+
+def smooth_knn(distances: Array, local_connectivity: float) -> Array:
+    """exp(−(δ − ρ)/σ), where ρ reaches the nearest neighbours and σ makes the sum log₂(k + 1).
+
+    UMAP's paper has log₂ k, for a k that counts the point itself.
+    """
+    out = np.empty(distances.shape, np.float32)
+
+    def work(start: int, stop: int) -> None:
+        _memberships(distances[start:stop].astype(np.float64), local_connectivity, out[start:stop])
+
+    parallel_for(work, len(out), 4096)
+    return out
+
+
+def fuzzy_sets(graph: Sparse, mix_ratio: float) -> tuple[Sparse, Sparse]:
+    """The fuzzy union of both directions, and its blend with their intersection."""
+    union = symmetrized(graph, 1.0, -1.0)
+    if mix_ratio == 1:
+        return union, union
+    blend = symmetrized(graph, mix_ratio, 1 - 2 * mix_ratio)
+    blend.eliminate_zeros()
+    return union, blend
+
+
+@jit
+def _memberships(distances: Array, local_connectivity: float, out: Array) -> None:
+    for i in range(len(distances)):
+        row, k, zeros = distances[i], 0, 0
+        for distance in row:
+            k, zeros = k + (distance < np.inf), zeros + (distance == 0)
+        whole, rho = int(local_connectivity), 0.0
+        if k > zeros:
+            low = row[min(zeros + whole, k) - 1] if whole else 0.0
+            rho = low + (local_connectivity - whole) * (row[min(zeros + whole, k - 1)] - low)
+        mean = 0.0
+        for j in range(k):
+            mean += row[j] / k
+        # Newton's method on the log of the sum, which is convex in 1/σ and so never overshoots.
+        # Where ties alone exceed the target, σ stops at a thousandth of the mean distance.
+        target, rate, steepest = math.log2(k + 1), 0.0, 1e3 / max(mean, 1e-200)
+        for _ in range(32):
+            total = slope = 0.0
+            for j in range(k):
+                gap = max(row[j] - rho, 0.0)
+                weight = math.exp(np.float32(-rate * gap))
+                out[i, j] = max(weight, 1e-12)  # an edge stays an edge
+                total, slope = total + weight, slope + weight * gap
+            if total <= target * (1 + 1e-4) or slope == 0 or rate == steepest:
+                break
+            rate = min(rate + math.log(total / target) * total / slope, steepest)
+        for j in range(k, len(row)):
+            out[i, j] = 0

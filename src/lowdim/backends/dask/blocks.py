@@ -1,0 +1,118 @@
+"""A Dask array or frame as blocks of whole rows, and the pass that checks them."""
+
+import hashlib
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import dask.array as da
+import numpy as np
+
+from lowdim.backends.dask.tasks import Task, compute, in_waves, task
+from lowdim.core.errors import InputError
+from lowdim.core.matrices import float_rows
+from lowdim.core.types import Array
+from lowdim.core.validation import Input, check_input
+from lowdim.data.duplicates import UniqueRows, row_hashes
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """Equal rows are merged by their fingerprints, which are all that comes back of them."""
+
+    tasks: list[Task]
+    starts: Array  # each block's first row, and then the number of rows
+    digests: list[bytes]
+    unique: UniqueRows
+    columns: tuple[Any, ...] | None
+    width: int
+
+    @classmethod
+    def from_collection(cls, X: Any) -> "Blocks":
+        header, tasks = header_of(X), row_blocks(X)
+        hashes, starts = [], [0]
+        for _, found in in_waves(tasks, lambda block: task(_fingerprint, block), "Reading rows"):
+            with rows_named(lambda row: f"row {starts[-1] + row}"):
+                if isinstance(found, InputError):
+                    raise found
+            hashes.append(found)
+            starts.append(starts[-1] + len(found))
+        if not starts[-1]:
+            raise InputError("X has no rows.")
+        digests, unique = (
+            [_digest(p) for p in hashes],
+            UniqueRows.from_hashes(np.concatenate(hashes)),
+        )
+        return cls(tasks, np.array(starts), digests, unique, header.columns, header.values.shape[1])
+
+    def holding(self, points: Array) -> list[tuple[int, slice, Array]]:
+        """For ascending points: each block with any, which of them it has, and in which rows."""
+        rows = self.unique.index[points]
+        bounds = np.searchsorted(rows, self.starts)
+        spans = [(b, slice(*ends)) for b, ends in enumerate(pairwise(bounds)) if ends[0] < ends[1]]
+        return [(b, span, (rows[span] - self.starts[b]).astype(np.int32)) for b, span in spans]
+
+    def read(self, number: int, function: Callable[..., Any], *more: Any, **options: Any) -> Task:
+        """The task `function(block, *more)`, where the block is an Input."""
+        block = task(_reread, self.tasks[number], self.digests[number])
+        return task(function, block, *more, **options)
+
+    def fetch(self, points: Array) -> Input:
+        """Bring back a few points, in the caller's units."""
+        parts = [self.read(b, _rows_of, rows) for b, _, rows in self.holding(points)]
+        return Input(np.concatenate(compute(parts)), None)
+
+
+def header_of(X: Any) -> Input:
+    """The columns of a collection, without any row."""
+    if not isinstance(X, da.Array) and not hasattr(type(X), "columns"):
+        raise InputError(f"X must be a Dask array or data frame; got a {type(X).__name__}.")
+    columns = None if isinstance(X, da.Array) else tuple(X.columns)
+    if X.ndim != 2 or not (width := X.shape[1] if columns is None else len(columns)) > 0:
+        raise InputError(f"X must be rows with a known number of features; got {X!r}.")
+    return Input(np.empty((0, width)), columns)
+
+
+def row_blocks(X: Any) -> list[Task]:
+    if isinstance(X, da.Array):
+        return list(X.rechunk({1: -1}).to_delayed().ravel())
+    return list(X.to_delayed())
+
+
+@contextmanager
+def rows_named(name: Callable[[int], str]) -> Iterator[None]:
+    """An error in a block counts rows from the block's start, which the caller never sees."""
+    try:
+        yield
+    except InputError as error:
+        text = re.sub(r"(?<=at )row (\d+)(?=, column)", lambda at: name(int(at[1])), str(error))
+        raise InputError(text) from None
+
+
+def _fingerprint(block: Any) -> Array | InputError:
+    """A fault is returned, so that the first in the data is told and not the first to be seen."""
+    try:
+        return row_hashes(check_input(block)) if block.shape[0] else np.empty((0, 2), np.uint64)
+    except InputError as error:
+        return error
+
+
+def _digest(hashes: Array) -> bytes:
+    return hashlib.sha256(hashes.tobytes()).digest()
+
+
+def _reread(block: Any, digest: bytes) -> Input:
+    data = check_input(block)
+    if _digest(row_hashes(data)) != digest:
+        raise InputError(
+            "X gave other rows, or another order, when it was computed again. "
+            "Call X.persist() first, or write it to files."
+        )
+    return data
+
+
+def _rows_of(data: Input, rows: Array) -> Array:
+    return float_rows(data.values, rows)

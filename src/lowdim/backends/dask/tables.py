@@ -1,0 +1,159 @@
+"""The commands on a cluster: its workers read the Parquet files, and only the map comes back."""
+
+import logging
+import threading
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from distributed import Client, KilledWorker, WorkerPlugin, get_worker
+
+from lowdim.backends.dask.backend import check_method as check_method
+from lowdim.backends.dask.tasks import Task, constant, current_client, in_waves, task
+from lowdim.core.errors import LowdimError, ParameterError
+from lowdim.core.types import Array
+from lowdim.io.placing import Placing
+from lowdim.io.readers.base import Source, joined
+from lowdim.io.readers.parquet import ParquetReader
+from lowdim.io.readers.unpacking import reraise_as_input_error
+from lowdim.io.sampling import some_rows
+from lowdim.io.writers import EmbeddedBlock
+from lowdim.preprocessing.block import Block
+from lowdim.preprocessing.preparation import Preparation
+from lowdim.preprocessing.table_model import TableModel
+
+
+@contextmanager
+def connected(address: str) -> Iterator[None]:
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # faults come as errors
+    try:
+        client = Client(address)
+    except (OSError, ValueError) as error:
+        raise LowdimError(
+            f"--scheduler: no Dask scheduler answers at {address!r}: {error}"
+        ) from None
+    with client:
+        try:
+            yield
+        except KilledWorker:
+            raise LowdimError(
+                "One task ended several workers in turn, probably for lack of memory. "
+                "Give each worker more memory or fewer threads."
+            ) from None
+
+
+def read_rows(
+    source: Source, embedded: Sequence[str], carried: Sequence[str], rows: Array
+) -> Block:
+    pieces = _pieces(source)
+    starts = np.cumsum([0, *(piece.count() for piece in pieces)])
+    shares = np.split(rows, np.searchsorted(rows, starts[1:-1]))
+    names = constant((embedded, carried))
+
+    def make(number: int) -> Task:
+        return task(_sample, pieces[number], names, shares[number] - starts[number])
+
+    return joined([block for _, block in in_waves(range(len(pieces)), make, "Sampling")])
+
+
+def features(source: Source, steps: Preparation) -> Any:
+    """The prepared rows, less any that are dropped, as a Dask array."""
+    shared, width = constant(steps), len(steps.columns if steps.axes is None else steps.axes)
+    parts = [task(_prepare, piece, shared) for piece in _pieces(source)]
+    return da.concatenate([da.from_delayed(part, (np.nan, width), np.float64) for part in parts])
+
+
+class RemotePlacing(Placing):
+    """The workers read and place the rows. The model goes to each of them once."""
+
+    def __iter__(self) -> Iterator[EmbeddedBlock]:
+        if self.model.estimator._points.is_remote:
+            return self._counted(self._fitted())
+        return self._counted(self._placed_remotely())
+
+    def _counted(self, blocks: Iterator[tuple[EmbeddedBlock, int]]) -> Iterator[EmbeddedBlock]:
+        for mapped, dropped in blocks:
+            self.n_rows, self.n_dropped = self.n_rows + len(mapped.rows), self.n_dropped + dropped
+            self.first_gap = self.first_gap or mapped.rows.gap
+            yield mapped
+
+    def _fitted(self) -> Iterator[tuple[EmbeddedBlock, int]]:
+        """The model was fitted on these very rows, so only their other columns are needed."""
+        shared, start = constant((self.model.preparation, self.carried)), 0
+        for _, (block, kept) in in_waves(_pieces(self.source), lambda p: task(_carry, p, shared)):
+            stop = start + int(kept.sum())
+            yield (
+                EmbeddedBlock.from_block(block, kept, self.model.embedding_[start:stop]),
+                int((~kept).sum()),
+            )
+            start = stop
+
+    def _placed_remotely(self) -> Iterator[tuple[EmbeddedBlock, int]]:
+        client, name = current_client(), f"lowdim-{uuid.uuid4().hex}"
+        pieces = _pieces(self.source)
+        client.register_plugin(_Resident(self.model, self.embedded, self.with_novelty), name)
+        try:
+            for _, blocks in in_waves(pieces, lambda piece: task(_place, piece, name)):
+                yield from blocks
+        finally:
+            if client.status == "running":
+                client.unregister_worker_plugin(name)
+
+
+class _Resident(WorkerPlugin):  # type: ignore[misc]
+    """A plugin reaches workers that join later, and is not dropped while a worker is idle."""
+
+    def __init__(self, model: TableModel, embedded: list[str], with_novelty: bool) -> None:
+        self.model, self.embedded, self.with_novelty = model, embedded, with_novelty
+
+    def setup(self, worker: Any) -> None:
+        self.lock = threading.Lock()  # one piece at a time, on all threads, builds one index
+        self.model.estimator.set_params(n_jobs=worker.state.nthreads, verbose=False)
+
+
+def _pieces(source: Source) -> list[ParquetReader]:
+    if not isinstance(source, ParquetReader):
+        raise ParameterError(
+            f"--scheduler needs a Parquet file or a folder of them, and {source.name} is neither."
+        )
+    return source.pieces()
+
+
+def _sample(piece: ParquetReader, names: tuple[Sequence[str], Sequence[str]], rows: Array) -> Block:
+    with reraise_as_input_error(piece.name):
+        return some_rows(piece, *names, rows)
+
+
+def _prepare(piece: ParquetReader, steps: Preparation) -> Array:
+    with reraise_as_input_error(piece.name):
+        blocks = piece.blocks(steps.columns, [])
+        return np.concatenate([steps.apply(block, piece.name)[0] for block in blocks])
+
+
+def _carry(piece: ParquetReader, shared: tuple[Preparation, list[str]]) -> tuple[Block, Array]:
+    steps, carried = shared
+    blocks, kept = [], []
+    with reraise_as_input_error(piece.name):
+        for block in piece.blocks(steps.columns, carried):
+            blocks.append(_without_features(block))
+            kept.append(steps.kept(block))
+    return joined(blocks), np.concatenate(kept)
+
+
+def _place(piece: ParquetReader, name: str) -> list[tuple[EmbeddedBlock, int]]:
+    resident = get_worker().plugins[name]
+    steps = resident.model.preparation
+    with resident.lock:
+        rows = Placing(piece, resident.model, resident.embedded, resident.with_novelty)
+        return [
+            (replace(m, rows=_without_features(m.rows)), int((~steps.kept(m.rows)).sum()))
+            for m in rows
+        ]
+
+
+def _without_features(block: Block) -> Block:
+    return replace(block, numbers=np.empty((len(block), 0)))

@@ -1,1 +1,0 @@
-"""Several maps of the same data, side by side."""

@@ -1,0 +1,1 @@
+"""The input stage: checked, deduplicated and rescaled points, and their metrics."""

@@ -1,0 +1,1 @@
+"""The forms that points take: features, a callable's rows, or precomputed distances."""

@@ -1,0 +1,163 @@
+"""The outcome of a comparison, and its forms: text, plain data, a notebook cell and a report."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from lowdim.core.types import Array
+from lowdim.evaluation.report.document import Heading, Node, Paragraph, Table, as_html, as_text
+from lowdim.evaluation.report.page import MOST_POINTS, Subject, write_page
+from lowdim.evaluation.result import TITLES, Evaluation, with_error
+from lowdim.evaluation.verdicts import KEPT
+from lowdim.quality import stability
+
+_STABLE = 0.8
+_HEADINGS = {
+    "trustworthiness": "Trust",
+    "continuity": "Continuity",
+    "neighbor_recall": "Recall",
+    "distance_correlation": "Distances",
+    "stress": "Stress",
+    "label_accuracy": "Labels",
+}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison:
+    """What `lowdim.compare` and `lowdim.sweep` return. The runs stay in the order given.
+
+    Attributes
+    ----------
+    evaluations : dict of Evaluation
+        Also available by name, as in `comparison["umap"]`.
+    maps : dict of arrays
+        Each turned and moved to lie on the first, in its own units.
+    estimators : dict
+        The fitted copies. Their `embedding_` and `transform` are not aligned.
+    seconds : dict of float
+        The time of each fit, apart from the shared `search_seconds`.
+    stability : array of shape (n_rows,), or None for a single run
+        `lowdim.quality.stability` of the maps.
+    """
+
+    evaluations: dict[str, Evaluation]
+    estimators: dict[str, Any]
+    seconds: dict[str, float]
+    search_seconds: float
+    stability: Array | None
+    metric: str
+    _subject: Subject
+
+    def __getitem__(self, name: str) -> Evaluation:
+        return self.evaluations[name]
+
+    @property
+    def maps(self) -> dict[str, Array]:
+        return {name: evaluation.embedding for name, evaluation in self.evaluations.items()}
+
+    @property
+    def table(self) -> list[dict[str, Any]]:
+        """A record for each run, ready for `pandas.DataFrame` or `polars.DataFrame`."""
+        return [
+            {"run": name, **evaluation.to_dict()["scores"], "seconds": self.seconds.get(name)}
+            for name, evaluation in self.evaluations.items()
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data, ready for JSON: each run's evaluation and time, and the mean stability."""
+        return {
+            "runs": {
+                name: {**evaluation.to_dict(), "seconds": self.seconds.get(name)}
+                for name, evaluation in self.evaluations.items()
+            },
+            "metric": self.metric,
+            "search_seconds": self.search_seconds,
+            "mean_stability": None if self.stability is None else float(self.stability.mean()),
+        }
+
+    def to_html(
+        self,
+        path: str | PathLike[str] | None = None,
+        *,
+        columns: Any = None,
+        title: str = "Which map should I trust?",
+        max_points: int = MOST_POINTS,
+    ) -> str | None:
+        """As `Evaluation.to_html`, with the maps side by side and their selections linked."""
+        passages = self._overview()
+        for name, evaluation in self.evaluations.items():
+            passages += [Heading(name), *evaluation.findings()]
+        return write_page(
+            path, self._subject, self.maps, passages, columns, title, max_points, self.stability
+        )
+
+    def _overview(self) -> list[Node]:
+        evaluations = list(self.evaluations.values())
+        names = [name for name in _HEADINGS if all(name in e.scores for e in evaluations)]
+        rows = [
+            (run, *(with_error(evaluation[name]) for name in names), self._time(run))
+            for run, evaluation in self.evaluations.items()
+        ]
+        legend = [TITLES[name][0].lower() for name in names]
+        note = f"The scores are {', '.join(legend)}. They use the {self.metric} distance."
+        if "stress" in names:
+            note += " Lower is better for stress, and higher for the others."
+        if self.search_seconds:
+            note += f" The shared neighbour search took a further {self.search_seconds:.2f} s."
+        return [
+            Heading(evaluations[0].scope),
+            Table(("Run", *(_HEADINGS[name] for name in names), "Seconds"), rows),
+            Paragraph(note),
+            *map(Paragraph, evaluations[0].notes),
+            *self._stability(),
+        ]
+
+    def _time(self, run: str) -> str:
+        return f"{self.seconds[run]:.2f}" if run in self.seconds else ""
+
+    def _stability(self) -> list[Node]:
+        if self.stability is None:
+            return []
+        first, *others = self.maps.values()
+        slack = 1e-9 * np.ptp(first)
+        if all(Y.shape == first.shape and np.abs(Y - first).max() <= slack for Y in others):
+            return [Paragraph("So their stability says nothing.", "All runs drew the same map.")]
+        share, which = float((self.stability >= _STABLE).mean()), ""
+        detail = f"Mean stability is {self.stability.mean():.2f}."
+        lead = f"{share:.0%} of rows are stable."
+        if self._sharp_share is not None:
+            share, which = self._sharp_share, " that keep neighbourhoods"
+            detail += f" Among the runs{which}, {share:.0%} of rows are stable."
+        advice = (
+            f"The runs{which} agree on which rows belong together."
+            if share >= 0.8
+            else "Do not trust a clump of unstable rows: other runs do not draw it."
+        )
+        return [Paragraph(f"{detail} {advice}", lead)]
+
+    @cached_property
+    def _sharp_share(self) -> float | None:
+        """A map that blurs all neighbourhoods lowers stability, yet disproves no cluster."""
+        sharp = [
+            Y for name, Y in self.maps.items() if self[name].verdicts["neighbourhoods"] == KEPT
+        ]
+        if not 2 <= len(sharp) < len(self.maps):
+            return None
+        return float((stability(sharp, n_jobs=self._subject.n_jobs) >= _STABLE).mean())
+
+    def _passages(self) -> list[Node]:
+        topics = list(dict.fromkeys(t for e in self.evaluations.values() for t in e.verdicts))
+        rows = [
+            (name, *(evaluation.verdicts.get(topic, "") for topic in topics))
+            for name, evaluation in self.evaluations.items()
+        ]
+        return [*self._overview(), Table(("Run", *map(str.capitalize, topics)), rows, numeric=())]
+
+    def __repr__(self) -> str:
+        return as_text(self._passages())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._passages())

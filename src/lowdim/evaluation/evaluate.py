@@ -1,0 +1,163 @@
+"""All scores of a map at once. Several maps share the costly pass over the data."""
+
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from lowdim.core import parameters
+from lowdim.core.maps import check_map
+from lowdim.core.sampling import draw
+from lowdim.core.types import Array
+from lowdim.evaluation.report.columns import own_columns
+from lowdim.evaluation.report.page import Subject
+from lowdim.evaluation.result import Evaluation
+from lowdim.evaluation.verdicts import Gap, Group, read
+from lowdim.quality import distances
+from lowdim.quality.groups import geometry
+from lowdim.quality.labels import Classes, classes_or_values
+from lowdim.quality.neighborhoods import neighbor_count, rank_scores, votes_won
+from lowdim.quality.ranks import intrusions, survey
+from lowdim.quality.rows import Rows
+from lowdim.quality.score import Score, mean_of, sample_size
+from lowdim.runtime.parallel import execution_context
+
+_CELLS = 25_000_000  # distances that a default evaluation takes: all of them up to 5,000 rows
+_FEWEST_ROWS = 1000
+_PAIRS = 50_000
+_MOST_GROUPS = 100
+_PAIR_SCORES = {
+    "distance_correlation": distances.rank_correlation,
+    "stress": distances.scaled_stress,
+    "residual_variance": distances.unexplained,
+}
+
+
+def evaluate(
+    X: Any,
+    Y: Any,
+    labels: Any = None,
+    *,
+    n_neighbors: int | None = None,
+    metric: Any = "euclidean",
+    metric_params: dict[str, Any] | None = None,
+    sample: int | str | None = "auto",
+    random_state: Any = 0,
+    n_jobs: int | None = -1,
+    verbose: bool | None = None,
+) -> Evaluation:
+    """Score a map from any library, and say what it keeps of the data and what it does not.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or data frame
+        Rows of features, or distances if `metric="precomputed"`.
+    Y : array or data frame
+        The map.
+    labels : one value a row, optional
+        Classes add the label accuracy, and each group's radius and gaps. None, NaN and "" mark
+        rows without a label. A continuous quantity only colours the report.
+    n_neighbors : int or None
+        None gives 15, or as many as a small X allows.
+    metric, metric_params : str or callable, and dict
+        The distance in X, as in `lowdim.neighbor_graph`.
+    sample : "auto", None or int
+        How many rows to score, each against all rows. "auto" takes all up to 5,000, and then
+        fewer, down to 1,000. None takes all.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).random((200, 2))
+    >>> evaluate(X, 5 * X).summary
+    'Trustworthiness 1.000, neighbour recall 1.000. Kept: neighbourhoods, distances.'
+    """
+    with execution_context(n_jobs, verbose):
+        subject = subject_of(
+            Rows.from_data(X, metric, metric_params), X, labels, n_neighbors, n_jobs
+        )
+        maps = [check_map(Y, len(subject.rows))]
+        return evaluate_all(subject, maps, sample, parameters.seed(random_state))[0]
+
+
+def subject_of(rows: Rows, X: Any, labels: Any, n_neighbors: Any, n_jobs: int | None) -> Subject:
+    k = neighbor_count(rows, 15 if n_neighbors is None else n_neighbors, n_neighbors is None)
+    column = None if labels is None else classes_or_values(labels, len(rows), "labels", len(rows))
+    name = getattr(labels, "name", None)
+    return Subject(rows, k, column, str(name or "label"), *own_columns(X, rows), n_jobs)
+
+
+def evaluate_all(subject: Subject, maps: list[Array], sample: Any, seed: int) -> list[Evaluation]:
+    data, k, n = subject.rows, subject.n_neighbors, len(subject.rows)
+    which = draw(sample_size(sample, max(_CELLS // n, _FEWEST_ROWS), n), n, seed)
+    drawn = [Rows.from_data(Y) for Y in maps]
+    classes = subject.labels if isinstance(subject.labels, Classes) else None
+    complete, notes = data.fewest_known == n - 1, []
+    all_scores = _neighborhood_scores(data, drawn, which, k, classes)
+    if subject.labels is not None and classes is None:
+        notes.append("The labels are read as a quantity, not as classes, so they are not scored.")
+    if complete:
+        pairs = distances.PairSample.among(n, _PAIRS, seed)
+        true = pairs.lengths(data)
+        for scores, map_ in zip(all_scores, drawn, strict=True):
+            lengths = pairs.lengths(map_)
+            scores |= {name: pairs.score(f, true, lengths) for name, f in _PAIR_SCORES.items()}
+    else:
+        notes.append("X lacks the distances between far rows, so scores of those are left out.")
+        for scores in all_scores:
+            del scores["trustworthiness"]
+
+    results = []
+    shapes = _shapes(data, drawn, classes if complete else None, seed)
+    for Y, scores, (groups, gaps) in zip(maps, all_scores, shapes, strict=True):
+        ordered = dict(sorted(scores.items(), key=lambda item: item[0].startswith("label")))
+        reading = read(scores, k, groups, gaps)
+        results.append(
+            Evaluation(ordered, reading, groups, gaps, n, len(which), k, notes, Y, subject)
+        )
+    return results
+
+
+def _neighborhood_scores(
+    data: Rows, maps: list[Rows], which: Array, k: int, classes: Classes | None
+) -> list[dict[str, Score]]:
+    nearest = [survey(map_, which, k).nearest for map_ in maps]
+    truth, n, results = survey(data, which, k, np.hstack(nearest)), len(data), []
+    for i, map_ in enumerate(maps):
+        own = slice(i * k, (i + 1) * k)
+        strangers, excess = intrusions(truth.nearer[:, own], truth.tied[:, own])
+        back = survey(map_, which, given=truth.nearest)
+        values = {
+            "trustworthiness": rank_scores(excess, k, n),
+            "continuity": rank_scores(intrusions(back.nearer, back.tied)[1], k, n),
+            "neighbor_recall": 1 - strangers,
+        }
+        if classes is not None and len(classes.names) > 1:
+            votes = {
+                "label_accuracy": votes_won(classes.codes, which, nearest[i]),
+                "label_accuracy_in_data": votes_won(classes.codes, which, truth.nearest),
+            }
+            if not any(np.isnan(won).all() for won in votes.values()):
+                values |= votes
+        results.append({name: mean_of(per_row, n) for name, per_row in values.items()})
+    return results
+
+
+def _shapes(
+    data: Rows, maps: list[Rows], classes: Classes | None, seed: int
+) -> list[tuple[list[Group], list[Gap]]]:
+    if classes is None or classes.sizes.max(initial=0) < 2:
+        return [([], []) for _ in maps]
+    sizes = classes.sizes
+    kept = [code for code in classes.largest(_MOST_GROUPS) if sizes[code] > 1]
+    names, numbers = [classes.names[code] for code in kept], np.full(len(sizes) + 1, -1)
+    numbers[kept] = range(len(kept))
+    true, *drawn = (geometry(rows, numbers[classes.codes], seed) for rows in (data, *maps))
+    shapes = []
+    for radii, gaps in drawn:
+        columns = names, sizes[kept].tolist(), true.radii.tolist(), radii.tolist()
+        between = [
+            Gap(names[i], names[j], float(true.gaps[i, j]), float(gaps[i, j]))
+            for i, j in combinations(range(len(kept)), 2)
+        ]
+        shapes.append(([Group(*values) for values in zip(*columns, strict=True)], between))
+    return shapes

@@ -1,0 +1,126 @@
+"""What the scores mean, in plain words."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from lowdim.core.types import Array
+
+KEPT, PARTLY, LOST = "kept", "partly kept", "not kept"
+# Factors by which a ratio of two sizes or gaps may be off.
+_UNNOTICED, _TOLERATED = 1.3, 2.0
+_SLIGHT = {"gaps": 1.5, "radii": 1.75}  # any projection favours its widest group a little
+_NEGLIGIBLE = 0.02  # lengths below this share of the longest all look alike
+
+
+class Finding(NamedTuple):
+    topic: str
+    verdict: str
+    detail: str
+
+    @property
+    def headline(self) -> str:
+        return f"{self.topic.capitalize()} are {self.verdict}."
+
+    def __str__(self) -> str:
+        return f"{self.headline} {self.detail}"
+
+
+class Group(NamedTuple):
+    """A radius is the root mean square distance from the group's rows to its centre."""
+
+    label: str
+    n_rows: int
+    true_radius: float
+    map_radius: float
+
+
+class Gap(NamedTuple):
+    """The distance between two groups' centres."""
+
+    first: str
+    second: str
+    true_gap: float
+    map_gap: float
+
+
+def read(
+    scores: Mapping[str, float], k: int, groups: list[Group], gaps: list[Gap]
+) -> list[Finding]:
+    findings = [_neighborhoods(scores, k)]
+    if "stress" in scores:
+        findings.append(_distances(scores))
+    if "label_accuracy" in scores:
+        findings.append(_labels(scores))
+    if len(groups) > 1:
+        names = [f"“{group.label}”" for group in groups]
+        lengths = np.array([group[2:] for group in groups])
+        findings.append(_proportions("group sizes", "radii", names, lengths))
+    if len(gaps) > 1:
+        names = [f"the gap from “{gap.first}” to “{gap.second}”" for gap in gaps]
+        lengths = np.array([gap[2:] for gap in gaps])
+        findings.append(_proportions("gaps between groups", "gaps", names, lengths))
+    return findings
+
+
+def _neighborhoods(scores: Mapping[str, float], k: int) -> Finding:
+    recall, whole = scores["neighbor_recall"], scores["continuity"]
+    share = f"Of a row's {k} nearest rows, {recall:.0%} are its nearest in the map."
+    if "trustworthiness" not in scores:
+        return Finding("neighbourhoods", _grade(whole, 0.95, 0.8), share)
+    trust = scores["trustworthiness"]
+    run_parallel = ("are alike", "are not always alike", "are often not alike")
+    apart = ("stay together", "are sometimes torn apart", "are often torn apart")
+    detail = (
+        f"Rows drawn together {run_parallel[(trust < 0.95) + (trust < 0.8)]}, "
+        f"and true neighbours {apart[(whole < 0.95) + (whole < 0.8)]}. {share}"
+    )
+    return Finding("neighbourhoods", _grade(min(trust, whole), 0.95, 0.8), detail)
+
+
+def _distances(scores: Mapping[str, float]) -> Finding:
+    correlation = scores["distance_correlation"]
+    if correlation >= 0.9 and scores["stress"] <= 0.2:
+        return Finding("distances", KEPT, "Rows twice as far apart are drawn about twice as far.")
+    if correlation >= 0.6:
+        detail = "Far rows tend to be drawn farther than near ones, but not in proportion."
+        return Finding("distances", PARTLY, detail)
+    return Finding("distances", LOST, "How far apart two rows are drawn says little about them.")
+
+
+def _labels(scores: Mapping[str, float]) -> Finding:
+    drawn, true = scores["label_accuracy"], scores["label_accuracy_in_data"]
+    detail = f"Neighbours give a row's label {drawn:.0%} of the time, and {true:.0%} in the data."
+    if drawn > true + 0.1:
+        detail += " The map parts the classes more cleanly than the data does."
+        return Finding("classes", LOST, detail)
+    return Finding("classes", _grade(drawn - true, -0.05, -0.2), detail)
+
+
+def _proportions(topic: str, plural: str, names: list[str], lengths: Array) -> Finding:
+    """Judge by the two lengths whose ratio the map changes most."""
+    true, drawn = (lengths / np.maximum(lengths.max(axis=0), 1e-300)).clip(min=_NEGLIGIBLE).T
+    stretch = drawn / true
+    factor = stretch.max() / stretch.min()
+    if factor <= _TOLERATED:
+        bound = np.ceil(10 * factor - 1e-6) / 10
+        detail = f"The ratio of any two {plural} is right to within a factor of {bound:g}."
+        # The error must also be small beside the true differences, or it could invent some.
+        faithful = factor <= np.clip((true.max() / true.min()) ** 0.5, _UNNOTICED, _SLIGHT[plural])
+        return Finding(topic, KEPT if faithful else PARTLY, detail)
+    a, b = sorted((stretch.argmin(), stretch.argmax()), key=lambda i: -true[i])
+    with np.errstate(all="ignore"):
+        ratios = [_times(ratio) for ratio in lengths[a] / lengths[b]]
+    detail = f"{names[a]} is {ratios[0]} as wide as {names[b]} in the data, but {ratios[1]}"
+    return Finding(topic, LOST, f"{detail[0].upper()}{detail[1:]} as wide in the map.")
+
+
+def _times(ratio: float) -> str:
+    if np.isnan(ratio):
+        return "just"
+    return "over 1,000 times" if ratio > 1000 else f"{ratio:.{1 if ratio >= 1 else 2}f} times"
+
+
+def _grade(value: float, good: float, fair: float) -> str:
+    return KEPT if value >= good else PARTLY if value >= fair else LOST

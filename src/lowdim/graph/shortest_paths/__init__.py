@@ -1,0 +1,1 @@
+"""Shortest paths: Dijkstra's algorithm, all pairs, and the geodesics of Isomap."""

@@ -1,0 +1,97 @@
+"""A finished map, read back and matched to the rows of its table."""
+
+from dataclasses import replace
+from itertools import count, takewhile
+from typing import Any
+
+import numpy as np
+
+from lowdim.core.errors import InputError
+from lowdim.core.matrices import float_rows
+from lowdim.core.text import counted, listed
+from lowdim.core.types import Array
+from lowdim.io import columns
+from lowdim.io.dataset import Dataset
+from lowdim.io.options import ColumnSelection, ReadOptions
+from lowdim.io.readers.anndata import AnnDataReader
+from lowdim.io.readers.base import Source, joined
+from lowdim.io.readers.opening import open_source
+from lowdim.io.readers.unpacking import reraise_as_input_error
+from lowdim.preprocessing.block import Block
+
+
+def read_coordinates(path: str, choice: str | None, data: Dataset) -> tuple[list[str], Array]:
+    """The columns' names, and a position for each of the table's rows, or NaN where it has none."""
+    with open_source(path, ReadOptions()) as source, reraise_as_input_error(source.name):
+        names = [] if isinstance(source, AnnDataReader) else _names(source, choice, data)
+        keys = [name for name in data.table.carried if name in source.names and name not in names]
+        block = source.read(names, keys)
+        if isinstance(source, AnnDataReader):
+            names, Y = _entry(source, choice)
+        else:
+            Y = float_rows(block.numbers, slice(None)).astype(np.float64)
+    table = (
+        joined([data.table, data.totals])
+        if data.totals and len(Y) > len(data.table)
+        else data.table
+    )
+    if len(Y) != len(table):
+        raise InputError(
+            f"{source.name} has {counted(len(Y), 'row')}, but {data.name} has {len(data.table):,}."
+        )
+    if np.isinf(Y).any():
+        row = np.isinf(Y).any(axis=1).argmax()
+        raise InputError(f"{source.name} holds infinity in row {row + 1}.")
+    return names, Y[_order(block, replace(data, table=table), source.name)][: len(data.table)]
+
+
+def _names(source: Source, choice: str | None, data: Dataset) -> list[str]:
+    if choice is not None:
+        chosen = columns.select(source, [choice], "--coordinates")
+        return [name for name in source.names if name in chosen]
+    if dims := list(takewhile(source.names.__contains__, (f"dim{j}" for j in count(1)))):
+        return dims
+    others = {*columns.carried_columns(source, ColumnSelection(), source.head())}
+    others |= {*data.table.carried} if source.named else set()
+    names = [name for name in source.names if name not in others]
+    if not names or (source.named and len(names) > 3):
+        raise InputError(
+            f"{source.name} has the columns {listed(source.names)}. "
+            "Name the map's with --coordinates."
+        )
+    return names
+
+
+def _entry(source: AnnDataReader, choice: str | None) -> tuple[list[str], Array]:
+    entries = list(source.anndata.obsm)
+    maps = [name for name in entries if name != "X_pca"] or entries
+    if choice is None and len(maps) == 1:
+        choice = maps[0]
+    if choice is None or choice not in entries:
+        raise InputError(
+            f"The obsm of {source.name} holds {listed(entries) or 'nothing'}. "
+            "Name the map with --coordinates."
+        )
+    return [choice], np.array(source.anndata.obsm[choice], np.float64)
+
+
+def _order(block: Block, data: Dataset, name: str) -> Any:
+    """Both files may carry the same columns. They tell if the map was sorted in the meantime."""
+    moved = None
+    for key, cells in block.carried.items():
+        found, wanted = _texts(cells), _texts(data.table.carried[key])
+        if found != wanted and sorted(found) == sorted(wanted):
+            row_of = {text: row for row, text in enumerate(found)}
+            if len(row_of) == len(found):
+                return [row_of[text] for text in wanted]
+            moved = key
+    if moved is not None:
+        raise InputError(
+            f"Going by column {moved!r}, {name} has its rows in another order than {data.name}."
+        )
+    return slice(None)
+
+
+def _texts(cells: Any) -> list[str]:
+    """Without the mark that keeps a formula from running."""
+    return ["" if cell is None else str(cell).removeprefix("'") for cell in cells.tolist()]

@@ -1,0 +1,162 @@
+"""A whole table, read and divided into features, carried columns and labels."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from lowdim.core.errors import InputError, warn
+from lowdim.core.text import counted, listed, unique
+from lowdim.core.types import Array
+from lowdim.io import columns
+from lowdim.io.labels import label_values, read_labels
+from lowdim.io.options import ColumnSelection, DecimalMark, ReadOptions
+from lowdim.io.readers.base import Source
+from lowdim.io.readers.opening import Content, open_source
+from lowdim.io.readers.sheet import Sheet
+from lowdim.io.readers.unpacking import reraise_as_input_error
+from lowdim.preprocessing.block import Block, first_gap
+
+_NEARLY_A_NUMBER = re.compile(r"[<>~']?\s*[-+−]?\d*[.,]?\d+(\s+[^\d\s]+)?")
+_TOTAL = re.compile(r"((grand|column) )?(totals?|sum|summe|gesamt|mean|average):?", re.I)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    table: Block
+    embedded: tuple[str, ...]
+    named: bool  # False if the names only stand for positions
+    reasons: dict[str, str]  # why each carried column is carried
+    labels: Array | None
+    label_name: str | None
+    decimal: DecimalMark
+    remarks: tuple[str, ...]
+    anndata: Any = None  # what an .h5ad input held, which an .h5ad output keeps
+    totals: Block | None = None  # a last row that is written, but gets no coordinates
+
+    @classmethod
+    def from_source(
+        cls,
+        source: Source,
+        table: Block,
+        reasons: dict[str, str],
+        wanted: ColumnSelection,
+        embedded: list[str],
+    ) -> "Dataset":
+        label = columns.label_column(source, wanted)
+        if wanted.labels is not None:
+            label, cells = read_labels(wanted.labels, wanted.label, table)
+            label = unique([label], taken=reasons)[0]
+            table = replace(table, carried={**table.carried, label: cells})
+            reasons = {**reasons, label: f"from {wanted.labels}"}
+        return cls(
+            source.name,
+            table,
+            tuple(embedded),
+            source.named,
+            reasons,
+            None if label is None else label_values(table.carried[label], source.decimal),
+            label,
+            source.decimal,
+            tuple(source.remarks),
+            source.anndata,
+        )
+
+
+def read_dataset(path: str, read_options: ReadOptions, wanted: ColumnSelection) -> Dataset:
+    holding: Content = "distances" if wanted.distances else "features"
+    with open_source(path, read_options, holding) as source, reraise_as_input_error(source.name):
+        head = source.head()
+        reasons = columns.carried_columns(source, wanted, head)
+        embedded, table = _read(source, reasons)
+        # The first rows can mislead: a column may be empty there, and hold numbers further down.
+        if any(len(table) > len(head[name]) for name in reasons if name in head):
+            judged = columns.carried_columns(source, wanted, table.carried)
+            if list(judged) != list(reasons):
+                embedded, table = _read(source, judged)
+            reasons = judged
+        totals = None
+        if isinstance(source, Sheet) and _ends_in_totals(table):
+            warn(f"The last row of {source.name} sums up the others, and gets no coordinates.")
+            table, totals = _part(table, slice(-1)), _part(table, slice(-1, None))
+        if wanted.distances:
+            reasons, embedded, table = _square(source, reasons, embedded, table)
+        elif not wanted.columns:
+            warn_of_doubts(embedded, reasons, table)
+    data = Dataset.from_source(source, table, reasons, wanted, embedded)
+    if totals is not None:
+        cells = {name: totals.carried.get(name, np.array([None])) for name in data.table.carried}
+        data = replace(data, totals=Block(totals.numbers, cells))
+    return data
+
+
+def _read(source: Source, reasons: dict[str, str]) -> tuple[list[str], Block]:
+    embedded = [name for name in source.names if name not in reasons]
+    return embedded, source.read(embedded, list(reasons))
+
+
+def _ends_in_totals(table: Block) -> bool:
+    """A last row that adds up the others, or that says so and does in some column."""
+    last, others = table.numbers[-1], table.numbers[:-1]
+    if len(others) < 3:
+        return False
+    with np.errstate(over="ignore", invalid="ignore"):
+        for cells in table.carried.values():
+            if _TOTAL.fullmatch(str(cells[-1]).strip()):
+                sums = np.nansum(others, axis=0)
+                means = sums / np.isfinite(others).sum(axis=0)
+                agrees = bool(np.isclose(last, [sums, means], 0.02, 0)[:, last != 0].any())
+                return agrees and not any(_TOTAL.fullmatch(str(c).strip()) for c in cells[:-1])
+        if len(table) < 10 or np.count_nonzero(last) < 2 or not np.isfinite(last).all():
+            return False
+        return bool(np.allclose(others.sum(axis=0), last, rtol=1e-6, atol=0))
+
+
+def _part(table: Block, rows: slice) -> Block:
+    numbers, carried = table.numbers[rows], {name: c[rows] for name, c in table.carried.items()}
+    return Block(numbers, carried, table.gap if first_gap(numbers) else None)
+
+
+def _square(
+    source: Source, reasons: dict[str, str], embedded: list[str], table: Block
+) -> tuple[dict[str, str], list[str], Block]:
+    """Distances, whose rows may be named by numbers, or in another order than their columns."""
+    if len(embedded) == len(table) + 1 and embedded[0] == source.names[0] in source.head():
+        reasons = {embedded[0]: "row names", **reasons}
+        embedded, table = _read(source, reasons)
+    if len(embedded) != len(table):
+        raise InputError(
+            f"{source.name} has {counted(len(table), 'row')} and {len(embedded):,} columns of "
+            "numbers, but --metric precomputed needs a square matrix of distances."
+        )
+    for cells in table.carried.values():
+        names = [str(cell).strip() for cell in cells.tolist()]
+        if names != embedded and sorted(names) == sorted(embedded):
+            return reasons, names, source.read(names, list(reasons))
+    if not table.carried and source.named:
+        names = unique(["name"], taken=embedded)
+        reasons = {names[0]: "from the header"}
+        table = replace(table, carried={names[0]: np.array(embedded, object)})
+    return reasons, embedded, table
+
+
+def warn_of_doubts(embedded: list[str], reasons: dict[str, str], table: Block) -> None:
+    if not sp.issparse(table.numbers):
+        start = table.numbers[:10]
+        suspects = [0, *np.flatnonzero((start[1:] > start[:-1]).all(axis=0))]
+        found = next((j for j in suspects if columns.may_number_rows(table.numbers[:, j])), None)
+        if found is not None:
+            warn(
+                f"Column {embedded[found]!r} looks like row numbers, and is embedded. "
+                "If it is no feature, carry it with --exclude."
+            )
+    nearly = []
+    for name in [name for name, reason in reasons.items() if reason == columns.TEXT]:
+        cells = [str(cell).strip() for cell in table.carried[name][:100].tolist()]
+        if 2 * sum(bool(_NEARLY_A_NUMBER.fullmatch(cell)) for cell in cells) > len(cells):
+            nearly.append(f"{name} ({cells[0]!r})")
+    if nearly:
+        warn(f"Not embedded, since their cells are not plain numbers: {listed(nearly)}.")

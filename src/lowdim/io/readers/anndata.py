@@ -1,0 +1,45 @@
+"""The reader of AnnData's .h5ad files."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lowdim.core.errors import InputError
+from lowdim.core.extras import optional
+from lowdim.core.text import listed, unique
+from lowdim.io.readers.arrays import MatrixReader
+from lowdim.io.readers.base import ROW_NAMES
+
+
+class AnnDataReader(MatrixReader):
+    """AnnData's X, a layer or an entry of obsm, with obs to describe the rows."""
+
+    def __init__(self, file: Path, name: str, part: str | None) -> None:
+        with using_anndata() as anndata:
+            self.anndata = data = anndata.read_h5ad(file)
+        parts = {**data.obsm, **data.layers, **({} if data.X is None else {"X": data.X})}
+        if (part := part or "X") not in parts:
+            offered = listed([key for key in parts if key])
+            raise InputError(f"{name} has no {part!r}. Choose from {offered} with --layer.")
+        columns = [data.obs_names, *(data.obs[key] for key in data.obs)]
+        cells = [np.where(column.isna(), None, column.to_numpy(object)) for column in columns]
+        sides = unique([data.obs_names.name or ROW_NAMES, *map(str, data.obs)])
+        features = None if part in data.obsm else list(data.var_names)
+        super().__init__(name, parts[part], features, dict(zip(sides, cells, strict=True)))
+        self.remarks = [part]
+
+
+@contextmanager
+def using_anndata() -> Iterator[Any]:
+    """The library, with text as plain objects, which every version of it can write and read."""
+    anndata, pandas = optional("anndata", "anndata"), optional("pandas", "anndata")
+    with (
+        warnings.catch_warnings(action="ignore"),
+        pandas.option_context("future.infer_string", False),
+        anndata.settings.override(allow_write_nullable_strings=True),
+    ):
+        yield anndata

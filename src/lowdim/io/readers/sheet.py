@@ -1,0 +1,122 @@
+"""A table whose columns have no declared types: delimited text, or a workbook's sheet."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+
+from lowdim.core.errors import InputError
+from lowdim.core.text import counted
+from lowdim.io.numbers import decimal_mark, misspelled, numbers
+from lowdim.io.options import ReadOptions
+from lowdim.io.readers.base import BLOCK_CELLS, Source
+from lowdim.io.readers.grid import Frame, Row, find_frame, is_blank
+from lowdim.preprocessing.block import Block, Column, first_gap
+
+_HEAD_CELLS = 50_000
+_HEAD_ROWS = 30
+
+
+class Sheet(Source):
+    read_options: ReadOptions
+    frame: Frame
+    point_is_usual = True  # so 1.234 needs no other number to show what its point means
+
+    @abstractmethod
+    def rows(self) -> Iterator[Row]:
+        """Every row that is not empty, titles and header included."""
+
+    def lay_out(self, distances: bool) -> None:
+        """Find the table in the first rows, and so set the names."""
+        rows = self._first_rows
+        if not rows:
+            raise InputError(f"{self.name} holds no table.")
+        self.decimal = self.read_options.decimal or decimal_mark(
+            [row.cells for row in rows], self.name, self.point_is_usual
+        )
+        self.frame = find_frame(rows, self.decimal, self.read_options.header, self.name, distances)
+        self.names, self.named = self.frame.names, self.frame.named
+        self.remarks = [
+            *self.remarks,
+            *["decimal commas"] * (self.decimal == ","),
+            *[f"{counted(self.frame.titles, 'title line')} passed over"] * bool(self.frame.titles),
+            *["no header"] * (not self.named),
+        ]
+
+    def head(self) -> dict[str, Column]:
+        rows = [row for row in self._first_rows if row.line >= self.frame.first_line]
+        return dict(zip(self.names, self._grid(rows).T, strict=True))
+
+    def blocks(self, embedded: Sequence[str], carried: Sequence[str]) -> Iterator[Block]:
+        return self.blocks_from(self.frame.first_line, 0, embedded, carried)
+
+    def read(self, embedded: Sequence[str], carried: Sequence[str]) -> Block:
+        values, count, sides, gap = np.empty((0, len(embedded))), 0, [], None
+        for block in self.blocks(embedded, carried):
+            # Growing in place holds the numbers once, where joining the blocks would twice.
+            values.resize((count + len(block), len(embedded)), refcheck=False)
+            values[count:], count, gap = block.numbers, len(values), gap or block.gap
+            sides.append(block.carried)
+        return Block(values, {n: np.concatenate([side[n] for side in sides]) for n in carried}, gap)
+
+    def blocks_from(
+        self, line: int, count: int, embedded: Sequence[str], carried: Sequence[str]
+    ) -> Iterator[Block]:
+        """The rows from a line on, above which there are `count`."""
+        rows = (row for row in self.rows() if row.line >= line)
+        while some := list(islice(rows, max(BLOCK_CELLS // len(self.names), 16))):
+            yield self.block(some, count, embedded, carried)
+            count += len(some)
+
+    @cached_property
+    def _first_rows(self) -> list[Row]:
+        rows, cells = [], 0
+        for row in self.rows():
+            rows.append(row)
+            cells += len(row.cells)
+            if cells > _HEAD_CELLS and len(rows) > _HEAD_ROWS:
+                break
+        return rows
+
+    def block(
+        self, rows: list[Row], count: int, embedded: Sequence[str], carried: Sequence[str]
+    ) -> Block:
+        """Some rows, above which there are `count`."""
+        grid = self._grid(rows)
+        cells = grid[:, self.positions(embedded)]
+        values = np.empty(cells.shape)
+
+        def describe(i: int, j: int) -> str:
+            held = "is empty" if is_blank(cells[i, j]) else f"holds {str(cells[i, j])[:60]!r}"
+            return f"row {count + i + 1} (line {rows[i].line}), column {embedded[j]!r} {held}"
+
+        for i, row in enumerate(cells.tolist() if embedded else ()):
+            values[i] = numbers(row, self.decimal)
+        for i in np.flatnonzero(np.isnan(values).any(axis=1)).tolist():
+            if (j := misspelled(cells[i].tolist(), values[i])) is not None:
+                raise InputError(
+                    f"{self.name}: {describe(i, j)}, which is not a number with the decimal "
+                    f"mark {self.decimal!r}. Mend it, or carry the column with --exclude."
+                )
+        gap = first_gap(values)
+        kept = zip(carried, grid[:, self.positions(carried)].T, strict=True)
+        return Block(values, dict(kept), describe(*gap) if gap else None)
+
+    def _grid(self, rows: list[Row]) -> Column:
+        """The named cells. A row with more or fewer would shift values into other columns."""
+        positions = self.frame.positions
+        width = positions[-1] + 1
+        margins = sorted(set(range(width)) - set(positions))
+        grid = np.empty((len(rows), width), object)
+        for i, (line, cells) in enumerate(rows):
+            if len(cells) < width or not all(map(is_blank, cells[width:])):
+                raise InputError(
+                    f"{self.name}: line {line} has {counted(len(cells), 'cell')}, but the table "
+                    f"has {width}. It starts {str(cells[0])[:40]!r}. Mend or remove the line."
+                )
+            if not all(is_blank(cells[j]) for j in margins):
+                raise InputError(f"{self.name}: line {line} has a cell in a column with no name.")
+            grid[i] = cells[:width]
+        return grid[:, positions] if margins else grid

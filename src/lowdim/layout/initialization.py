@@ -1,0 +1,137 @@
+"""Where the points of a layout start. Each start has a spread of about 1."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lowdim.core.errors import InputError, ParameterError
+from lowdim.core.maps import check_map
+from lowdim.core.parameters import choice
+from lowdim.core.sampling import evenly
+from lowdim.core.types import Array, Sparse
+from lowdim.data.duplicates import UniqueRows
+from lowdim.data.points import NARROW_EDGES, Points
+from lowdim.data.spaces.base import FARTHEST
+from lowdim.graph.components import component_means, members_of, pushed_apart, subgraph
+from lowdim.graph.traversal import smoothed
+from lowdim.layout.unfold import could_be_flat, unfold
+from lowdim.spectral.laplacian import laplacian_eigenpairs
+from lowdim.spectral.principal import principal_coordinates
+
+NAMES = ("auto", "pca", "spectral", "random")
+_MOST_SHAPED = 50  # parts that get a start of their own; smaller ones keep their projection
+_FLAT = 0.05  # geodesics that fit the map with less residual variance belong to a curve or sheet
+
+
+class Initialization(NamedTuple):
+    coordinates: Array
+    edge_length: float | None  # set if the data are curves or sheets, which the start lays flat
+    is_random: bool = False
+
+
+def check_init(init: Any, n_components: int, names: tuple[str, ...] = NAMES) -> str | Array:
+    if isinstance(init, str) or init is None:
+        return choice("init", init, names, "an array")
+    try:
+        start = check_map(init, name="init")
+    except InputError as error:
+        raise ParameterError(str(error)) from None
+    if start.shape[1] != n_components:
+        raise ParameterError(f"init has {start.shape[1]} columns, but {n_components=}.")
+    return start
+
+
+def given_init(init: Array, unique: UniqueRows, unit: float = 1.0) -> Array:
+    """The points' rows of `init`, in units of which the map is a few wide."""
+    if len(init) != len(unique.inverse):
+        raise ParameterError(f"init has {len(init)} rows, but X has {len(unique.inverse)}.")
+    if (largest := float(np.abs(init).max())) > FARTHEST * unit:
+        raise ParameterError(f"init reaches {largest:.2g}, and the map needs about {unit:.2g}.")
+    return init[unique.index] / unit
+
+
+def initialize(
+    name: str, points: Points, graph: Sparse, labels: Array, n_components: int, seed: int
+) -> Initialization:
+    """`graph` holds symmetric affinities, and `labels` its connected parts."""
+    rng, unfolded = np.random.default_rng(seed), 0
+    if name == "random":
+        return Initialization(
+            rng.standard_normal((len(points), n_components)), None, is_random=True
+        )
+    if points.is_fully_measurable:
+        Y = principal_coordinates(points, n_components, rng)
+    else:
+        Y = rng.standard_normal((labels.max() + 1, n_components))[labels]
+        Y += 0.1 * rng.standard_normal(Y.shape)
+    if name != "pca" or not points.is_fully_measurable:
+        centres = component_means(Y, labels)
+        local = _smoothed(Y - centres[labels], graph)
+        for members in members_of(labels)[:_MOST_SHAPED]:
+            if len(members) > n_components + 2:
+                shape, is_flat = _shape(name, points, graph, members, n_components, rng)
+                local[members] = local[members] if shape is None else _turned(shape, local[members])
+                unfolded += len(members) * is_flat
+        Y = _side_by_side(local, centres / _spread(Y), labels, rng)
+    # The noise lets points leave a line, a plane or each other.
+    Y = Y / _spread(Y) + 1e-4 * rng.standard_normal(Y.shape)
+    return Initialization(Y, _edge_length(Y, graph) if unfolded > len(Y) / 2 else None)
+
+
+def _edge_length(Y: Array, graph: Sparse) -> float:
+    sample = evenly(1024, len(Y))
+    edges = graph[sample].tocoo()
+    return float(np.linalg.norm(Y[sample[edges.row]] - Y[edges.col], axis=1).mean())
+
+
+def _shape(
+    name: str,
+    points: Points,
+    whole: Sparse,
+    part: Array,
+    n_components: int,
+    rng: np.random.Generator,
+) -> tuple[Array | None, bool]:
+    """A part's own start, if it needs one, and whether that is a curve or sheet laid flat."""
+    may_project = name != "spectral" and points.is_fully_measurable
+    if whole.nnz >= 2 * NARROW_EDGES or (
+        may_project and not could_be_flat(whole, part, n_components)
+    ):
+        return None, False
+    graph = subgraph(whole, part)
+    if name == "spectral":
+        return laplacian_eigenpairs(graph, n_components)[1], False
+    coarse, misfit = unfold(graph, n_components, rng)
+    # A projection would fold a curve or a sheet onto itself, and no layout undoes that.
+    if misfit < _FLAT or not points.is_fully_measurable:
+        return _smoothed(coarse, graph), misfit < _FLAT
+    return None, False
+
+
+def _smoothed(Y: Array, graph: Sparse) -> Array:
+    """Average each point with its neighbours a few times, which gathers what belongs together."""
+    return smoothed(Y / _spread(Y), graph, min(20, len(Y) // 50))
+
+
+def _turned(shape: Array, like: Array) -> Array:
+    """The shape, centred, and facing as the part's projection does."""
+    shape = shape - shape.mean(axis=0)
+    left, _, right = np.linalg.svd(shape.T @ like)
+    return shape @ (left @ right)
+
+
+def _side_by_side(local: Array, centres: Array, labels: Array, rng: np.random.Generator) -> Array:
+    """Give each part room in proportion to its points, in the direction in which it lies."""
+    local = local - component_means(local, labels)[labels]
+    if len(centres) == 1:
+        return local
+    sizes = np.bincount(labels)
+    wanted = (sizes / len(labels)) ** (1 / min(local.shape[1], 2))
+    actual = np.sqrt(component_means(local**2, labels).mean(axis=1))
+    local *= (wanted / np.maximum(actual, 1e-100))[labels, None]
+    centres = centres / np.maximum(np.linalg.norm(centres, axis=1, keepdims=True) / 3, 1)
+    return local + pushed_apart(centres, 2.2 * wanted, rng)[labels]
+
+
+def _spread(Y: Array) -> float:
+    return float(np.sqrt(Y.var(axis=0)[:2].mean())) or 1.0

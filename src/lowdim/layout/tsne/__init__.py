@@ -1,0 +1,1 @@
+"""t-SNE's forces, schedule and optimiser, with Barnes–Hut and FFT repulsion."""

@@ -1,0 +1,196 @@
+"""t-SNE's repulsion in any dimension, from a tree of balls (Barnes and Hut).
+
+The tree is complete: node i has children 2i and 2i + 1, and a leaf is one block of sixteen
+points. A leaf walks the tree once for all its lanes.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lowdim.core.types import Array
+from lowdim.layout.sell import add_scaled, axes_of, spans
+from lowdim.layout.tsne.student import similarity, widening
+from lowdim.runtime.jit import inlined, jit
+from lowdim.runtime.simd.vector import (
+    WIDTH,
+    load,
+    lowest_bit,
+    scratch,
+    splat,
+    splat_from,
+    store,
+    total,
+)
+
+
+class BarnesHutTree(NamedTuple):
+    order: Array  # the points, leaf by leaf
+    points: Array  # their rows in that order, each followed by a mass of 1
+    nodes: Array  # each ball's centre of mass and its mass
+    radii: Array
+
+    @classmethod
+    def build(cls, table: Array) -> "BarnesHutTree":
+        size, width = table.shape
+        leaves = 1 << (-(-size // WIDTH) - 1).bit_length()
+        tree = cls(
+            np.arange(size),
+            np.ones((size, width + 1), np.float32),
+            np.zeros((2 * leaves, width + 1), np.float32),
+            np.zeros(2 * leaves, np.float32),
+        )
+        tree.split(table)
+        tree.refit(table)
+        return tree
+
+    def split(self, table: Array) -> None:
+        """Regroup the points. An old grouping is still correct, but its balls grow loose."""
+        _split(table, self.order, len(self.radii) // 2)
+
+    def refit(self, table: Array) -> None:
+        _refit(table, self)
+
+    def tasks(self, angle: float, push: Array, sums: Array) -> list[Callable[[], None]]:
+        """Work that writes each point's Σ w q (y − x) into `push`, and each leaf's Σ w into `sums`.
+
+        A point's own w of 1 is counted. An angle of 0 is exact.
+        """
+        size, width = push.shape
+        met = size if angle == 0 or width > 3 else min(size, 100 * width**2)
+        work = partial(_repel, axes_of(width), self, np.float32(angle**2), push, sums)
+        return [partial(work, *span) for span in spans(len(sums), len(sums) * met / 3)]
+
+
+@jit
+def _split(table: Array, order: Array, leaves: int) -> None:
+    """Halve each node across its widest axis, by quickselect."""
+    keys = np.empty(len(order), np.float32)
+    width = leaves * WIDTH
+    while width > WIDTH:
+        for start in range(0, len(order) - width // 2, width):
+            low, high, middle = start, min(start + width, len(order)) - 1, start + width // 2
+            widest, extent = 0, np.float32(-1)
+            for axis in range(table.shape[1]):
+                least = most = table[order[low], axis]
+                for at in range(low, high + 1, (high - low) // 32 + 1):
+                    least = min(least, table[order[at], axis])
+                    most = max(most, table[order[at], axis])
+                if most - least > extent:
+                    widest, extent = axis, most - least
+            for at in range(low, high + 1):
+                keys[at] = table[order[at], widest]
+            while low < high:
+                pivot, i, j = keys[middle], low, high
+                while i <= j:
+                    while keys[i] < pivot:
+                        i += 1
+                    while keys[j] > pivot:
+                        j -= 1
+                    if i <= j:
+                        keys[i], keys[j], order[i], order[j] = keys[j], keys[i], order[j], order[i]
+                        i, j = i + 1, j - 1
+                low, high = (i if j < middle else low), (j if middle < i else high)
+        width //= 2
+
+
+@jit
+def _refit(table: Array, tree: BarnesHutTree) -> None:
+    order, points, nodes, radii = tree
+    width, leaves = table.shape[1], len(radii) // 2
+    for at in range(len(order)):
+        for axis in range(width):
+            points[at, axis] = table[np.uint64(order[at]), axis]
+    for node in range(2 * leaves - 1, 0, -1):
+        first = (node - leaves) * WIDTH if node >= leaves else 2 * node
+        last = min(first + WIDTH, len(order)) if node >= leaves else first + 2
+        parts = points if node >= leaves else nodes
+        mass = moment = np.float32(0)
+        for part in range(first, last):
+            mass += parts[part, width]
+            moment += radii[part] ** 2 * parts[part, width] if node < leaves else np.float32(0)
+        for axis in range(width):
+            centre = np.float32(0)
+            for part in range(first, last):
+                centre += parts[part, axis] * parts[part, width]
+            nodes[node, axis] = centre = centre / max(mass, np.float32(1))
+            for part in range(first, last):
+                moment += (parts[part, axis] - centre) ** 2 * parts[part, width]
+        nodes[node, width], radii[node] = mass, np.sqrt(moment / max(mass, np.float32(1)))
+
+
+@inlined
+def interaction_list(
+    axes: Any, tree: BarnesHutTree, centre: Array, reach: Any, angle2: Any, sources: Array
+) -> int:
+    """List the masses that stand for all points as seen from a ball, and return their number.
+
+    A node stands for its points if its root-mean-square radius is small against its distance.
+    The kernel is flat within a distance of 1, so a tiny map needs only the root.
+    """
+    _, points, nodes, radii = tree
+    leaves, node, count = len(radii) // 2, 1, 0
+    while node:
+        at, squared = np.uint64(node), np.float32(0)
+        for axis in range(len(axes)):
+            squared += (nodes[at, axis] - centre[axis]) ** 2
+        gap = max(np.sqrt(squared) - reach, np.float32(0))
+        if radii[at] ** 2 <= angle2 * (gap * gap + np.float32(0.1)):
+            for axis in range(len(axes) + 1):
+                sources[np.uint64(count), axis] = nodes[at, axis]
+            count += 1
+        elif node < leaves:
+            node *= 2
+            continue
+        else:
+            first = (node - leaves) * WIDTH
+            for point in range(first, min(first + WIDTH, len(points))):
+                for axis in range(len(axes) + 1):
+                    sources[np.uint64(count), axis] = points[np.uint64(point), axis]
+                count += 1
+        node += 1  # on to the next sibling, of this node or of an ancestor
+        node >>= lowest_bit(node)
+        node = 0 if node == 1 else node
+    return count
+
+
+@jit
+def _repel(
+    axes: Any, tree: BarnesHutTree, angle2: Any, push: Array, sums: Array, start: int, stop: int
+) -> None:
+    order, points, nodes, radii = tree
+    width = len(axes)
+    sources = np.empty((len(order) + 64, width + 1), np.float32)
+    here, offsets, force = np.empty((width, WIDTH), np.float32), scratch(axes), scratch(axes)
+    present = np.empty(WIDTH, np.float32)
+    for leaf in range(start, stop):
+        node, first = len(radii) // 2 + leaf, leaf * WIDTH
+        count, reach = min(WIDTH, len(order) - first), np.float32(0)
+        for lane in range(WIDTH):
+            present[lane], squared = lane < count, np.float32(0)
+            for axis in range(width):
+                here[axis, lane] = points[first + min(lane, count - 1), axis]
+                squared += (here[axis, lane] - nodes[node, axis]) ** 2
+            reach = max(reach, squared)
+        weights = splat(0)
+        for axis in range(width):
+            store(force, axis * WIDTH, weights)
+        for source in range(
+            interaction_list(axes, tree, nodes[node], np.sqrt(reach), angle2, sources)
+        ):
+            squared = splat(0)
+            for axis in range(width):
+                offset = load(here, axis * WIDTH) - splat_from(sources, source * (width + 1) + axis)
+                store(offsets, axis * WIDTH, offset)
+                squared += offset * offset
+            q = 1 / widening(axes, squared)
+            heavy = similarity(axes, q) * splat_from(sources, source * (width + 1) + width)
+            weights += heavy
+            add_scaled(axes, force, offsets, heavy * q)
+        sums[leaf] = total(weights * load(present, 0))
+        for axis in range(width):
+            store(here, axis * WIDTH, load(force, axis * WIDTH))
+            for lane in range(count):
+                push[order[first + lane], axis] = here[axis, lane]

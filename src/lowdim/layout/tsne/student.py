@@ -1,0 +1,30 @@
+"""t-SNE's similarity in the map: w = q^((ν + 1) / 2), where q = 1 / (1 + r² / ν).
+
+As in scikit-learn, the degrees of freedom ν are one less than the map's dimension, and at least 1.
+A larger space needs less of a heavy tail to make room.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from lowdim.runtime.jit import inlined
+from lowdim.runtime.simd.vector import Vector, sqrt
+
+
+def freedom_of(n_components: int) -> int:
+    return max(n_components - 1, 1)
+
+
+@inlined
+def widening(axes: Any, squared: Vector) -> Vector:
+    """1 / q."""
+    return 1 + squared * np.float32(1 / max(len(axes) - 1, 1))
+
+
+@inlined
+def similarity(axes: Any, q: Vector) -> Vector:
+    w = q * sqrt(q) if len(axes) > 2 and len(axes) % 2 else q
+    for _ in range(len(axes) // 2 - 1):
+        w *= q
+    return w

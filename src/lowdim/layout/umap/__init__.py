@@ -1,0 +1,1 @@
+"""UMAP's forces, schedule and optimiser."""

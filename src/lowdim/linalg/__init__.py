@@ -1,0 +1,1 @@
+"""Dense linear algebra: eigenpairs, PCA, and products whose bits ignore the batch."""

@@ -1,0 +1,56 @@
+"""Exact PCA of Euclidean points, which is their classical scaling without an n × n matrix."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from lowdim.core.types import Array, Matrix
+from lowdim.linalg.eigen import top_eigenpairs, with_columns, with_fixed_signs
+from lowdim.linalg.products import rowwise_product
+from lowdim.runtime.parallel import parallel_for
+
+
+@dataclass(frozen=True)
+class WeightedPCA:
+    eigenvalues: Array  # sums of squares along the axes; 0 where only round-off
+    total: float  # the same along all axes
+    mean: Array
+    axes: Array
+
+    @classmethod
+    def fit(cls, rows: Matrix, n_components: int, weights: Array) -> "WeightedPCA":
+        size, width = rows.shape
+        step = max(size // 32, 1024)  # few blocks, as each holds a sum as large as the result
+
+        def summed(term: Callable[[Matrix, Array], Any]) -> Array:
+            def work(start: int, stop: int) -> Any:
+                spans = ((at, min(at + 4096, stop)) for at in range(start, stop, 4096))
+                return sum(term(rows[a:b].astype(np.float64), weights[a:b]) for a, b in spans)
+
+            return np.sum(parallel_for(work, size, step), axis=0)
+
+        mean = summed(lambda block, w: w @ block) / weights.sum()
+        total = (
+            summed(lambda block, w: w @ (block * block).sum(axis=1)) - weights.sum() * mean @ mean
+        )
+
+        def multiply(vectors: Array) -> Array:
+            shift = mean @ vectors
+            return summed(lambda block, w: block.T @ (w[:, None] * (block @ vectors - shift)))
+
+        start = np.random.default_rng(0).standard_normal((width, n_components + 6))
+        values, axes = top_eigenpairs(multiply, start, n_components, 1e-10)
+        values = with_columns(np.where(values > 1e-12 * values[0], values, 0), n_components)
+        projection = cls(
+            values, float(total), mean, with_columns(axes, n_components) * (values > 0)
+        )
+        placed = projection.place(rows)
+        signs = np.where((with_fixed_signs(placed) == placed).all(axis=0), 1, -1)
+        return cls(values, float(total), mean, projection.axes * signs)
+
+    def place(self, rows: Matrix) -> Array:
+        product = rows @ self.axes if sp.issparse(rows) else rowwise_product(rows, self.axes)
+        return product - self.mean @ self.axes

@@ -1,0 +1,63 @@
+"""Matrix products that sum in one order, so that a row's bits do not depend on its batch."""
+
+import numpy as np
+
+from lowdim.core.types import Array
+from lowdim.runtime.jit import inlined, jit
+from lowdim.runtime.parallel import parallel_for
+from lowdim.runtime.simd.intrinsics import WIDTH
+from lowdim.runtime.simd.vector import load, splat, splat_from, store
+
+TILE = 6  # 6 × 16 sums, one panel line and one factor fill the sixteen registers of AVX2
+
+
+def rowwise_product(rows: Array, matrix: Array) -> Array:
+    """rows @ matrix. Unlike with BLAS, a row's bits do not depend on the other rows."""
+    out, columns = np.empty((len(rows), matrix.shape[1])), np.array(matrix.T, np.float64, order="C")
+
+    def work(start: int, stop: int) -> None:
+        _multiply(np.array(rows[start:stop], np.float64, order="C"), columns, out[start:stop])
+
+    parallel_for(work, len(rows), (1 << 17) // rows.shape[1])
+    return out
+
+
+def weighted_mean(table: Array, indices: Array, weights: Array) -> Array:
+    """Each line's mean of some rows of a table. Sums run in order, so padding changes no bit."""
+    weights = np.where(indices < 0, 0.0, weights)
+    sums, totals = np.zeros((len(indices), table.shape[1])), np.zeros((len(indices), 1))
+    for line, weight in zip(indices.T, weights.T[:, :, None], strict=True):
+        sums += weight * table[line]
+        totals += weight
+    return sums / totals
+
+
+@jit
+def _multiply(rows: Array, columns: Array, out: Array) -> None:
+    for i in range(len(rows)):
+        for j in range(len(columns)):
+            total = 0.0
+            for k in range(rows.shape[1]):
+                total += rows[i, k] * columns[j, k]
+            out[i, j] = total
+
+
+@inlined
+def multiply_tile(tile: Array, offsets: Array, panel: int, out: Array) -> None:
+    """Write the products of six rows with one panel."""
+    width = tile.shape[1]
+    a = b = c = d = e = f = splat(0)
+    for column in range(width):
+        line = load(offsets, (panel * width + column) * WIDTH)
+        a += splat_from(tile, column) * line
+        b += splat_from(tile, column + width) * line
+        c += splat_from(tile, column + 2 * width) * line
+        d += splat_from(tile, column + 3 * width) * line
+        e += splat_from(tile, column + 4 * width) * line
+        f += splat_from(tile, column + 5 * width) * line
+    store(out, 0, a)
+    store(out, WIDTH, b)
+    store(out, 2 * WIDTH, c)
+    store(out, 3 * WIDTH, d)
+    store(out, 4 * WIDTH, e)
+    store(out, 5 * WIDTH, f)

@@ -1,0 +1,1 @@
+"""The indexes of approximate nearest-neighbour (ANN) search, which propose candidates."""

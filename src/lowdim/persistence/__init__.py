@@ -1,0 +1,1 @@
+"""Saved models: the archive, the schema and the migration of earlier formats."""

@@ -1,0 +1,49 @@
+"""A block of a table's rows, as the readers hand it on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+
+from lowdim.core.types import Matrix
+
+Column: TypeAlias = Any  # a NumPy or Arrow array of cells, as the file holds them
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive rows of a table."""
+
+    numbers: Matrix  # the embedded columns, with NaN for a missing cell
+    carried: dict[str, Column]
+    gap: str | None = None  # where the first missing or infinite cell is, and what it holds
+
+    def __len__(self) -> int:
+        return int(self.numbers.shape[0])
+
+
+def first_gap(numbers: Matrix) -> tuple[int, int] | None:
+    """The row and column of the first cell that is not finite."""
+    finite = np.isfinite(numbers.data if sp.issparse(numbers) else numbers)
+    if finite.all():
+        return None
+    at = int(finite.argmin())
+    if sp.issparse(numbers):
+        return int(np.searchsorted(numbers.indptr, at, "right")) - 1, int(numbers.indices[at])
+    return divmod(at, numbers.shape[1])
+
+
+def typed_block(
+    numbers: Matrix, embedded: Sequence[str], carried: dict[str, Column], start: int
+) -> Block:
+    """A block from a format that has no lines, and so names a cell by its row alone."""
+    if (cell := first_gap(numbers)) is None:
+        return Block(numbers, carried)
+    place = f"row {start + cell[0] + 1}, column {embedded[cell[1]]!r}"
+    return Block(numbers, carried, f"{place} holds {numbers[cell]}")
+
+
+def numbered(count: int) -> list[str]:
+    return [f"column{j + 1}" for j in range(count)]

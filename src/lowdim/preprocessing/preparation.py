@@ -1,0 +1,210 @@
+"""What is done to a table's numbers before a fit, kept so that new rows can get the same."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from lowdim.core.errors import InputError, ParameterError, warn
+from lowdim.core.matrices import as_dense, rows_per_block
+from lowdim.core.types import Array, Matrix
+from lowdim.preprocessing.block import Block
+from lowdim.preprocessing.options import Missing, Scale
+from lowdim.runtime.memmap import map_rows
+from lowdim.runtime.parallel import parallel_for
+
+_SWAMPING_SHARE = 0.9
+_REMEDY = "Go on with --missing drop or --missing median, or carry the column with --exclude."
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """Only arrays and JSON's types. Each row's result depends on that row alone, to the bit.
+
+    For a new table, pass each of `source.blocks(preparation.columns, carried)` to `apply`.
+    """
+
+    columns: tuple[str, ...]
+    named: bool  # False if the names only stand for positions
+    missing: Missing = "error"
+    medians: Array | None = None
+    centres: Array | None = None
+    spreads: Array | None = None
+    axes: Array | None = None  # one principal direction a row
+    origin: Array | None = None  # the mean, along the axes
+
+    @classmethod
+    def fit(
+        cls,
+        table: Block,
+        columns: tuple[str, ...],
+        named: bool,
+        name: str,
+        missing: Missing = "error",
+        scale: Scale = "none",
+        pca: int | None = None,
+        seed: int = 0,
+    ) -> "Preparation":
+        medians = _medians(table, columns, name) if missing == "median" else None
+        steps = cls(columns, named, missing, medians)
+        if scale == "none" and pca is None:
+            return steps
+        X = steps.apply(table, name)[0]
+        if not X.shape[0]:
+            return steps
+        if scale != "none":
+            centres, spreads = _scales(X, scale)
+            steps = replace(steps, centres=centres, spreads=spreads)
+        if pca is None:
+            return steps
+        mean, axes = _principal_axes(map_rows(lambda X: _floats(steps._scaled(X)), X), pca, seed)
+        return replace(steps, axes=axes, origin=axes @ mean)
+
+    def apply(self, block: Block, name: str, remedy: str = _REMEDY) -> tuple[Matrix, Array]:
+        """The matrix to embed, and which of the block's rows it holds."""
+        kept = self.kept(block)
+        if block.gap and self.missing == "error":
+            raise InputError(f"{name}: {block.gap}, where a finite number is needed. {remedy}")
+        if not block.gap and self.spreads is None and self.axes is None:
+            return block.numbers, kept
+
+        def prepare(X: Matrix) -> Matrix:
+            return self._projected(self._scaled(self._filled(X) if block.gap else X))
+
+        return map_rows(prepare, block.numbers, np.flatnonzero(kept), "Preparing"), kept
+
+    def kept(self, block: Block) -> Array:
+        """Which of a block's rows go into the map."""
+        kept = np.ones(len(block), bool)
+        if block.gap and self.medians is None:
+            kept[_gaps(block.numbers)[0]] = False
+        return kept
+
+    def _filled(self, X: Matrix) -> Matrix:
+        """In place."""
+        if self.medians is not None:
+            rows, columns = _gaps(X)
+            X[rows, columns] = self.medians[columns]
+        return X
+
+    def _scaled(self, X: Matrix) -> Matrix:
+        if self.spreads is None:
+            return X
+        if self.centres is not None:
+            X = as_dense(X) - self.centres
+        if not sp.issparse(X):
+            return X / self.spreads
+        return sp.csr_array((X.data / self.spreads[X.indices], X.indices, X.indptr), X.shape)
+
+    def _projected(self, X: Matrix) -> Matrix:
+        if (axes := self.axes) is None:
+            return X
+        if sp.issparse(X) or not X.shape[0]:
+            return X @ axes.T - self.origin
+        # BLAS rounds a row by its place in the block, which would part equal rows.
+        return np.einsum("ij,kj->ik", np.ascontiguousarray(X, np.float64), axes) - self.origin
+
+
+def count_gaps(block: Block) -> int:
+    return len(_gaps(block.numbers)[0]) if block.gap else 0
+
+
+def warn_of_swamping(X: Matrix, columns: tuple[str, ...]) -> None:
+    """Distances add up the columns' variances, so one wide column hides the others."""
+    sample = _floats(X[:: max(X.shape[0] // 2000, 1)])
+    sample = sample[np.setdiff1d(np.arange(sample.shape[0]), _gaps(sample)[0])]
+    if X.shape[1] < 2 or sample.shape[0] < 3:
+        return
+    deviations = _deviations(sample)
+    widest = int(deviations.argmax())
+    if deviations[widest] == 0:
+        return
+    shares = (deviations / deviations[widest]) ** 2
+    others = np.delete(shares, widest)
+    # A long, thin shape in few columns of one unit is no fault.
+    if 1 / shares.sum() > _SWAMPING_SHARE and others.max() > 0 and others[others > 0].mean() < 0.02:
+        warn(
+            f"Column {columns[widest]!r} holds {int(100 / shares.sum() - 1e-9)}% of the variance, "
+            "so the map shows little else. --scale standard weighs all columns alike."
+        )
+
+
+def _floats(X: Matrix) -> Matrix:
+    return X.astype(np.float64, copy=False)
+
+
+def _gaps(X: Matrix) -> tuple[Array, ...]:
+    if not sp.issparse(X):
+        return np.nonzero(~np.isfinite(X))
+    cells = X.tocoo()
+    gaps = ~np.isfinite(cells.data)
+    return cells.row[gaps], cells.col[gaps]
+
+
+def _quantiles(X: Matrix, levels: list[float]) -> Array:
+    """Each column's quantiles over its finite cells, or NaN if it has none."""
+    by_columns = X.tocsc() if sp.issparse(X) else X
+
+    def some(start: int, stop: int) -> Array:
+        rows = np.array(as_dense(by_columns[:, start:stop]).T, np.float64, order="C")
+        if np.isfinite(rows).all():
+            return np.quantile(rows, levels, axis=1).T
+        finite = [row[np.isfinite(row)] for row in rows]
+        return np.array([np.quantile(row if len(row) else np.nan, levels) for row in finite])
+
+    return np.concatenate(parallel_for(some, X.shape[1], (1 << 21) // X.shape[0])).T
+
+
+def _medians(table: Block, columns: tuple[str, ...], name: str) -> Array:
+    medians = _quantiles(table.numbers, [0.5])[0]
+    if np.isnan(medians).any():
+        empty = columns[np.isnan(medians).argmax()]
+        raise InputError(f"{name}: column {empty!r} holds no number, so it has no median.")
+    return medians
+
+
+def _deviations(X: Matrix) -> Array:
+    """Standard deviations, with exactly 0 for a constant column, and no overflow."""
+    if sp.issparse(X):
+        from sklearn.utils.sparsefuncs import mean_variance_axis
+
+        return np.sqrt(mean_variance_axis(X, axis=0)[1])
+    low = _floats(X.min(axis=0))
+    span = X.max(axis=0) - low
+
+    def mean_of(term: Callable[[Array], Array]) -> Array:
+        def total(start: int, stop: int) -> Array:
+            return term((X[start:stop] - low) / np.where(span > 0, span, 1)).sum(axis=0)
+
+        return np.sum(parallel_for(total, len(X), 8 * rows_per_block(X)), axis=0) / len(X)
+
+    mean = mean_of(lambda rows: rows)
+    return np.sqrt(mean_of(lambda rows: (rows - mean) ** 2)) * span
+
+
+def _scales(X: Matrix, scale: Scale) -> tuple[Array | None, Array]:
+    X = _floats(X) if sp.issparse(X) else X
+    centres, spreads = X.mean(axis=0, dtype=np.float64), _deviations(X)
+    if scale == "robust":
+        lower, centres, upper = _quantiles(X, [0.25, 0.5, 0.75])
+        spreads = np.where(upper > lower, upper - lower, spreads)  # as for a column of mostly zeros
+    # Centring would fill a sparse matrix, and changes no distance between rows.
+    return None if sp.issparse(X) else centres, np.where(spreads > 0, spreads, 1)
+
+
+def _principal_axes(X: Matrix, count: int, seed: int) -> tuple[Array, Array]:
+    """X is overwritten."""
+    from sklearn.decomposition import PCA
+
+    if count > (most := min(X.shape) - sp.issparse(X)):
+        raise ParameterError(
+            f"--pca must be at most {most} for {X.shape[0]:,} rows of {X.shape[1]:,} columns."
+        )
+    mean = X.mean(axis=0)
+    if not sp.issparse(X):
+        X -= mean  # the fast solver would lose small differences beside a large offset
+        X /= max(X.max(), -X.min()) or 1
+    with np.errstate(invalid="ignore", divide="ignore"):  # equal rows have no variance to share
+        axes = PCA(count, copy=False, random_state=seed % 2**32).fit(X).components_
+    return mean, np.ascontiguousarray(axes)

@@ -1,0 +1,44 @@
+"""The decorators that turn Python functions into compiled kernels."""
+
+import contextlib
+import functools
+import hashlib
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from numba import njit
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Without `nnan` and `ninf`, which would optimise away tests for NaN and infinity.
+_OPTIONS = {"fastmath": {"contract", "reassoc", "arcp", "nsz", "afn"}, "error_model": "numpy"}
+
+
+def jit(function: Function) -> Function:
+    """Compile on first use, to serial code that releases the GIL and is cached on disk."""
+    # Numba names the cache file after the function, and notices edits to that file alone.
+    function.__qualname__ += "_" + _source_stamp(function.__module__)
+    compiled = njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # no folder is writable
+        compiled.enable_caching()
+    return compiled
+
+
+def inlined(function: Function) -> Function:
+    """Compile a helper that only kernels call, and that melts into them."""
+    bare = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return njit(forceinline=True, **bare, **_OPTIONS)(function)
+
+
+@functools.cache
+def _source_stamp(module_name: str) -> str:
+    """A digest of a module's source and of the lowdim modules whose functions it imports."""
+    module = sys.modules[module_name]
+    homes = {getattr(value, "__module__", None) or "" for value in vars(module).values()}
+    digest = hashlib.sha256(Path(module.__file__ or "").read_bytes())
+    for home in sorted(homes - {module_name}):
+        if home.startswith("lowdim."):
+            digest.update(_source_stamp(home).encode())
+    return digest.hexdigest()[:8]

@@ -1,0 +1,46 @@
+"""Large tables wait on disk, so that the fit's working copy is the only one in memory."""
+
+import os
+from collections.abc import Callable
+from tempfile import TemporaryFile
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from lowdim.core.matrices import rows_per_block
+from lowdim.core.types import Array, Matrix
+from lowdim.runtime.parallel import parallel_for
+
+_MOST_CELLS_IN_MEMORY = 1 << 22
+
+
+def empty_memmap(shape: tuple[int, int], dtype: Any) -> Array:
+    """An empty array. A large one maps a temporary file, whose pages the system can drop."""
+    if shape[0] * shape[1] <= _MOST_CELLS_IN_MEMORY:
+        return np.empty(shape, dtype)
+    with TemporaryFile() as file:
+        # Writing to a mapped hole on a full disk would kill the process, not raise an error.
+        if hasattr(os, "posix_fallocate"):
+            os.posix_fallocate(file.fileno(), 0, shape[0] * shape[1] * np.dtype(dtype).itemsize)
+        return np.asarray(np.memmap(file, dtype, "w+", shape=shape))
+
+
+def map_rows(
+    function: Callable[[Matrix], Matrix],
+    X: Matrix,
+    rows: Array | None = None,
+    label: str | None = None,
+) -> Matrix:
+    """`function(X[rows])`, for a function that treats each row alone. It gets a copy."""
+    rows = np.arange(X.shape[0]) if rows is None else rows
+    if sp.issparse(X):
+        return function(X[rows])
+    first = function(X[rows[:1]])
+    out = empty_memmap((len(rows), first.shape[1]), first.dtype)
+
+    def work(start: int, stop: int) -> None:
+        out[start:stop] = function(X[rows[start:stop]])
+
+    parallel_for(work, len(rows), rows_per_block(X), label)
+    return out

@@ -1,0 +1,175 @@
+"""The thread pool. Work is cut into blocks of fixed size, so the thread count changes no bit."""
+
+import functools
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar, copy_context
+from typing import Any, TypeVar
+
+import joblib
+import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the limit reaches it)
+from threadpoolctl import ThreadpoolController
+
+from lowdim.core.parameters import is_integer, refuse
+from lowdim.runtime.progress import progress, verbosity
+
+Result = TypeVar("Result")
+
+_thread_count: ContextVar[int] = ContextVar("thread_count", default=1)
+
+
+class _Shared:
+    """What all fits in one process share: the pool, and the limit on BLAS threads."""
+
+    def __init__(self) -> None:
+        self.restart()
+
+    def restart(self) -> None:
+        """A forked child has none of its parent's threads, and so none of their fits."""
+        self.pool = ThreadPoolExecutor(256, "lowdim", _limit_own_blas)  # threads start on demand
+        self.lock, self.fits = threading.Lock(), set[object]()
+        self.released, self.keeper = threading.Event(), threading.Thread()
+
+    @contextmanager
+    def serial_blas(self) -> Iterator[None]:
+        """BLAS rounds differently on more threads, so it gets one while any fit runs.
+
+        Some libraries keep a limit for each thread. Others keep one for the process, which only
+        the thread that set it may lift, so a keeper holds that until the last fit ends.
+        """
+        fit = object()
+        try:
+            with self.lock:
+                self.fits.add(fit)
+                if len(self.fits) == 1:
+                    self._start_keeper()
+            with _blas().limit(limits=1):
+                yield
+        finally:  # Ctrl-C can come at any point above, even before the keeper has started
+            with self.lock:
+                self.fits.discard(fit)
+                if not self.fits:
+                    self.released.set()
+                    if self.keeper.is_alive():
+                        self.keeper.join()
+
+    def _start_keeper(self) -> None:
+        blas, held, released = _blas(), threading.Event(), threading.Event()
+
+        def keep() -> None:
+            with blas.limit(limits=1):
+                held.set()
+                released.wait()
+
+        self.released, self.keeper = released, threading.Thread(target=keep, daemon=True)
+        self.keeper.start()
+        held.wait()
+
+
+@functools.cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _limit_own_blas() -> None:
+    _blas().select(internal_api="mkl", threading_layer="openmp").limit(limits=1)
+
+
+_shared = _Shared()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_shared.restart)
+
+
+@contextmanager
+def execution_context(n_jobs: Any = -1, verbose: Any = None) -> Iterator[None]:
+    """Set the threads and progress bars for the stages called inside."""
+    if n_jobs is None:
+        n_jobs = 1
+    if not is_integer(n_jobs) or n_jobs == 0:
+        refuse("n_jobs", n_jobs, "a number of threads, or -1 for all cores")
+    if verbose is not None and not (is_integer(verbose) or verbose in (True, False)):
+        refuse("verbose", verbose, "True, False or None")
+    threads = _thread_count.set(n_jobs if n_jobs > 0 else max(joblib.cpu_count() + 1 + n_jobs, 1))
+    shown = verbosity.set(None if verbose is None else bool(verbose))
+    try:
+        with _shared.serial_blas():
+            yield
+    finally:
+        verbosity.reset(shown)
+        _thread_count.reset(threads)
+
+
+def thread_count() -> int:
+    return _thread_count.get()
+
+
+def parallel_for(
+    work: Callable[[int, int], Result],
+    total: int,
+    size: int,
+    label: str | None = None,
+    serial: bool = False,
+) -> list[Result]:
+    """Return `work(start, stop)` for each block of `range(total)`, in order.
+
+    The calling thread takes blocks too. It therefore sees Ctrl-C after one block at most,
+    and never waits for a pool that other fits keep busy.
+    """
+    size = max(size, 1)
+    count = -(-total // size)
+    waiting = deque(range(count))
+    results: dict[int, Result] = {}
+
+    def take_blocks(report: Callable[[int], object]) -> None:
+        try:
+            while (block := _pop(waiting)) is not None:
+                results[block] = work(block * size, min(total, (block + 1) * size))
+                report(len(results))
+        finally:
+            waiting.clear()  # a failure stops the other threads too
+
+    helpers = []
+    try:
+        for _ in range(0 if serial else min(thread_count(), count) - 1):
+            with suppress(RuntimeError):  # the interpreter is exiting, and starts no threads
+                helpers.append(_shared.pool.submit(take_blocks, lambda done: None))
+        with progress(label, count) as report:
+            take_blocks(report)
+    finally:
+        waiting.clear()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    return [results[block] for block in range(count)]
+
+
+def run_parallel(tasks: Sequence[Callable[[], Result]]) -> list[Result]:
+    """Run independent tasks, starting them in order."""
+    if len(tasks) == 1:
+        return [tasks[0]()]
+    return parallel_for(lambda index, _: tasks[index](), len(tasks), 1)
+
+
+def interruptibly(call: Callable[[], Result]) -> Result:
+    """Run one long library call on a thread that Ctrl-C can abandon."""
+    outcome: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=copy_context().run, args=[run], daemon=True).start()
+    return outcome.result()
+
+
+def _pop(waiting: deque[int]) -> int | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None

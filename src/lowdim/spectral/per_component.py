@@ -1,0 +1,225 @@
+"""Maps of neighbour graphs that may fall apart: one chart for each sizeable part.
+
+Bridging the parts would bend them, and one eigenproblem for all would shrink each to a dot.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+
+from lowdim.core.errors import InputError
+from lowdim.core.types import Array, Sparse
+from lowdim.data.points import Points
+from lowdim.data.spaces.base import Batch
+from lowdim.graph.components import (
+    connected_components,
+    members_of,
+    pushed_apart,
+    warn_of_components,
+)
+from lowdim.graph.edges import heads_of, lengths, with_weights
+from lowdim.graph.neighborhoods import Neighborhood
+from lowdim.neighbors.knn import KNN
+from lowdim.spectral.centered_kernel import CenteredKernelEigen
+
+POLICIES = ("keep", "largest", "error")
+_FAR = 20  # an edge this many times longer than the neighbourhood that it enters is an outlier's
+
+
+class ComponentEmbedding(Protocol):
+    """One method's map of one connected part."""
+
+    @property
+    def coordinates(self) -> Array: ...
+
+    def place(self, points: Points, neighbors: KNN, local: KNN) -> Array:
+        """Place rows by their neighbours, numbered among all points and within the part."""
+
+
+@dataclass(frozen=True)
+class ComponentSplit:
+    """The groups of points that get a chart. Crumbs and far outliers are placed afterwards."""
+
+    labels: Array  # each point's connected part
+    groups: Sequence[Array]
+    only_largest: bool
+
+    @classmethod
+    def build(
+        cls, points: Points, neighbors: KNN, graph: Sparse, policy: str, mutual: bool = False
+    ) -> "ComponentSplit":
+        labels = connected_components(graph)
+        if labels.any() and policy == "error":
+            raise InputError(
+                f"The neighbour graph falls into {labels.max() + 1} parts. "
+                f"{_what_connects(points, neighbors.indices.shape[1], mutual)}, "
+                "or disconnected='keep' embeds each part alone."
+            )
+        warn_of_components(labels, "n_neighbors", policy == "largest")
+        inner = ~_far_outliers(neighbors, graph)
+        if not inner.all():
+            graph = with_weights(graph, inner[heads_of(graph)] & inner[graph.indices])
+        parts = members_of(labels if inner.all() else connected_components(graph))
+        if policy == "largest":
+            return cls(labels, [next(part for part in parts if not labels[part[0]])], True)
+        least = max(len(points) / 100, 6)
+        # Sparse distances may hold no link by which to attach a part that is left out.
+        firsts = np.unique([labels[part[0]] for part in parts], return_index=True)[1]
+        kept = {0} if points.is_fully_measurable else {*firsts}
+        groups = [part for i, part in enumerate(parts) if len(part) >= least or i in kept]
+        return cls(labels, groups, False)
+
+
+@dataclass(frozen=True)
+class ComponentLayout:
+    split: ComponentSplit
+    neighborhood: Neighborhood
+    embeddings: Sequence[ComponentEmbedding]
+    embedding_of: Array  # for each point, or -1
+    local: Array  # each point's number within its chart
+    scales: Array
+    shifts: Array
+    coordinates: Array
+
+    @classmethod
+    def build(
+        cls,
+        points: Points,
+        split: ComponentSplit,
+        neighborhood: Neighborhood,
+        embeddings: Sequence[ComponentEmbedding],
+        keeps_distances: bool = False,
+    ) -> "ComponentLayout":
+        """Lay out the groups' charts. Those that keep distances are not rescaled."""
+        embedding_of, local = np.full(len(points), -1), np.full(len(points), -1, np.int32)
+        scales, shifts = _arrange(points, split.groups, embeddings, keeps_distances)
+        coordinates = np.full((len(points), shifts.shape[1]), np.nan)
+        for number, members in enumerate(split.groups):
+            embedding_of[members], local[members] = number, np.arange(len(members))
+            coordinates[members] = embeddings[number].coordinates * scales[number] + shifts[number]
+        layout = cls(
+            split, neighborhood, embeddings, embedding_of, local, scales, shifts, coordinates
+        )
+        loose = np.flatnonzero((embedding_of < 0) & ~(split.only_largest & (split.labels > 0)))
+        if len(loose):
+            links = layout._nearest_embedded(points, points.batch(loose))
+            coordinates[loose] = layout._place_by(points, links)
+        return layout
+
+    def place(self, points: Points, batch: Batch) -> Array:
+        """A row joins the chart of its nearest charted neighbour."""
+        found = self.neighborhood.of_rows(points, batch)
+        outside = self.split.only_largest & (self.split.labels[found.indices[:, 0]] > 0)
+        unanchored = np.flatnonzero(
+            ((self.embedding_of[found.indices] < 0) | (found.indices < 0)).all(axis=1)
+        )
+        nearest = found.indices[:, 0]
+        if len(unanchored):
+            found = found.overwritten(
+                unanchored, self._nearest_embedded(points, batch.take(unanchored))
+            )
+        out = self._place_by(points, found)
+        unlinked = found.indices[:, 0] < 0
+        out[unlinked] = self.coordinates[nearest[unlinked]]
+        out[outside] = np.nan
+        return out
+
+    def _nearest_embedded(self, points: Points, batch: Batch) -> KNN:
+        return points.query_among(
+            np.flatnonzero(self.embedding_of >= 0), batch, min(self.neighborhood.k, 16)
+        )
+
+    def _place_by(self, points: Points, found: KNN) -> Array:
+        owners = np.where(found.indices < 0, -1, self.embedding_of[found.indices])
+        chosen = owners[np.arange(len(owners)), (owners >= 0).argmax(axis=1)]
+        out = np.zeros((len(owners), self.shifts.shape[1]))
+        for number in np.unique(chosen[chosen >= 0]):
+            rows = np.flatnonzero(chosen == number)
+            kept = owners[rows] == number
+            indices = np.where(kept, found.indices[rows], -1)
+            near = KNN(indices, np.where(kept, found.distances[rows], np.inf))
+            local = replace(near, indices=np.where(kept, self.local[indices], -1))
+            out[rows] = (
+                self.embeddings[number].place(points, near, local) * self.scales[number]
+                + self.shifts[number]
+            )
+        return out
+
+
+def _far_outliers(neighbors: KNN, graph: Sparse) -> Array:
+    """Points in small groups that hang on by very long edges. One would claim a whole axis."""
+    reach, size = neighbors.kth_distance, graph.shape[0]
+    reach = np.maximum(reach, np.median(reach))
+    long = graph.data > _FAR * np.minimum(reach[heads_of(graph)], reach[graph.indices])
+    if not long.any() or not reach.all():
+        return np.zeros(size, bool)
+    pieces = connected_components(with_weights(graph, ~long))
+    hanging = np.bincount(pieces[graph.indices[long]], minlength=pieces.max() + 1) > 0
+    return (hanging & (np.bincount(pieces) <= min(neighbors.indices.shape[1], size // 20)))[pieces]
+
+
+def _what_connects(points: Points, k: int, mutual: bool) -> str:
+    if not points.is_fully_measurable:
+        return "More distances in X would connect them"
+    points, enough = replace(points, given=None), len(points) - 1 if mutual else len(points) // 2
+
+    def connects(neighbors: KNN) -> bool:
+        return not connected_components(lengths(neighbors, mutual)).any()
+
+    low = 0
+    while k < enough and k * len(points) < 2e7 and k < 1024:
+        k = min(2 * k, enough)
+        neighbors = points.neighbors(k, None)
+        if connects(neighbors):
+            while k - low > 1:
+                middle = (low + k) // 2
+                low, k = (low, middle) if connects(neighbors.nearest(middle)) else (middle, k)
+            return f"n_neighbors={k} would connect them"
+        low = k
+    return f"n_neighbors={enough} would connect them"
+
+
+def _arrange(
+    points: Points,
+    groups: Sequence[Array],
+    embeddings: Sequence[ComponentEmbedding],
+    keeps_distances: bool,
+) -> tuple[Array, Array]:
+    """Each chart's scale and shift. The gaps follow the data's, but never dwarf the charts."""
+    width, rng = embeddings[0].coordinates.shape[1], np.random.default_rng(0)
+    scales = np.ones(len(embeddings))
+    if len(embeddings) == 1:
+        return scales, np.zeros((1, width))
+    means = np.array([embedding.coordinates.mean(axis=0) for embedding in embeddings])
+    offsets = [
+        np.linalg.norm(c.coordinates - mean, axis=1)
+        for c, mean in zip(embeddings, means, strict=True)
+    ]
+    radii = np.array([offset.max() for offset in offsets])
+    if not keeps_distances:
+        spreads = np.array([np.sqrt(np.mean(offset**2)) for offset in offsets])
+        wanted = spreads[0] * np.sqrt([len(members) / len(groups[0]) for members in groups])
+        scales = wanted / np.where(spreads > 0, spreads, np.inf)
+    radii = np.maximum(radii * scales, 0.01 * (radii[0] or 1))
+    centres = (
+        _centres(points, groups, width)
+        if points.is_fully_measurable
+        else rng.standard_normal(means.shape)
+    )
+    extent, widest = np.linalg.norm(centres, axis=1).max() or 1, 2 * np.linalg.norm(radii)
+    if extent > widest or not (keeps_distances and points.is_fully_measurable):
+        centres *= widest / extent
+    return scales, pushed_apart(centres, 1.1 * radii, rng) - means * scales[:, None]
+
+
+def _centres(points: Points, groups: Sequence[Array], width: int) -> Array:
+    """Classical scaling of the distances between the groups' centres, from a few points of each."""
+    sample = np.concatenate(
+        [members[np.linspace(0, len(members) - 1, 12).astype(int)] for members in groups]
+    )
+    squares = np.square(points.distances(points.batch(sample), sample))
+    means = squares.reshape(len(groups), 12, len(groups), 12).mean(axis=(1, 3))
+    between = means - (means.diagonal() + means.diagonal()[:, None]) / 2
+    return CenteredKernelEigen.fit(np.sqrt(between.clip(min=0)), width).coordinates

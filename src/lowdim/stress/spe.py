@@ -1,0 +1,157 @@
+"""Stochastic proximity embedding: one pair at a time, with far pairs only kept apart.
+
+Pairs come in rounds in which no point appears twice, so threads can share a round's pairs and
+the result is that of taking them one by one.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+from lowdim.core.types import Array, Sparse
+from lowdim.data.points import Points
+from lowdim.runtime.jit import jit
+from lowdim.runtime.parallel import parallel_for
+
+_BLOCK = 1 << 15
+_COLOURS = 62
+
+
+@dataclass(frozen=True)
+class SPESchedule:
+    cycles: int
+    first_rate: float
+    last_rate: float
+
+
+class SPEOptimizer:
+    """A cycle visits every edge of the neighbour graph, and as many uniform pairs as points.
+
+    Small data repeat that up to ten times in a cycle, which costs little.
+    """
+
+    def __init__(
+        self,
+        points: Points,
+        graph: Sparse,
+        labels: Array,
+        start: Array,
+        cutoff: float,
+        cooling: SPESchedule,
+        seed: int,
+    ) -> None:
+        self.points, self.labels, self.cutoff, self.cooling = points, labels, cutoff, cooling
+        self.rng = np.random.default_rng(seed)
+        # This order keeps a round in cache. The shuffle keeps the rows' own order out of its ties.
+        self.shuffled = self.rng.permutation(len(points))
+        self.order = self.shuffled[
+            reverse_cuthill_mckee(graph[self.shuffled][:, self.shuffled], True)
+        ]
+        # Sparse distances leave out the far pairs, which lie beyond all that a row lists.
+        self.beyond = np.zeros(len(points))
+        if not points.is_fully_measurable:
+            self.beyond = np.maximum(points.space.rows.max(axis=1).toarray(), cutoff * (1 + 1e-9))
+        self.place = np.argsort(self.order).astype(np.int32)
+        self.Y = np.ascontiguousarray(start[self.order])
+        edges = graph[self.order][:, self.order].tocoo()
+        once = edges.row < edges.col
+        heads, tails = edges.row[once].astype(np.int32), edges.col[once].astype(np.int32)
+        colours = _colour(heads, tails, len(points))
+        by_colour = np.argsort(colours, kind="stable")
+        self.near = heads[by_colour], tails[by_colour], edges.data[once][by_colour]
+        self.bounds = np.r_[0, np.cumsum(np.bincount(colours))]
+        self.repeats = 1 if points.is_serial else int(np.clip(30_000 // len(points), 1, 10))
+        self.judges = self._uniform(min(len(points) // 2, 4096))
+
+    def step(self, iteration: int) -> bool:
+        cooling = self.cooling
+        progress = iteration / max(cooling.cycles - 1, 1)
+        rate = cooling.first_rate + (cooling.last_rate - cooling.first_rate) * progress
+        for _ in range(self.repeats):
+            if len(self.Y) < _BLOCK or iteration % 10 == 0:
+                self.rng.shuffle(self.shuffled)
+            for _ in range(2):
+                far = self._uniform(len(self.Y) // 2)
+                parallel_for(partial(_adjust, self.Y, *far, self.cutoff, rate), len(far[0]), _BLOCK)
+            self._sweep_edges(rate)
+        return False
+
+    def coordinates(self) -> Array:
+        return self.Y[self.place] * self.points.space.unit
+
+    def cost(self) -> float:
+        """Σ (d − δ)²/δ ÷ Σ δ over the edges and some uniform pairs. Far ones may be farther."""
+        heads, tails, targets = (np.r_[a, b] for a, b in zip(self.near, self.judges, strict=True))
+        gaps = np.linalg.norm(self.Y[heads] - self.Y[tails], axis=1) - targets
+        gaps = np.where(targets <= self.cutoff, gaps, gaps.clip(max=0))[targets > 1e-20]
+        return float((gaps**2 / targets[targets > 1e-20]).sum() / (targets[targets > 0].sum() or 1))
+
+    def _sweep_edges(self, rate: float) -> None:
+        if self.bounds[-1] < 8 * _BLOCK:
+            heads, tails, targets = self.near
+            _adjust(self.Y, heads, tails, targets, self.cutoff, rate, 0, len(heads))
+            return
+        for colour in range(len(self.bounds) - 1):
+            i, j, targets = (a[self.bounds[colour] : self.bounds[colour + 1]] for a in self.near)
+            work = partial(_adjust, self.Y, i, j, targets, self.cutoff, rate)
+            parallel_for(work, len(i), _BLOCK, serial=colour == _COLOURS)
+
+    def _uniform(self, count: int) -> tuple[Array, Array, Array]:
+        """Disjoint pairs. A negative target, for a pair that says nothing, is ignored."""
+        half, points = len(self.Y) // 2, self.points
+        first = self.shuffled[:count]
+        second = np.roll(self.shuffled[half:], self.rng.integers(half + 1))[:count].astype(np.int32)
+
+        def work(start: int, stop: int) -> tuple[Array, Array, Array]:
+            i, j = first[start:stop], second[start:stop]
+            targets = points.space.measure(points.batch(i), j[:, None])[:, 0]
+            targets = np.where(
+                np.isinf(targets), np.maximum(self.beyond[i], self.beyond[j]), targets
+            )
+            # Pushing whole parts apart one point at a time would shred them.
+            unrelated = (self.labels[i] != self.labels[j]) & (targets > self.cutoff)
+            return self.place[i], self.place[j], np.where(unrelated, -1.0, targets)
+
+        heads, tails, targets = zip(
+            *parallel_for(work, count, _BLOCK, serial=points.is_serial), strict=True
+        )
+        return np.concatenate(heads), np.concatenate(tails), np.concatenate(targets)
+
+
+@jit
+def _colour(heads: Array, tails: Array, size: int) -> Array:
+    """Give the edges at a point different colours. The last colour takes what hubs have left."""
+    used, colours = np.zeros(size, np.int64), np.empty(len(heads), np.int8)
+    for edge in range(len(heads)):
+        taken, colour = used[heads[edge]] | used[tails[edge]], 0
+        while colour < _COLOURS and taken >> colour & 1:
+            colour += 1
+        colours[edge] = colour
+        used[heads[edge]] |= 1 << colour
+        used[tails[edge]] |= 1 << colour
+    return colours
+
+
+@jit
+def _adjust(
+    Y: Array,
+    heads: Array,
+    tails: Array,
+    targets: Array,
+    cutoff: float,
+    rate: float,
+    start: int,
+    stop: int,
+) -> None:
+    for pair in range(start, stop):
+        i, j, target, squared = np.uint32(heads[pair]), np.uint32(tails[pair]), targets[pair], 0.0
+        for axis in range(Y.shape[1]):
+            squared += (Y[i, axis] - Y[j, axis]) ** 2
+        distance = np.sqrt(squared)
+        if 0 <= target <= cutoff or distance < target:
+            factor = rate / 2 * (target - distance) / (distance + 1e-10 * target + 1e-300)
+            for axis in range(Y.shape[1]):
+                move = factor * (Y[i, axis] - Y[j, axis])
+                Y[i, axis], Y[j, axis] = Y[i, axis] + move, Y[j, axis] - move

@@ -1,0 +1,84 @@
+"""Missing cells, scaling and PCA, against scikit-learn."""
+
+import warnings
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.spatial.distance import pdist
+from sklearn.decomposition import PCA
+from sklearn.impute import SimpleImputer
+from sklearn.preprocessing import RobustScaler, StandardScaler
+
+from lowdim import InputError, LowdimWarning, ParameterError
+from lowdim.preprocessing.block import typed_block
+from lowdim.preprocessing.preparation import Preparation, warn_of_swamping
+
+X = np.random.default_rng(0).normal(size=(60, 5)) * [1, 2, 3, 4, 5] + 7
+COLUMNS = tuple("abcde")
+both_storages = pytest.mark.parametrize("store", [np.array, sp.csr_array])
+
+
+def block(matrix):
+    return typed_block(matrix, COLUMNS, {}, 0)
+
+
+def fit(matrix, **options):
+    return Preparation.fit(block(matrix), COLUMNS, True, "t", **options)
+
+
+def prepared(matrix, **options):
+    result, kept = fit(matrix, **options).apply(block(matrix), "t")
+    return result.toarray() if sp.issparse(result) else result, kept
+
+
+@both_storages
+@pytest.mark.parametrize(
+    ("scale", "peer"), [("standard", StandardScaler), ("robust", RobustScaler)]
+)
+def test_scaling(store, scale, peer):
+    flat = np.c_[X[:, :4], np.full(60, 0.1)]
+    result = prepared(store(flat), scale=scale)[0]
+    np.testing.assert_allclose(pdist(result), pdist(peer().fit_transform(flat)))
+
+
+@both_storages
+def test_pca(store):
+    np.testing.assert_allclose(abs(prepared(store(X), pca=3)[0]), abs(PCA(3).fit_transform(X)))
+    with pytest.raises(ParameterError, match="--pca must be at most"):
+        fit(store(X), pca=6)
+
+
+def test_pca_ignores_an_offset():
+    np.testing.assert_allclose(prepared(X + 1e8, pca=2)[0], prepared(X, pca=2)[0], atol=1e-5)
+
+
+@both_storages
+def test_gaps(store):
+    holed = X.copy()
+    holed[3, 1], holed[9, 4] = np.nan, np.inf
+    with pytest.raises(InputError, match="row 4, column 'b' holds nan"):
+        prepared(store(holed))
+    result, kept = prepared(store(holed), missing="drop")
+    assert np.flatnonzero(~kept).tolist() == [3, 9]
+    np.testing.assert_array_equal(result, X[kept])
+    filled = SimpleImputer(strategy="median").fit_transform(np.where(holed < 99, holed, np.nan))
+    np.testing.assert_allclose(prepared(store(holed), missing="median")[0], filled)
+
+
+@settings(derandomize=True, deadline=None, max_examples=25, database=None)
+@given(st.lists(st.integers(0, 59), min_size=1, max_size=70))
+def test_a_row_is_prepared_to_the_same_bits_in_any_block(rows):
+    steps = fit(X, scale="standard", pca=3)
+    whole = steps.apply(block(X), "t")[0]
+    np.testing.assert_array_equal(steps.apply(block(X[rows]), "t")[0], whole[rows])
+
+
+@both_storages
+def test_a_swamping_column_is_named(store):
+    with pytest.warns(LowdimWarning, match="'c' holds 99% of the variance"):
+        warn_of_swamping(store(X * [1, 1, 1000, 1, 1]), COLUMNS)
+    with warnings.catch_warnings(action="error"):
+        warn_of_swamping(store(X), COLUMNS)
