@@ -32,6 +32,7 @@ nav:
       - quality.md
       - models.md
       - api.md
+      - glossary.md
   - integrations.md
   - migration.md
   - scale.md

@@ -19,33 +19,33 @@ from lowdim.runtime.parallel import execution_context, parallel_for
 
 SIZES = 100_000, 1_000_000
 SHARED = {
-    "Input": "neighbors.points:Points.from_input",
-    "Neighbours": "neighbors.points:Points.neighbors",
+    "Input": "data.points:Points.from_input",
+    "Neighbours": "neighbors.nearest:NearestNeighbors.knn_graph",
 }
 STAGES = {
     "UMAP": SHARED
     | {
-        "Affinities": "methods.umap:memberships methods.umap:fuzzy_sets",
-        "Initialization": "methods.umap:named_start layout.umap:Layout.__init__",
-        "UMAPOptimizer": "layout.umap:Layout.step",
+        "Affinities": "affinity.fuzzy:smooth_knn affinity.fuzzy:symmetrized",
+        "Start": "methods.umap:UMAP._initialize layout.umap.optimizer:UMAPOptimizer.__init__",
+        "Layout": "layout.umap.optimizer:UMAPOptimizer.step",
     },
     "TSNE": SHARED
     | {
-        "Affinities": "graph.perplexity:conditionals graph.perplexity:symmetrized",
-        "Initialization": "methods.tsne:named_start layout.tsne:Descent.__init__",
-        "UMAPOptimizer": "layout.tsne:Descent.step",
-        "Final divergence": "layout.tsne:Descent.cost",
+        "Affinities": "affinity.perplexity:conditionals affinity.perplexity:symmetrized",
+        "Start": "methods.tsne:TSNE._initialize layout.tsne.optimizer:TSNEOptimizer.__init__",
+        "Layout": "layout.tsne.optimizer:TSNEOptimizer.step",
+        "Final divergence": "layout.tsne.optimizer:TSNEOptimizer.cost",
     },
     "Isomap": SHARED
     | {
-        "Paths": "graph.paths:Geodesics.build",
-        "CenteredKernelEigen": "spectral.scaling:Scaling.of_landmarks",
+        "Paths": "graph.shortest_paths.geodesics:Geodesics.build",
+        "Scaling": "spectral.centered_kernel:CenteredKernelEigen.fit_landmarks",
     },
-    "KernelPCA": {"Input": SHARED["Input"], "Kernel": "spectral.kernel_axes:KernelAxes.fit"},
+    "KernelPCA": {"Input": SHARED["Input"], "Kernel": "methods.kernel_pca:fit_kernel"},
     "SPE": SHARED
     | {
-        "Initialization": "methods.spe:proximity_start stress.proximity:Proximity.__init__",
-        "UMAPOptimizer": "stress.proximity:Proximity.step",
+        "Start": "methods.spe:initialize_spe stress.spe:SPEOptimizer.__init__",
+        "Layout": "stress.spe:SPEOptimizer.step",
     },
 }
 
@@ -81,11 +81,11 @@ class Meter:
                 for path in paths.split():
                     patches.enter_context(wrapped(path, self._timed(stage)))
             for path, count in {
-                "neighbors.cells:scan": self._scan,
-                "neighbors.centres:scan": self._scan,
-                "layout.umap:_epoch": self._epoch,
-                "layout.tsne:_pull": self._pull,
-                "layout.mesh:Mesh.convolve": self._transform,
+                "neighbors.ann.ivf:scan": self._scan,
+                "neighbors.ann.quantizer:scan": self._scan,
+                "layout.umap.optimizer:_epoch": self._epoch,
+                "layout.tsne.optimizer:_pull": self._pull,
+                "layout.tsne.fft:FFTRepulsion.convolve": self._transform,
             }.items():
                 patches.enter_context(wrapped(path, before(count)))
             getattr(lowdim, method)().fit(X)
@@ -112,7 +112,7 @@ class Meter:
 
     def _edges(self, edges, start, stop) -> None:
         """Each edge's number and weight, and its tail's two coordinates."""
-        self.bytes["UMAPOptimizer"] += 16 * 16 * int(edges.bounds[stop] - edges.bounds[start])
+        self.bytes["Layout"] += 16 * 16 * int(edges.slice_ptr[stop] - edges.slice_ptr[start])
 
     def _transform(self, mesh) -> None:
         self.transforms[tuple(mesh.padded)] += 1
@@ -123,7 +123,7 @@ class Meter:
 
     def floor(self, stage: str, operations: float, bandwidth: float) -> float:
         seconds = self.operations[stage] / operations + self.bytes[stage] / bandwidth
-        for shape, count in self.transforms.items() if stage == "UMAPOptimizer" else ():
+        for shape, count in self.transforms.items() if stage == "Layout" else ():
             mesh = np.ones(shape, np.float32)
             # The padding's own rows are skipped, which leaves three quarters of the work.
             seconds += (

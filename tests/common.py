@@ -8,14 +8,10 @@ from scipy.spatial import KDTree
 from scipy.stats import spearmanr
 
 import lowdim
-from lowdim.methods.base import Embedding
+from lowdim.methods.registry import METHODS
 
-# Whatever lowdim exports is held to the promises, with no list to keep up.
-ESTIMATORS = [
-    found
-    for found in (getattr(lowdim, name) for name in lowdim.__all__)
-    if isinstance(found, type) and issubclass(found, Embedding)
-]
+# Whatever is registered is held to the promises, with no list to keep up.
+ESTIMATORS = [method.load() for method in METHODS.values()]
 
 _r = np.random.default_rng(0)
 y = np.arange(300) % 3

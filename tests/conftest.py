@@ -5,8 +5,8 @@ from lowdim.cli import main
 
 # Kernels compile inside the first example, so no deadline applies.
 _common = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
-# Shrinking a failure takes minutes where each example is a fit.
-_common["phases"] = [Phase.explicit, Phase.generate]
+# A failure is shrunk, but not explained, which would rerun a fit for each of its arguments.
+_common["phases"] = [Phase.explicit, Phase.generate, Phase.shrink]
 settings.register_profile("quick", max_examples=20, derandomize=True, **_common)
 settings.register_profile("long", max_examples=300, **_common)
 

@@ -3,7 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
+from lowdim.backends import register_backends
+from lowdim.methods.registry import METHODS
+
+if TYPE_CHECKING:  # for editors and type checkers alone
     from lowdim import datasets as datasets
     from lowdim import plot as plot
     from lowdim import quality as quality
@@ -40,26 +43,15 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that the command starts without any numeric library.
 _HOMES = {
-    "ClassicalMDS": "methods.classical_mds",
     "Comparison": "evaluation.comparison",
-    "DiffusionMap": "methods.diffusion",
     "Evaluation": "evaluation.result",
     "InputError": "core.errors",
-    "Isomap": "methods.isomap",
-    "KernelPCA": "methods.kernel_pca",
-    "LaplacianEigenmap": "methods.laplacian",
-    "LocallyLinearEmbedding": "methods.lle",
     "LowdimWarning": "core.errors",
-    "MDS": "methods.mds",
     "NeighborGraph": "neighbors.graph",
     "NeighborsTransformer": "integrations.sklearn",
     "ParameterError": "core.errors",
-    "SPE": "methods.spe",
-    "Sammon": "methods.sammon",
     "Step": "layout.loop",
-    "TSNE": "methods.tsne",
     "TableModel": "preprocessing.table_model",
-    "UMAP": "methods.umap",
     "compare": "evaluation.compare",
     "embed_anndata": "integrations.anndata",
     "evaluate": "evaluation.evaluate",
@@ -72,7 +64,10 @@ _HOMES = {
     "to_properties": "integrations.smile",
 }
 _MODULES = ("datasets", "plot", "quality")
+_HOMES |= {method.title: f"methods.{method.module}" for method in METHODS.values()}
 __all__ = [*_HOMES, *_MODULES]
+
+register_backends()
 
 
 def __getattr__(name: str) -> Any:

@@ -10,10 +10,9 @@ import scipy.sparse as sp
 
 import lowdim
 from lowdim.core.types import Matrix
+from lowdim.methods.registry import METHODS
 from lowdim.runtime.parallel import execution_context
 from lowdim.runtime.progress import progress
-
-_QUIET: dict[str, Any] = {"verbose": False}
 
 
 def warm_up() -> None:
@@ -38,16 +37,12 @@ def _tasks() -> Iterator[Callable[[], Any]]:
     for X in double, single, sparse, small:
         for metric in "euclidean", "manhattan":
             yield partial(_search, X, metric)
-    for width in range(1, 7):  # each width up to 5 has its own kernels, and the rest share one
-        yield partial(_fit, lowdim.UMAP(n_components=width, n_epochs=1, **_QUIET), small)
-        yield partial(_fit, lowdim.TSNE(n_components=width, max_iter=1, **_QUIET), small)
-    yield partial(_fit, lowdim.TSNE(method="fft", init=small[2:, :2], max_iter=1, **_QUIET), small)
-    for X in small, double[:4200, :3]:  # paths and pairs are in float32 for the larger
-        yield partial(_grow, lowdim.Isomap(prune_short_circuits=True, **_QUIET), X)
-        yield partial(_fit, lowdim.MDS(max_iter=1, **_QUIET), X[:1100])
-    yield partial(_fit, lowdim.SPE(max_iter=1, **_QUIET), small)
-    yield partial(_fit, lowdim.KernelPCA(**_QUIET), small)
-    yield partial(lowdim.sweep, lowdim.ClassicalMDS(**_QUIET), small, random_state=[0, 1])
+    for method in METHODS.values():
+        for case in method.load()._WARM_UP:
+            # Few columns keep the larger fits brief.
+            X = double[: case.n_rows, : 12 if case.n_rows <= len(small) else 3]
+            yield partial(_fit, method.load(), case.parameters, X)
+    yield partial(lowdim.sweep, lowdim.ClassicalMDS(verbose=False), small, random_state=[0, 1])
 
 
 def _search(X: Matrix, metric: str) -> None:
@@ -58,10 +53,9 @@ def _search(X: Matrix, metric: str) -> None:
     lowdim.evaluate(X, Y, labels=np.arange(len(Y)) % 3, metric=metric)
 
 
-def _fit(model: Any, X: Matrix) -> None:
-    model.fit(X[2:]).transform(X[:2])
-
-
-def _grow(model: Any, X: Matrix) -> None:
-    _fit(model, X)
-    model.partial_fit(X[:1])
+def _fit(estimator: Any, given: dict[str, Any], X: Matrix) -> None:
+    model = estimator(verbose=False)
+    brief = {name: 1 for name in ("n_epochs", "max_iter") if name in model.get_params()}
+    model.set_params(**brief | given).fit(X[2:]).transform(X[:2])
+    if hasattr(model, "partial_fit"):
+        model.partial_fit(X[:1])

@@ -104,7 +104,7 @@ def test_rows_of_structured_data_visit_few_shards(X, monkeypatch):
     monkeypatch.setattr(Shard, "answer", counted)
     with dask.config.set({"lowdim.shard-size": 4 * X.shape[1] * 400}):
         graph = lowdim.neighbor_graph(chunked(X))
-    assert len(graph._points.space.shards.tasks) >= 15
+    assert len(graph._nearest.points.space.shards.tasks) >= 15
     assert sum(visits) < 1.5 * len(X)
     assert recall_of(graph, X) >= 0.95
 
@@ -126,7 +126,7 @@ def test_units_do_not_matter(scale, offset):
 def test_a_far_group_that_the_sample_misses_is_not_blurred(monkeypatch):
     monkeypatch.setattr("lowdim.data.spaces.features._SMALL_CELLS", 0)
     X = BLOBS.copy()
-    assert lowdim.neighbor_graph(chunked(X))._points.space.shards.encoder.rows.dtype == "f4"
+    assert lowdim.neighbor_graph(chunked(X))._nearest.points.space.shards.encoder.rows.dtype == "f4"
     X[:8] += 1e9
     graph = lowdim.neighbor_graph(chunked(X), 5)
     np.testing.assert_allclose(graph.distances[:8], true_distances(X[:8], 5), rtol=1e-5)

@@ -132,10 +132,10 @@ def test_options_reach_the_estimator(run):
     )
 
 
-@pytest.mark.parametrize("method", [m for m, name in METHODS.items() if name in lowdim.__all__])
+@pytest.mark.parametrize("method", METHODS)
 def test_each_method(run, method):
     run("embed", "t.csv", "--label", "kind", "-o", "m.npy", "--method", method)
-    direct = getattr(lowdim, METHODS[method])().fit_transform(X)
+    direct = METHODS[method].load()().fit_transform(X)
     np.testing.assert_array_equal(np.load("m.npy"), direct)
 
 

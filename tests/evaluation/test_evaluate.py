@@ -17,7 +17,7 @@ from sklearn.neighbors import kneighbors_graph
 
 import lowdim
 from lowdim import quality
-from lowdim.neighbors.search import CPUSearch
+from lowdim.neighbors.ann.search import CPUSearch
 
 GROUPS = np.arange(300) % 3
 
@@ -32,8 +32,8 @@ def uneven_blobs(width=10):
 @pytest.fixture
 def searches(monkeypatch):
     """The size of each neighbour search that is made."""
-    sizes, search = [], CPUSearch.among_points
-    monkeypatch.setattr(CPUSearch, "among_points", lambda s, k: sizes.append(k) or search(s, k))
+    sizes, search = [], CPUSearch.knn_graph
+    monkeypatch.setattr(CPUSearch, "knn_graph", lambda s, k: sizes.append(k) or search(s, k))
     return sizes
 
 
@@ -155,7 +155,7 @@ def test_tiny_and_degenerate_input_gets_finite_scores(seed, n, levels, map_level
     assert all(-1 <= value <= 1 + 1e-12 for value in scores.values())
     assert 0 <= result.stability.min() <= result.stability.max() <= 1
     assert "nan" not in f"{result} {result['map']}"
-    assert result["map_2"]["trustworthiness"] == 1
+    assert result["map (2)"]["trustworthiness"] == 1
 
 
 def test_compare_searches_once_and_scores_each_map_as_evaluate_does(searches):
@@ -178,9 +178,9 @@ def test_a_graph_serves_its_own_metric_only(searches):
     runs = [lowdim.UMAP(metric="cosine"), lowdim.UMAP(n_neighbors=20), lowdim.UMAP(metric="l2")]
     result = lowdim.compare(X, runs)
     assert searches == [15, 20]
-    assert list(result.maps) == ["UMAP", "UMAP_2", "UMAP_3"]
-    Y = result.maps["UMAP_2"]
-    assert result["UMAP_2"]["neighbor_recall"] == quality.neighbor_recall(X, Y, metric="cosine")
+    assert list(result.maps) == ["UMAP", "UMAP (2)", "UMAP (3)"]
+    Y = result.maps["UMAP (2)"]
+    assert result["UMAP (2)"]["neighbor_recall"] == quality.neighbor_recall(X, Y, metric="cosine")
 
 
 def test_maps_are_aligned_and_identical_runs_are_called_so():

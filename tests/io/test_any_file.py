@@ -17,7 +17,7 @@ import lowdim
 from lowdim.core.errors import LowdimError
 from lowdim.io.dataset import read_dataset
 from lowdim.io.options import ColumnSelection, ReadOptions
-from lowdim.io.readers import csv as delimited
+from lowdim.io.readers import csv as csv_reader
 from lowdim.io.readers.plain import PlainReader
 
 MODELS = sorted(Path(__file__).parents[1].glob("saved_models/*/*.lowdim"))
@@ -35,8 +35,8 @@ def read(tmp_path_factory):
             if by_rows:
                 patch.setattr(PlainReader, "read", lambda reader, text: None)
             else:
-                patch.setattr(delimited, "_CHUNK", 30)
-                patch.setattr(delimited, "_CHUNK_A_COLUMN", 0)
+                patch.setattr(csv_reader, "_CHUNK", 30)
+                patch.setattr(csv_reader, "_CHUNK_A_COLUMN", 0)
             try:
                 table = read_dataset(str(file), read_options, wanted).table
             except LowdimError as error:

@@ -18,7 +18,7 @@ from lowdim.core.errors import LowdimError
 from lowdim.io.dataset import read_dataset
 from lowdim.io.numbers import number
 from lowdim.io.options import ColumnSelection, ReadOptions
-from lowdim.io.readers import csv as delimited
+from lowdim.io.readers import csv as csv_reader
 from lowdim.io.readers import sheet
 from lowdim.io.readers.anndata import using_anndata
 from lowdim.io.readers.dialect import Dialect
@@ -55,8 +55,8 @@ def either_path(request, monkeypatch):
     if request.param == "rows":
         monkeypatch.setattr(PlainReader, "read", lambda reader, text: None)
     if request.param == "chunks":
-        monkeypatch.setattr(delimited, "_CHUNK", 50)
-        monkeypatch.setattr(delimited, "_CHUNK_A_COLUMN", 0)
+        monkeypatch.setattr(csv_reader, "_CHUNK", 50)
+        monkeypatch.setattr(csv_reader, "_CHUNK_A_COLUMN", 0)
 
 
 @pytest.mark.parametrize(
@@ -143,7 +143,7 @@ def test_quoted_text_comes_as_it_was_meant(read, either_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "option", "spelling", "first"),
+    ("text", "option", "read_options", "first"),
     [
         ("a;b\n1,234;5\n7,891;2\n", "--decimal", ReadOptions(decimal=","), [1.234, 5]),
         ("a\tb\n1.234\t5\n891\t2\n", "--decimal", ReadOptions(decimal=","), [1234, 5]),
@@ -343,7 +343,7 @@ def test_a_file_cut_short_is_refused(read, tmp_path, name):
 
 
 def test_a_workbooks_table_is_found_among_its_sheets(read, tmp_path):
-    with pytest.importorskip("xlsxwriter").ExcelReader(tmp_path / "t.xlsx") as book:
+    with pytest.importorskip("xlsxwriter").Workbook(tmp_path / "t.xlsx") as book:
         book.add_worksheet("Read me").write_column(0, 0, ["Notes", "on the data"])
         for name, rows in (("first", X), ("second", -X)):
             page = book.add_worksheet(name)
@@ -404,3 +404,16 @@ def test_usual_text_is_plain(text, mark, point):
 def test_a_plain_cell_is_read_as_the_row_reader_reads_it(cell, point):
     if plain := PlainReader(Dialect(";"), point, 2, [0, 1], [0, 1]).read(f"{cell};1"):
         assert repr(float(plain[0][0, 0])) == repr(number(cell, point))
+
+
+@pytest.mark.parametrize("form", ["{!r}", "{:.18e}", "{:.4f}", "{:.9g}"])
+def test_plain_text_rounds_as_python_does(form):
+    rng = np.random.default_rng(0)
+    powers = rng.integers(*((-5, 9) if "f" in form else (-200, 200)), 20_000)
+    cells = [form.format(v) for v in (rng.normal(size=20_000) * 10.0**powers).tolist()]
+    # Exactly halfway between two floats, and a hair to either side
+    for odd in (2 * rng.integers(2**52, 2**53, 500) + 1).tolist():
+        cells += [str(odd), f"{odd}.000000000000000001", f"{odd - 1}.999999999999999999"]
+    text = "".join(f"{cell};1\n" for cell in cells)
+    numbers, _ = PlainReader(Dialect(";"), ".", 2, [0, 1], [0, 1]).read(text)
+    np.testing.assert_array_equal(numbers[:, 0], list(map(float, cells)))

@@ -75,7 +75,7 @@ def test_parts_are_unfolded_apart_with_one_warning(method, approximate):
     with recorded() as messages:
         Y = embed(method, np.r_[S, S + 100], approximate)
     assert len(messages) == 1
-    assert "2 parts" in messages[0]
+    assert "2 connected components" in messages[0]
     assert min(r_squared(Y[:300], U), r_squared(Y[300:], U)) > 0.9
     assert accuracy(Y, np.arange(600) // 300) == 1
     assert Y[:300].std(axis=0).max() > 0.05 * Y.std(axis=0).max()

@@ -76,7 +76,7 @@ def test_an_index_without_its_own_copy_finds_the_same(monkeypatch, method):
     expected = stored.query(new)
     monkeypatch.setattr("lowdim.neighbors.ann.scan._MOST_STORED", 0)
     lean = lowdim.neighbor_graph(X, method=method)
-    assert not lean._points.search.indexes.approximate.packed.offsets.size
+    assert not lean._nearest.search.indexes.approximate.packed.offsets.size
     assert_array_equal(lean.indices, stored.indices)
     assert_array_equal(lean.query(new), expected)
 
@@ -115,7 +115,7 @@ def test_kernels_reach_edges_past_32_bit_offsets(monkeypatch, tmp_path):
 
 
 def test_edges_that_scipy_cannot_number_are_refused_or_avoided(monkeypatch):
-    monkeypatch.setattr("lowdim.data.points.NARROW_EDGES", 100)
+    monkeypatch.setattr("lowdim.neighbors.nearest.NARROW_EDGES", 100)
     monkeypatch.setattr("lowdim.layout.initialization.NARROW_EDGES", 100)
     with pytest.raises(lowdim.InputError, match="3,000 edges, and this method takes 100"):
         lowdim.Isomap().fit(B)

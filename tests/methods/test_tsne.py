@@ -17,6 +17,7 @@ import lowdim
 from lowdim import TSNE
 from lowdim.affinity.perplexity import conditionals
 from lowdim.layout.tsne import fft
+from lowdim.layout.tsne.forces import TSNEForces
 from lowdim.layout.tsne.optimizer import TSNEOptimizer
 from lowdim.layout.tsne.repulsion import Repulsion
 from lowdim.runtime.parallel import execution_context
@@ -88,7 +89,7 @@ def test_the_gradient_against_finite_differences(n_components):
         step[at] = 1e-5
         expected[at] = (divergence(P, Y + step) - divergence(P, Y - step)) / 2e-5
     schedule = TSNE(early_exaggeration=1, learning_rate=10, min_gain=1)._check(2).schedule
-    descent = TSNEOptimizer(sp.csr_array(P), Y, schedule, "exact")
+    descent = TSNEOptimizer(sp.csr_array(P), Y, TSNEForces("exact"), schedule)
     descent.step(0)
     assert_allclose((Y - descent.coordinates()) / 10, expected, atol=1e-4 * np.abs(expected).max())
 
@@ -127,16 +128,16 @@ def test_the_mesh_stays_bounded_however_far_an_outlier_flies(monkeypatch):
 
 def test_digits_reach_the_reference_values():
     assert trustworthiness(DIGITS, TSNE().fit_transform(DIGITS), n_neighbors=12) > 0.991
-    for perplexity, expected in (2, 0.63), (100, 0.44):
-        # Round-off picks among local minima some 0.02 apart, for scikit-learn too.
-        fits = (TSNE(perplexity=perplexity, random_state=i).fit(DIGITS[:800]) for i in range(8))
-        assert any(fit.kl_divergence_ == pytest.approx(expected, abs=0.015) for fit in fits)
+    assert TSNE(perplexity=2).fit(DIGITS[:800]).kl_divergence_ == pytest.approx(0.63, abs=0.015)
+    # At this perplexity round-off picks among local minima some 0.02 apart, for scikit-learn too.
+    fits = (TSNE(perplexity=100, random_state=seed).fit(DIGITS[:800]) for seed in range(8))
+    assert any(fit.kl_divergence_ == pytest.approx(0.44, abs=0.015) for fit in fits)
 
 
 def test_keeping_the_weak_pull_costs_no_quality(monkeypatch):
     X = np.random.default_rng(0).normal(size=(5100, 4))
     lazy = TSNE().fit(X).kl_divergence_
-    monkeypatch.setattr("lowdim.layout.tsne.optimizer._WEAK_EVERY", 1)
+    monkeypatch.setattr("lowdim.layout.tsne.optimizer.WEAK_EVERY", 1)
     assert lazy == pytest.approx(TSNE().fit(X).kl_divergence_, rel=0.02)
 
 

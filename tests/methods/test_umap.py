@@ -13,7 +13,9 @@ from sklearn.manifold import trustworthiness
 from sklearn.metrics import silhouette_score
 
 from lowdim import UMAP
-from lowdim.layout.umap.optimizer import UMAPForces, UMAPOptimizer, fit_curve
+from lowdim.layout.umap.forces import UMAPForces, fit_curve
+from lowdim.layout.umap.optimizer import UMAPOptimizer
+from lowdim.layout.umap.schedule import UMAPSchedule
 
 DIGITS, LABELS = load_digits(return_X_y=True)
 
@@ -61,10 +63,10 @@ def test_the_mean_force_is_the_cross_entropys_gradient(n_components):
     forces = []
     for seed in range(20):
         layout = UMAPOptimizer(
-            sp.csr_array(W), Y, UMAPForces(1.3, 1.0, 0.005, 200, 1.0, 1.0), 1, seed
+            sp.csr_array(W), Y, UMAPForces(1.3, 1.0, 0.005, 200), UMAPSchedule(1), seed
         )
         layout.step(0)
-        forces.append(np.concatenate(2 * layout.movers.mean.transpose(0, 2, 1))[layout.place])
+        forces.append(np.concatenate(2 * layout.movers.adam.mean.transpose(0, 2, 1))[layout.place])
     assert np.linalg.norm(np.mean(forces, axis=0) - expected) < 0.03 * np.linalg.norm(expected)
 
 

@@ -85,8 +85,8 @@ def test_a_continuous_target_orders_the_map_in_any_units():
 @pytest.mark.parametrize(
     ("target", "metric", "cause"),
     [
-        (y[1:], "auto", "y must hold one value for each of the 300"),
-        (B[1:], "auto", "y has 299 rows"),
+        (y[1:], "auto", "y must hold a target for each of the 300"),
+        (B[1:], "auto", r"its shape is \(299, 20\)"),
         (NAMES, "euclidean", "y is not a table of numbers"),
         (np.r_[B[1:, 0], np.inf], "auto", "inf at row 299"),
     ],
@@ -170,3 +170,21 @@ def test_one_usual_row_in_twenty_scores_above_one():
     assert 0.035 < (model.novelty(X[6000:]) > 1).mean() < 0.065
     assert (model.novelty(rng.permuted(X[6000:6200], axis=0)) > 1).all()
     assert lowdim.UMAP().fit(np.ones((3, 2))).novelty([[1, 1], [1, 2]]).tolist() == [0, np.inf]
+
+
+def test_a_target_that_is_not_used_must_still_match_the_rows():
+    with pytest.raises(lowdim.InputError, match="y must hold a target for each of the 300"):
+        fitted(B, y[1:], target_weight=0)
+    anything = [[name, None] for name in NAMES]
+    assert lowdim.UMAP(target_weight=0).fit(B, anything).target_metric_ is None
+
+
+def test_sparse_or_flat_coordinates_are_refused():
+    model = lowdim.UMAP(n_components=1).fit(B)
+    for wrong, cause in (B[:, 0], "2D array"), (sp.csr_array(B[:, :1]), "must be dense"):
+        with pytest.raises(lowdim.ParameterError, match=cause):
+            fitted(B, None, n_components=1, init=wrong)
+        with pytest.raises(lowdim.InputError, match=cause):
+            model.inverse_transform(wrong)
+    with pytest.raises(lowdim.InputError, match="y must be dense"):
+        fitted(B, sp.csr_array(B))

@@ -1,8 +1,6 @@
 """lowdim.save and lowdim.load."""
 
-import io
 import json
-import zipfile
 from pathlib import Path
 
 import joblib
@@ -11,20 +9,15 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from common import ESTIMATORS, NEW, B, S, y
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from scipy.spatial.distance import cdist
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
 import lowdim
-from lowdim.methods.registry import METHODS
-from lowdim.persistence.archive import VERSION
-from lowdim.persistence.schema import RECORDS
+from lowdim.persistence.points import DISTANCES, FEATURES, RAW_ROWS
+from lowdim.persistence.schema import DOCUMENT, TABLE
 
-SAVED = Path(__file__).parents[1] / "saved_models"
-SMALL = SAVED / f"format{VERSION}" / "lle.lowdim"
 X = B[:120]
 INPUTS = {
     "dense": (X, NEW),
@@ -70,19 +63,6 @@ def assert_same_model(loaded, model, rows):
             assert_array_equal(*both, strict=True)
 
 
-def rewritten(change, source=SMALL):
-    """An archive with sound checksums, whose members `change` has edited."""
-    with zipfile.ZipFile(source) as archive:
-        members = {name: archive.read(name) for name in archive.namelist()}
-    index = json.loads(members["model.json"])
-    change(index, members)
-    out = io.BytesIO()
-    with zipfile.ZipFile(out, "w") as archive:
-        for name, content in {**members, "model.json": json.dumps(index)}.items():
-            archive.writestr(name, content)
-    return out.getvalue()
-
-
 @pytest.mark.parametrize("form", INPUTS)
 @pytest.mark.parametrize("method", ESTIMATORS)
 def test_a_loaded_model_transforms_as_the_original(method, form, file):
@@ -112,7 +92,7 @@ def test_an_approximate_search_is_rebuilt_to_the_bit(file):
 def test_a_loaded_isomap_shares_its_parts_and_goes_on_fitting(file):
     model = lowdim.Isomap().fit(S[:280])
     loaded = reloaded(model, file)
-    assert loaded._points.space is loaded._unrolling.points.space
+    assert loaded._points.space is loaded._model.nearest.points.space
     assert_array_equal(*(m.partial_fit(S[280:]).embedding_ for m in (loaded, model)))
 
 
@@ -148,61 +128,52 @@ def test_what_cannot_be_saved_leaves_an_earlier_file_whole(file):
     assert [(f.name, f.read_text()) for f in file.parent.iterdir()] == [(file.name, "earlier")]
 
 
+def test_a_model_that_would_not_load_is_not_saved(file):
+    model = lowdim.Isomap().fit(X)
+    model.embedding_ = model.embedding_[1:]
+    with pytest.raises(lowdim.ParameterError, match=r"cannot be saved.*embedding_.*shape"):
+        lowdim.save(model, file)
+    assert not file.exists()
+
+
+@pytest.mark.parametrize("method", ESTIMATORS)
+def test_parameters_that_were_set_after_the_fit_change_no_map(method, file):
+    model = method().fit(X)
+    changes = {"n_components": 3, "n_neighbors": 3, "perplexity": 3, "metric": "cosine", "gamma": 9}
+    model.set_params(**{name: changes[name] for name in model.get_params() if name in changes})
+    assert_same_model(reloaded(model, file), model, NEW)
+
+
+def test_a_private_attribute_that_is_not_declared_changes_no_file(file):
+    model = lowdim.Isomap().fit(X)
+    lowdim.save(model, file)
+    first, model._scratch = file.read_bytes(), lambda: None
+    lowdim.save(model, file)
+    assert file.read_bytes() == first
+
+
+def test_the_manual_documents_every_saved_name():
+    def names(schema):
+        for name, kind in schema.items():
+            yield name
+            yield from names(getattr(getattr(kind, "kind", kind), "schema", {}))
+
+    text = (Path(__file__).parents[2] / "docs" / "models.md").read_text("utf-8")
+    schemas = [DOCUMENT, TABLE, FEATURES, DISTANCES, RAW_ROWS]
+    schemas += [schema for method in ESTIMATORS for schema in (method._STATE, method._ATTRIBUTES)]
+    assert {
+        name for schema in schemas for name in names(schema) if f"`{name}`" not in text
+    } == set()
+
+
 def test_a_file_is_json_and_plain_arrays_and_repeats(file):
     model = lowdim.Isomap().fit(X)
     before, loaded = joblib.hash(model), reloaded(model, file)
     assert joblib.hash(model) == before
     with np.load(file, allow_pickle=False) as members:
-        entries = json.loads(members["model.json"])["objects"]
-        stored = members[entries[entries[-1]["state"]["embedding_"]["object"]]["array"]]
+        assert json.loads(members["model.json"])["method"] == "isomap"
+        stored = members["attributes/embedding_"]
     assert_array_equal(stored, model.embedding_)
     first = file.read_bytes()
     lowdim.save(loaded, file)
     assert file.read_bytes() == first
-
-
-@pytest.mark.parametrize("name", [*METHODS, "command"])
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
-def test_the_files_of_every_release_open(version, name):
-    expected = json.loads((SAVED / f"format{version}" / "expected.json").read_text())
-    Y = lowdim.load(SAVED / f"format{version}" / f"{name}.lowdim").transform(expected["rows"])
-    # UMAP and t-SNE place a row by many steps in float32, which processors round differently.
-    tolerance = (
-        2e-2 if name in ("umap", "tsne") else 1e-3 if name in ("mds", "sammon", "spe") else 1e-6
-    )
-    assert_allclose(Y, expected[name], rtol=0, atol=tolerance * np.ptp(expected[name]))
-
-
-def test_the_manual_names_every_record():
-    text = (Path(__file__).parents[2] / "docs" / "models.md").read_text("utf-8")
-    assert [name for name in RECORDS if f"`{name}`" not in text] == []
-
-
-@settings(max_examples=150)
-@given(st.integers(0, SMALL.stat().st_size - 1), st.integers(0, 7), st.booleans())
-def test_damage_is_caught_or_changes_nothing(tmp_path_factory, at, bit, is_cut):
-    content, file = bytearray(SMALL.read_bytes()), tmp_path_factory.getbasetemp() / "damaged"
-    content[at] ^= 1 << bit
-    file.write_bytes(content[:at] if is_cut else content)
-    try:
-        outcome = joblib.hash(lowdim.load(file))
-    except lowdim.InputError as error:
-        outcome = str(error)
-    assert "is damaged" in outcome or outcome == joblib.hash(lowdim.load(SMALL))
-
-
-def test_newer_and_foreign_files_are_refused(file):
-    pickled = io.BytesIO()
-    np.save(pickled, np.array([{}]), allow_pickle=True)
-    for content, cause in [
-        (rewritten(lambda index, _: index.update(version=VERSION + 1)), "Upgrade lowdim"),
-        (rewritten(lambda index, _: index["objects"][-1].update(record="dict")), "unknown record"),
-        (rewritten(lambda _, m: m.update(dict.fromkeys(m, pickled.getvalue()))), "allow_pickle"),
-        (rewritten(lambda index, _: index["objects"].pop()), "no estimator"),
-        (b"a,b\n1,2\n", "not a lowdim model"),
-    ]:
-        file.write_bytes(content)
-        with pytest.raises(lowdim.InputError, match=cause):
-            lowdim.load(file)
-    with pytest.raises(FileNotFoundError):
-        lowdim.load(file.with_name("absent"))

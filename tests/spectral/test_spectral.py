@@ -54,8 +54,8 @@ def inverse(invert, **options):
 )
 def test_every_solver_equals_lapack(monkeypatch, solver, squared):
     problem = graph_problem(np.random.default_rng(0).random((700, 4)) * [4, 3, 2, 1], squared)
-    monkeypatch.setattr(eigensolvers, "_solvers", lambda *_: [solver])
-    values, vectors = eigensolvers.bottom_eigenpairs(problem, 3)
+    monkeypatch.setattr(eigensolvers, "_solvers", lambda *_: [("given", solver)])
+    values, vectors, _ = eigensolvers.bottom_eigenpairs(problem, 3)
     expected, directions = np.linalg.eigh(problem.matrix.toarray())
     assert_allclose(values, expected[1:4], rtol=1e-4)
     assert_same_up_to_sign(vectors, directions[:, 1:4], 2e-3)
@@ -65,12 +65,9 @@ def test_every_solver_equals_lapack(monkeypatch, solver, squared):
 def test_the_graph_picks_the_solver():
     rng = np.random.default_rng(0)
     sheet, cloud = (graph_problem(rng.random((5000, d)), False) for d in (2, 30))
-    assert next(eigensolvers._solvers(sheet, 2)).func is eigensolvers._inverse_iteration
-    assert next(eigensolvers._solvers(cloud, 2)) is eigensolvers._lanczos
-    assert (
-        next(eigensolvers._solvers(replace(cloud, is_square=True), 2))
-        is eigensolvers._preconditioned
-    )
+    problems = sheet, cloud, replace(cloud, is_square=True)
+    first = [next(eigensolvers._solvers(problem, 2))[0] for problem in problems]
+    assert first == ["shift_invert", "lanczos", "lobpcg"]
 
 
 def test_a_bad_answer_is_passed_over_or_reported(monkeypatch):
@@ -79,9 +76,13 @@ def test_a_bad_answer_is_passed_over_or_reported(monkeypatch):
 
     problem = graph_problem(S, False)
     expected = eigensolvers.bottom_eigenpairs(problem, 2)[0]
-    monkeypatch.setattr(eigensolvers, "_solvers", lambda *_: [guess, eigensolvers._lanczos])
-    assert_allclose(eigensolvers.bottom_eigenpairs(problem, 2)[0], expected)
-    monkeypatch.setattr(eigensolvers, "_solvers", lambda *_: [guess])
+    monkeypatch.setattr(
+        eigensolvers, "_solvers", lambda *_: [("a", guess), ("b", eigensolvers._lanczos)]
+    )
+    values, _, solver = eigensolvers.bottom_eigenpairs(problem, 2)
+    assert_allclose(values, expected)
+    assert solver == "b"
+    monkeypatch.setattr(eigensolvers, "_solvers", lambda *_: [("a", guess)])
     with pytest.warns(lowdim.LowdimWarning, match="did not converge"):
         eigensolvers.bottom_eigenpairs(problem, 2)
 

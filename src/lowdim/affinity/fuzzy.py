@@ -1,13 +1,53 @@
 """UMAP's affinities: how surely each neighbour belongs to a point's neighbourhood."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
+from lowdim.affinity.base import AffinityGraph
+from lowdim.affinity.supervised import Targets, supervised
 from lowdim.core.types import Array, Sparse
 from lowdim.graph.edges import symmetrized
+from lowdim.neighbors.knn import KNN
+from lowdim.neighbors.nearest import NearestNeighbors
 from lowdim.runtime.jit import jit
 from lowdim.runtime.parallel import parallel_for
+
+
+@dataclass(frozen=True)
+class FuzzyAffinity:
+    """UMAP's fuzzy simplicial set, weakened between points whose `targets` differ."""
+
+    k: int
+    local_connectivity: float = 1.0
+    set_op_mix_ratio: float = 1.0  # 1 is the fuzzy union, and 0 the intersection
+    targets: Targets | None = None
+    target_weight: float = 0.0
+
+    parameter = "n_neighbors"
+
+    def n_neighbors(self, n_points: int) -> int:
+        return self.k
+
+    def knn_graph(self, nearest: NearestNeighbors) -> KNN:
+        return nearest.knn_graph(self.k, is_wide=True)
+
+    def weights(self, distances: Array, n_points: int) -> Array:
+        return smooth_knn(distances, self.local_connectivity)
+
+    def symmetrize(self, graph: Sparse) -> AffinityGraph:
+        union, ratio = self._supervised(symmetrized(graph, 1.0, -1.0)), self.set_op_mix_ratio
+        if ratio == 1:
+            return AffinityGraph(union, union)
+        blend = symmetrized(graph, ratio, 1 - 2 * ratio)
+        blend.eliminate_zeros()
+        return AffinityGraph(self._supervised(blend), union)
+
+    def _supervised(self, graph: Sparse) -> Sparse:
+        if self.targets is None:
+            return graph
+        return supervised(graph, self.targets, self.target_weight)
 
 
 def smooth_knn(distances: Array, local_connectivity: float) -> Array:
@@ -18,24 +58,14 @@ def smooth_knn(distances: Array, local_connectivity: float) -> Array:
     out = np.empty(distances.shape, np.float32)
 
     def work(start: int, stop: int) -> None:
-        _memberships(distances[start:stop].astype(np.float64), local_connectivity, out[start:stop])
+        _smooth_knn(distances[start:stop].astype(np.float64), local_connectivity, out[start:stop])
 
     parallel_for(work, len(out), 4096)
     return out
 
 
-def fuzzy_sets(graph: Sparse, mix_ratio: float) -> tuple[Sparse, Sparse]:
-    """The fuzzy union of both directions, and its blend with their intersection."""
-    union = symmetrized(graph, 1.0, -1.0)
-    if mix_ratio == 1:
-        return union, union
-    blend = symmetrized(graph, mix_ratio, 1 - 2 * mix_ratio)
-    blend.eliminate_zeros()
-    return union, blend
-
-
 @jit
-def _memberships(distances: Array, local_connectivity: float, out: Array) -> None:
+def _smooth_knn(distances: Array, local_connectivity: float, out: Array) -> None:
     for i in range(len(distances)):
         row, k, zeros = distances[i], 0, 0
         for distance in row:

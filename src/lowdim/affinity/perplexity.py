@@ -1,75 +1,81 @@
-"""From a perplexity to t-SNE's graph: how many neighbours it takes, and how they weigh."""
+"""t-SNE's affinities: a Gaussian around each point, as wide as the perplexity asks."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
+from lowdim.affinity.base import AffinityGraph
 from lowdim.core.errors import ParameterError, warn
 from lowdim.core.sampling import evenly
 from lowdim.core.types import Array, Sparse
 from lowdim.data.points import Points
-from lowdim.data.spaces.base import Batch
-from lowdim.graph.edges import directed, symmetrized
+from lowdim.graph.edges import symmetrized
 from lowdim.neighbors.knn import KNN
+from lowdim.neighbors.nearest import NearestNeighbors
 from lowdim.runtime.jit import jit
 from lowdim.runtime.memory import require_memory
 from lowdim.runtime.parallel import parallel_for
 from lowdim.runtime.simd.intrinsics import WIDTH
 from lowdim.runtime.simd.vector import exp, load, minimum, splat, store, total
 
-
-def neighbors_for(perplexities: Sequence[float]) -> int:
-    """Beyond 3 × perplexity neighbours a Gaussian has next to no weight left."""
-    return math.ceil(3 * float(np.max(perplexities)))
-
-
-def joint_affinities(points: Points, asked: tuple[float, ...], of_all_pairs: bool) -> Sparse:
-    """The symmetric P, which sums to 1."""
-    others = len(points) - 1
-    perplexities = _usable(asked, len(points))
-    if perplexities != asked:
-        warn(
-            f"perplexity={max(asked):g} was lowered to {max(others / 3, 1.0):.3g}: "
-            f"X has {len(points)} distinct rows."
-        )
-    if of_all_pairs:
-        neighbors = _all_pairs(points)
-    else:
-        neighbors = points.neighbors(neighbors_for(perplexities), None, edge_bytes=28, is_wide=True)
-        _check_enough(neighbors, max(perplexities), others)
-    graph = directed(neighbors.indices, conditionals(neighbors.distances, perplexities))
-    del neighbors
-    return symmetrized(graph, 0.5 / (int(np.count_nonzero(np.diff(graph.indptr))) or 1))
+_NEIGHBORS_A_PERPLEXITY = 3  # beyond so many a Gaussian has next to no weight left
+_EDGE_BYTES = 28  # an edge in both directions, and again in the optimiser's order
+_PAIR_BYTES = 40  # the same for all pairs, with their float64 distances
 
 
-def row_affinities(points: Points, batch: Batch, asked: tuple[float, ...]) -> tuple[Array, Array]:
-    """New rows' neighbours among the points, and their p(j | i)."""
-    perplexities = _usable(asked, len(points))
-    neighbors = points.query(batch, neighbors_for(perplexities))
-    return neighbors.indices, conditionals(neighbors.distances, perplexities)
+@dataclass(frozen=True)
+class PerplexityAffinity:
+    """t-SNE's joint probabilities P, which sum to 1. Several perplexities are averaged."""
 
+    perplexities: tuple[float, ...]
+    of_all_pairs: bool = False
 
-def _usable(perplexities: tuple[float, ...], n_points: int) -> tuple[float, ...]:
-    """Above half the points, a perplexity would make every row about equally near."""
-    return tuple(
-        one if one <= (n_points - 1) / 2 else max((n_points - 1) / 3, 1) for one in perplexities
-    )
+    parameter = "perplexity"
+
+    def usable(self, n_points: int) -> tuple[float, ...]:
+        """The perplexities, lowered where over half the points would be about equally near."""
+        others = n_points - 1
+        lowered = max(others / _NEIGHBORS_A_PERPLEXITY, 1.0)
+        return tuple(one if one <= others / 2 else lowered for one in self.perplexities)
+
+    def n_neighbors(self, n_points: int) -> int:
+        return math.ceil(_NEIGHBORS_A_PERPLEXITY * max(self.usable(n_points)))
+
+    def knn_graph(self, nearest: NearestNeighbors) -> KNN:
+        size = len(nearest.points)
+        if (usable := self.usable(size)) != self.perplexities:
+            asked, lowered = max(zip(self.perplexities, usable, strict=True))
+            warn(f"perplexity={asked:g} was lowered to {lowered:.3g}: X has {size} distinct rows.")
+        if self.of_all_pairs:
+            return _all_pairs(nearest.points)
+        wanted = min(self.n_neighbors(size), size - 1)
+        found = nearest.knn_graph(wanted, None, _EDGE_BYTES, is_wide=True)
+        _check_enough(found, max(usable), wanted)
+        return found
+
+    def weights(self, distances: Array, n_points: int) -> Array:
+        return conditionals(distances, self.usable(n_points))
+
+    def symmetrize(self, graph: Sparse) -> AffinityGraph:
+        P = symmetrized(graph, 0.5 / (int(np.count_nonzero(np.diff(graph.indptr))) or 1))
+        return AffinityGraph(P, P)
 
 
 def _all_pairs(points: Points) -> KNN:
     work = f"method='exact' on {len(points):,} rows"
-    require_memory(40 * len(points) ** 2, work, "Use method='auto'.")
+    require_memory(_PAIR_BYTES * len(points) ** 2, work, "Use method='auto'.")
     everyone = np.arange(len(points), dtype=np.int32)
     distances = points.distances(points.batch(), everyone)
     np.fill_diagonal(distances, np.inf)
-    return KNN(np.where(np.isinf(distances), np.int32(-1), everyone), distances)
+    found = KNN(np.where(np.isinf(distances), np.int32(-1), everyone), distances)
+    return found.noting(method="exact", index="brute_force")
 
 
-def _check_enough(neighbors: KNN, perplexity: float, others: int) -> None:
+def _check_enough(neighbors: KNN, perplexity: float, wanted: int) -> None:
     sample = neighbors.indices[evenly(1024, len(neighbors.indices))]
     held = int(np.median((sample >= 0).sum(axis=1)))
-    wanted = min(neighbors_for([perplexity]), others)
     message = (
         f"perplexity={perplexity:g} calls for {wanted} neighbours a row, but {held} were given."
     )

@@ -16,6 +16,10 @@ class Targets:
     values: Array  # a row for each point, with NaN where its target is not known
     order: int  # of the norm between two rows, or 0 if they hold the numbers of classes
 
+    @property
+    def metric(self) -> str:
+        return ("categorical", "manhattan", "euclidean")[self.order]
+
     def gaps(self, first: Array, second: Array) -> Array:
         differences = np.abs(self.values[first] - self.values[second])
         if self.order == 0:

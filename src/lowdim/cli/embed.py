@@ -67,7 +67,7 @@ def embed(
             _save(model, prepared, outputs[save_model])
         data, settings = prepared.data, model.get_params()
         del model  # with its working copy of the rows, as the scores make their own
-        title, scored = f"{METHODS[method]} of {Path(data.name).name}", None
+        title, scored = f"{METHODS[method].title} of {Path(data.name).name}", None
         if plot is not None:
             figure = headless_plot().scatter(Y, color=prepared.labels, title=title).figure
             with outputs[plot].writing() as file:
@@ -96,7 +96,7 @@ def _embed_whole(
     form.check(data.table)
     start = time.perf_counter()
     Y = model.fit_transform(prepared.X)
-    say(inputs, "Fitted", f"{METHODS[method]} in {time.perf_counter() - start:.1f} s")
+    say(inputs, "Fitted", f"{METHODS[method].title} in {time.perf_counter() - start:.1f} s")
     with output.writing() as file:
         blocks = [EmbeddedBlock.from_block(data.table, prepared.kept, Y)]
         if data.totals:

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-import lowdim
 from lowdim.cli.inputs import Inputs
 from lowdim.core.errors import ParameterError
 from lowdim.core.text import hint
@@ -22,7 +21,7 @@ def make_estimator(
     """Assignments go on top of the keys in `file`, which also name the method if nothing does."""
     if method is not None and method not in METHODS:
         raise ParameterError(f"--method must be one of {', '.join(METHODS)}; got {method!r}.")
-    model = getattr(lowdim, METHODS[method or "umap"])() if file is None else _of_keys(file, method)
+    model = METHODS[method or "umap"].load()() if file is None else _of_keys(file, method)
     method, known = method_of(model), model.get_params()
     settings: dict[str, Any] = {
         "random_state": inputs.seed,

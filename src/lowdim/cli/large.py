@@ -79,7 +79,7 @@ def embed_in_parts(
         form.check(data.table, n_rows - len(data.table))
         start = time.perf_counter()
         model.fit(prepared.X if fit_sample else cluster.features(source, prepared.preparation))
-        fitted = f"{METHODS[method]} of {len(model.embedding_):,} rows"
+        fitted = f"{METHODS[method].title} of {len(model.embedding_):,} rows"
         say(inputs, "Fitted", f"{fitted} in {time.perf_counter() - start:.1f} s")
         whole = lowdim.TableModel(model, prepared.preparation)
         rows = (cluster.RemotePlacing if cluster else Placing)(source, whole, list(data.embedded))

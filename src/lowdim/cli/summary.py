@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 from lowdim.cli.inputs import Inputs, Prepared
 from lowdim.core.text import counted, listed
-from lowdim.io.writers import EmbeddedBlock
 
 if TYPE_CHECKING:
     from lowdim.io.placing import Placing
+    from lowdim.io.writers import EmbeddedBlock
 
 
 def say(inputs: Inputs, heading: str, text: str) -> None:

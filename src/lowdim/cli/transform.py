@@ -61,7 +61,7 @@ def transform(
             with outputs[out].writing() as file:
                 form.write(file, watched(inputs, rows), method, embedded, source.anndata)
     _describe(inputs, rows)
-    say(inputs, "Placed", f"by {METHODS[method]} in {time.perf_counter() - start:.1f} s")
+    say(inputs, "Placed", f"by {METHODS[method].title} in {time.perf_counter() - start:.1f} s")
     say(inputs, "Wrote", "standard output" if out == "-" else out)
 
 

@@ -1,5 +1,6 @@
 """Coordinates that a caller gives: a map to score, draw, invert or start from."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -7,24 +8,39 @@ import scipy.sparse as sp
 
 from lowdim.core.errors import InputError
 from lowdim.core.matrices import as_dense
+from lowdim.core.sampling import evenly
 from lowdim.core.types import Array
 from lowdim.core.validation import check_input
 
 
-def check_map(Y: Any, n_rows: int | None = None, name: str = "Y", gaps: bool = False) -> Array:
-    """A private float64 copy of a map. With `gaps`, rows that were left out may hold NaN."""
+def check_map(Y: Any, n_rows: int | None = None, name: str = "Y", with_nan: bool = False) -> Array:
+    """`check_coordinates` for any library's map, which may be sparse, or a flat single axis."""
+    Y = as_dense(Y)
+    with suppress(ValueError):  # rows of unequal length are named below
+        if not hasattr(Y, "columns") and np.ndim(Y) == 1:
+            Y = np.asarray(Y)[:, None]
+    return check_coordinates(Y, n_rows, name, with_nan)
+
+
+def check_coordinates(
+    Y: Any, n_rows: int | None = None, name: str = "Y", with_nan: bool = False
+) -> Array:
+    """A private float64 copy of a dense table. `with_nan` lets NaN mark what is unknown."""
+    if sp.issparse(Y):
+        raise InputError(f"{name} must be dense, not a sparse matrix.")
     try:
-        flat = not hasattr(Y, "columns") and not sp.issparse(Y) and np.ndim(Y) == 1
-        data = check_input(np.asarray(Y)[:, None] if flat else Y, "it")
+        data = check_input(Y, "it")
     except ValueError as error:
         raise InputError(f"{name} is not a table of numbers: {error}") from None
     values = np.array(as_dense(data.values), np.float64, order="C")
     if n_rows is not None and len(values) != n_rows:
         raise InputError(f"{name} has {len(values)} rows, but there are {n_rows} to match.")
-    faulty = np.isinf(values) if gaps else ~np.isfinite(values)
+    faulty = np.isinf(values) if with_nan else ~np.isfinite(values)
     if faulty.any():
         row, column = np.argwhere(faulty)[0]
-        remedy = "Mark what is unknown with NaN" if gaps else "Leave out the rows that have none"
+        remedy = (
+            "Mark what is unknown with NaN" if with_nan else "Leave out the rows that have none"
+        )
         raise InputError(
             f"{name} holds {values[row, column]} at {data.cell(row, column)}, "
             f"where a finite number is needed. {remedy}."
@@ -34,5 +50,5 @@ def check_map(Y: Any, n_rows: int | None = None, name: str = "Y", gaps: bool = F
 
 def standardized(Y: Array) -> Array:
     """A map centred and shrunk to lie within ±1, so that float32 and squares are safe."""
-    Y = Y - np.median(Y[:: len(Y) // 1024 + 1], axis=0)
+    Y = Y - np.median(Y[evenly(1024, len(Y))], axis=0)
     return Y / (np.abs(Y).max() or 1)

@@ -33,3 +33,16 @@ def float_rows(values: Matrix, rows: slice | Array) -> Array:
 def rows_per_block(values: Matrix) -> int:
     """So many rows fit in a processor's own cache, as a dense block."""
     return max((1 << 18) // values.shape[1], 1)
+
+
+def is_valid_csr(indptr: Array, indices: Array, data: Array, shape: tuple[int, ...]) -> bool:
+    """Whether a kernel can trust these offsets and columns. SciPy's check skips some matrices."""
+    return bool(
+        indptr.dtype.kind == indices.dtype.kind == "i"
+        and len(shape) == 2
+        and indptr.shape == (shape[0] + 1,)
+        and indptr[0] == 0
+        and (indptr[1:] >= indptr[:-1]).all()
+        and indices.shape == data.shape == (indptr[-1],)
+        and (not len(indices) or 0 <= indices.min() <= indices.max() < shape[1])
+    )

@@ -1,10 +1,8 @@
-"""The door to data on a Dask cluster, for the layers that cannot import the integration."""
+"""Recognising data that stay on a cluster, and refusing what would have to gather them."""
 
-from importlib import import_module
 from typing import Any, NoReturn
 
 from lowdim.core.errors import InputError
-from lowdim.core.extras import optional
 
 ON_A_SAMPLE = (
     "Fit on a sample that fits in memory, as in model.fit(X[::100].compute()), and place all rows "
@@ -21,9 +19,3 @@ def refuse_to_gather(what: str) -> NoReturn:
         f"{what} needs the features in one process, and those of a Dask collection stay on the "
         f"workers. {ON_A_SAMPLE}"
     )
-
-
-def remote() -> Any:
-    """`lowdim.backends.dask`, which is loaded on first sight of a Dask collection."""
-    optional("dask.array", "dask", "A Dask collection")
-    return import_module("lowdim.backends.dask")

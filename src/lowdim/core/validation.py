@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from sklearn.utils import check_array
 
 from lowdim.core.errors import InputError
+from lowdim.core.matrices import csr_arrays, is_valid_csr
 from lowdim.core.remote import is_remote, refuse_to_gather
 from lowdim.core.types import Array, Matrix
 
@@ -45,10 +46,8 @@ def check_input(X: Any, name: str = "X") -> Input:
         raise InputError(str(error)) from None
     if sp.issparse(values):
         values = sp.csr_array(values, dtype=np.float64, copy=True)
-        try:
-            values.check_format()  # kernels trust its indices
-        except ValueError as error:
-            raise InputError(f"{name} is not a valid sparse matrix: {error}.") from None
+        if not is_valid_csr(*csr_arrays(values), values.shape):
+            raise InputError(f"{name} is not a valid sparse matrix: its indices are out of range.")
         values.sum_duplicates()
     elif values.dtype.kind not in "biuf":
         values = _as_numbers(Input(values, columns), name)

@@ -11,7 +11,6 @@ from sklearn.base import clone
 from lowdim.core import parameters
 from lowdim.core.errors import ParameterError
 from lowdim.core.maps import check_map
-from lowdim.core.text import unique
 from lowdim.core.types import Array
 from lowdim.core.validation import check_input
 from lowdim.data.metrics import check_metric
@@ -79,7 +78,9 @@ def compare(
     with execution_context(n_jobs, verbose):
         wanted = check_metric(metric, metric_params)
         known = [
-            g._points for g in graphs.values() if g._points and _same(g._points.metric, wanted)
+            g._nearest
+            for g in graphs.values()
+            if g._nearest and _same(g._nearest.points.metric, wanted)
         ]
         rows = Rows(known[0]) if known else Rows.from_data(X, metric, metric_params)
         subject = subject_of(rows, X, labels, n_neighbors, n_jobs)
@@ -138,7 +139,7 @@ def variants(estimator: Any, values: Mapping[str, Iterable[Any]]) -> dict[str, A
     settings = [dict(zip(grid, chosen, strict=True)) for chosen in product(*grid.values())]
     names = [", ".join(f"{name}={_brief(value)}" for name, value in s.items()) for s in settings]
     runs = [clone(estimator).set_params(**setting) for setting in settings]
-    return dict(zip(unique(names), runs, strict=True))
+    return dict(zip(_distinguished(names), runs, strict=True))
 
 
 def _named(estimators: Any) -> dict[str, Any]:
@@ -152,7 +153,16 @@ def _named(estimators: Any) -> dict[str, Any]:
     for run in runs:
         if isinstance(run, type | str):
             parameters.refuse("Each estimator", run, "an object such as lowdim.UMAP(), or a map")
-    return dict(zip(unique(names), runs, strict=True))
+    return dict(zip(_distinguished(names), runs, strict=True))
+
+
+def _distinguished(names: list[str]) -> list[str]:
+    """The names, with " (2)" and so on after repeats. "_2" would read as part of a value."""
+    taken: list[str] = []
+    for name in names:
+        candidates = (name, *(f"{name} ({number})" for number in range(2, len(names) + 2)))
+        taken.append(next(candidate for candidate in candidates if candidate not in taken))
+    return taken
 
 
 def _brief(value: Any) -> str:

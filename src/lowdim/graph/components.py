@@ -30,8 +30,8 @@ def warn_of_components(labels: Array, parameter: str, only_largest: bool = False
         if only_largest:
             outcome = "Only the largest is embedded, and the other rows are NaN"
         warn(
-            f"The neighbour graph falls into {labels.max() + 1} parts (see component_labels_). "
-            f"{outcome}. A larger {parameter} may connect them."
+            f"The neighbour graph falls into {labels.max() + 1} connected components "
+            f"(see component_labels_). {outcome}. A larger {parameter} may connect them."
         )
 
 

@@ -7,8 +7,8 @@ import scipy.sparse as sp
 
 from lowdim.core.types import Array, Sparse
 from lowdim.data.duplicates import UniqueRows
-from lowdim.data.points import NARROW_EDGES
 from lowdim.neighbors.knn import KNN
+from lowdim.neighbors.nearest import NARROW_EDGES
 from lowdim.runtime.jit import jit
 from lowdim.runtime.parallel import parallel_for
 

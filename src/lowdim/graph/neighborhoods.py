@@ -6,10 +6,10 @@ import numpy as np
 
 from lowdim.core.errors import ParameterError
 from lowdim.core.types import Array
-from lowdim.data.points import Points
 from lowdim.data.spaces.base import Batch
 from lowdim.graph.local import local_grams, neighborhoods_per_block
 from lowdim.neighbors.knn import KNN
+from lowdim.neighbors.nearest import NearestNeighbors
 from lowdim.runtime.memory import require_memory
 from lowdim.runtime.parallel import parallel_for
 
@@ -24,22 +24,24 @@ class Neighborhood:
     adaptive: bool = False
     max_angle: float | None = None
 
-    def of_points(self, points: Points, nearest: KNN) -> KNN:
-        if self.radius is not None and points.given is not None:
-            if (nearest.kth_distance <= self.radius).any() and nearest.indices.shape[1] < len(
-                points
-            ) - 1:
+    def select(self, nearest: NearestNeighbors, found: KNN) -> KNN:
+        """The points' own neighbours under this rule, from those that a search found."""
+        if self.radius is not None and nearest.given is not None:
+            if (found.kth_distance <= self.radius).any() and found.k < len(nearest.points) - 1:
                 raise ParameterError("radius reaches past the neighbours that the graph holds.")
-            return nearest.only(nearest.distances <= self.radius)
-        return self._narrowed(points, points.batch(), nearest)
+            return found.only(found.distances <= self.radius)
+        return self._narrowed(nearest, nearest.points.batch(), found)
 
-    def of_rows(self, points: Points, batch: Batch) -> KNN:
-        """A new row always keeps its nearest point, since it must be placed somewhere."""
-        return self._narrowed(points, batch, points.query(batch, self.k), at_least=1)
+    def query(self, nearest: NearestNeighbors, batch: Batch) -> KNN:
+        """New rows' neighbours. Each keeps its nearest point, since it must be placed somewhere."""
+        return self._narrowed(nearest, batch, nearest.query(batch, self.k), at_least=1)
 
-    def _narrowed(self, points: Points, batch: Batch, found: KNN, at_least: int = 0) -> KNN:
+    def _narrowed(
+        self, nearest: NearestNeighbors, batch: Batch, found: KNN, at_least: int = 0
+    ) -> KNN:
+        points = nearest.points
         if self.radius is not None:
-            found = _covering(points, batch, found, self.radius)
+            found = _covering(nearest, batch, found, self.radius)
             first = np.arange(found.indices.shape[1]) < at_least
             found = found.only((found.distances <= self.radius * (1 + 1e-9)) | first)
         if self.dimension is None:
@@ -80,14 +82,14 @@ class Neighborhood:
         return kept
 
 
-def _covering(points: Points, batch: Batch, found: KNN, radius: float) -> KNN:
+def _covering(nearest: NearestNeighbors, batch: Batch, found: KNN, radius: float) -> KNN:
     """Lengthen the lines that end inside the radius, until none does."""
-    k, most = found.indices.shape[1], len(points) - batch.are_points
+    k, most = found.indices.shape[1], len(nearest.points) - batch.are_points
     while (
         k < most and (short := np.flatnonzero(found.distances[:, -1] <= radius * (1 + 1e-9))).size
     ):
         k = min(4 * k, most)
         work = f"A radius that holds over {k // 4:,} rows"
         require_memory(60 * k * len(found.indices), work, "Lower radius, or use n_neighbors.")
-        found = found.overwritten(short, points.query(batch.take(short), k))
+        found = found.overwritten(short, nearest.query(batch.take(short), k))
     return found

@@ -82,8 +82,8 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     def transform(self, X: Any) -> Any:
         """A CSR matrix with a row for each row of X, and a column for each fitted row."""
         check_is_fitted(self)
-        assert self.graph_._points is not None
-        self.graph_._points.check_new(check_input(X), type(self).__name__)
+        assert self.graph_._nearest is not None
+        self.graph_._nearest.points.check_new(check_input(X), type(self).__name__)
         return self._matrix(*self.graph_.query(X, self._width))
 
     def __sklearn_tags__(self) -> Any:

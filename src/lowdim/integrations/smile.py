@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-import lowdim
 from lowdim.core import parameters
 from lowdim.core.errors import InputError, ParameterError, warn
 from lowdim.core.text import hint
@@ -96,10 +95,10 @@ def from_properties(properties: Mapping[str, Any], method: str | None = None) ->
     for name in _NONE_IF_NOT_POSITIVE:
         if settings.get(name, 1) <= 0:
             settings[name] = None
-    model = getattr(lowdim, METHODS[method])(**settings, **family.fixed)
+    model = METHODS[method].load()(**settings, **family.fixed)
     # What has no parameter is only handed on to `to_properties`.
     if idle := {key: value for key, value in given.items() if family.keys[key][0] is None}:
-        model._idle_properties = idle
+        model._extras = {"smile": idle}
     return model
 
 
@@ -108,6 +107,7 @@ def to_properties(model: Any) -> dict[str, str]:
 
     Examples
     --------
+    >>> import lowdim
     >>> to_properties(lowdim.LocallyLinearEmbedding(n_neighbors=12))
     {'smile.lle.k': '12', 'smile.lle.d': '2'}
     """
@@ -116,11 +116,12 @@ def to_properties(model: Any) -> dict[str, str]:
         title = "metric MDS" if method == "mds" else type(model).__name__
         raise ParameterError(f"SMILE has no keys for {title}.")
     family, settings, properties = _FAMILIES[method], model.get_params(), {}
-    checked = model._unfitted_copy()._check(parameters.integer("n_components", model.n_components))
+    checked = model._check(parameters.integer("n_components", model.n_components))
     if method == "tsne":
         settings["momentum_switch_iter"] = checked.schedule.momentum_switch_iter
+    idle = getattr(model, "_extras", {}).get("smile", {})
     for key, (name, default) in family.keys.items():
-        value = settings[name] if name else getattr(model, "_idle_properties", {}).get(key, default)
+        value = settings[name] if name else idle.get(key, default)
         if value is None and name in _NONE_IF_NOT_POSITIVE:
             value = default
         if isinstance(value, int | float | np.number | np.bool_):

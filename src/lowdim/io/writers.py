@@ -142,7 +142,7 @@ class Format:
     def _write_workbook(self, file: Path, blocks: Iterator[EmbeddedBlock]) -> None:
         whole = io.BytesIO()  # the library would wrap a full disk's error in one of its own
         options = {"in_memory": True, "remove_timezone": True}
-        with optional(*_LIBRARIES[".xlsx"]).ExcelReader(whole, options) as book:
+        with optional(*_LIBRARIES[".xlsx"]).Workbook(whole, options) as book:
             sheet = book.add_worksheet("map")
             styles = {
                 datetime.date: book.add_format({"num_format": "yyyy-mm-dd"}),

@@ -5,16 +5,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lowdim.core.errors import InputError, ParameterError
-from lowdim.core.maps import check_map
+from lowdim.core.maps import check_coordinates
 from lowdim.core.parameters import choice
 from lowdim.core.sampling import evenly
 from lowdim.core.types import Array, Sparse
 from lowdim.data.duplicates import UniqueRows
-from lowdim.data.points import NARROW_EDGES, Points
+from lowdim.data.points import Points
 from lowdim.data.spaces.base import FARTHEST
 from lowdim.graph.components import component_means, members_of, pushed_apart, subgraph
 from lowdim.graph.traversal import smoothed
 from lowdim.layout.unfold import could_be_flat, unfold
+from lowdim.neighbors.nearest import NARROW_EDGES
 from lowdim.spectral.laplacian import laplacian_eigenpairs
 from lowdim.spectral.principal import principal_coordinates
 
@@ -24,16 +25,18 @@ _FLAT = 0.05  # geodesics that fit the map with less residual variance belong to
 
 
 class Initialization(NamedTuple):
+    """The coordinates from which a layout starts, before its schedule scales them."""
+
     coordinates: Array
-    edge_length: float | None  # set if the data are curves or sheets, which the start lays flat
-    is_random: bool = False
+    name: str  # how the largest connected component's were made, as `init_` reports it
+    edge_length: float | None = None  # set if the data are curves or sheets, laid flat
 
 
 def check_init(init: Any, n_components: int, names: tuple[str, ...] = NAMES) -> str | Array:
     if isinstance(init, str) or init is None:
         return choice("init", init, names, "an array")
     try:
-        start = check_map(init, name="init")
+        start = check_coordinates(init, name="init")
     except InputError as error:
         raise ParameterError(str(error)) from None
     if start.shape[1] != n_components:
@@ -56,26 +59,27 @@ def initialize(
     """`graph` holds symmetric affinities, and `labels` its connected parts."""
     rng, unfolded = np.random.default_rng(seed), 0
     if name == "random":
-        return Initialization(
-            rng.standard_normal((len(points), n_components)), None, is_random=True
-        )
+        return Initialization(rng.standard_normal((len(points), n_components)), "random")
     if points.is_fully_measurable:
-        Y = principal_coordinates(points, n_components, rng)
+        Y, used = principal_coordinates(points, n_components, rng), "pca"
     else:
         Y = rng.standard_normal((labels.max() + 1, n_components))[labels]
-        Y += 0.1 * rng.standard_normal(Y.shape)
+        Y, used = Y + 0.1 * rng.standard_normal(Y.shape), "random"
     if name != "pca" or not points.is_fully_measurable:
         centres = component_means(Y, labels)
         local = _smoothed(Y - centres[labels], graph)
-        for members in members_of(labels)[:_MOST_SHAPED]:
+        used, degrees = f"smoothed_{used}", np.diff(graph.indptr)
+        for number, members in enumerate(members_of(labels)[:_MOST_SHAPED]):
             if len(members) > n_components + 2:
-                shape, is_flat = _shape(name, points, graph, members, n_components, rng)
+                shape, is_flat = _shape(name, points, graph, degrees, members, n_components, rng)
                 local[members] = local[members] if shape is None else _turned(shape, local[members])
                 unfolded += len(members) * is_flat
+                if shape is not None and number == 0:
+                    used = "spectral" if name == "spectral" else "isomap"
         Y = _side_by_side(local, centres / _spread(Y), labels, rng)
     # The noise lets points leave a line, a plane or each other.
     Y = Y / _spread(Y) + 1e-4 * rng.standard_normal(Y.shape)
-    return Initialization(Y, _edge_length(Y, graph) if unfolded > len(Y) / 2 else None)
+    return Initialization(Y, used, _edge_length(Y, graph) if unfolded > len(Y) / 2 else None)
 
 
 def _edge_length(Y: Array, graph: Sparse) -> float:
@@ -88,6 +92,7 @@ def _shape(
     name: str,
     points: Points,
     whole: Sparse,
+    degrees: Array,
     part: Array,
     n_components: int,
     rng: np.random.Generator,
@@ -95,12 +100,12 @@ def _shape(
     """A part's own start, if it needs one, and whether that is a curve or sheet laid flat."""
     may_project = name != "spectral" and points.is_fully_measurable
     if whole.nnz >= 2 * NARROW_EDGES or (
-        may_project and not could_be_flat(whole, part, n_components)
+        may_project and not could_be_flat(whole, part, degrees[part].mean(), n_components)
     ):
         return None, False
     graph = subgraph(whole, part)
     if name == "spectral":
-        return laplacian_eigenpairs(graph, n_components)[1], False
+        return laplacian_eigenpairs(graph, n_components).vectors, False
     coarse, misfit = unfold(graph, n_components, rng)
     # A projection would fold a curve or a sheet onto itself, and no layout undoes that.
     if misfit < _FLAT or not points.is_fully_measurable:

@@ -13,9 +13,9 @@ from lowdim.spectral.centered_kernel import CenteredKernelEigen
 _REGIONS = 256
 
 
-def could_be_flat(graph: Sparse, part: Array, n_components: int) -> bool:
+def could_be_flat(graph: Sparse, part: Array, degree: float, n_components: int) -> bool:
     """A cheap test: crossing an m-dimensional sheet takes (points / degree)^(1/m) hops or more."""
-    hops, degree = len(level_sizes(graph, part[0])) - 1, np.diff(graph.indptr)[part].mean()
+    hops = len(level_sizes(graph, part[0])) - 1
     return hops >= 0.7 * (len(part) / degree) ** (1 / np.clip(n_components, 2, 3))
 
 

@@ -9,7 +9,13 @@ from lowdim.core.errors import warn
 from lowdim.core.types import Array
 from lowdim.runtime.progress import progress
 
+DENSE_UP_TO = 400  # LAPACK decomposes a matrix of so many rows sooner than any iteration
 _MOST_PASSES = 400
+
+
+def top_solver(size: int, width: int) -> str:
+    """The solver that `top_eigenpairs` uses for a block of vectors of this shape."""
+    return "dense" if size <= max(DENSE_UP_TO, 10 * width) else "block_lanczos"
 
 
 def top_eigenpairs(
@@ -28,7 +34,7 @@ def top_eigenpairs(
     `relative` times their own. A caller that limits the passes with `most` checks the result.
     """
     size, width = start.shape
-    if size <= max(400, 10 * width):
+    if top_solver(size, width) == "dense":
         values, vectors = np.linalg.eigh(multiply(np.eye(size)))
         return values[::-1][:width], vectors[:, ::-1][:, :width]
     basis = images = np.empty((size, 0))

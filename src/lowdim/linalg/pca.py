@@ -8,17 +8,31 @@ import numpy as np
 import scipy.sparse as sp
 
 from lowdim.core.types import Array, Matrix
-from lowdim.linalg.eigen import top_eigenpairs, with_columns, with_fixed_signs
+from lowdim.linalg.eigen import top_eigenpairs, top_solver, with_columns, with_fixed_signs
 from lowdim.linalg.products import rowwise_product
 from lowdim.runtime.parallel import parallel_for
 
 
 @dataclass(frozen=True)
+class LinearProjection:
+    """Coordinates along some axes, measured from a mean."""
+
+    mean: Array
+    axes: Array  # one a column
+
+    def transform(self, rows: Matrix) -> Array:
+        product = rows @ self.axes if sp.issparse(rows) else rowwise_product(rows, self.axes)
+        return product - self.mean @ self.axes
+
+
+@dataclass(frozen=True)
 class WeightedPCA:
+    """The principal axes of rows that each stand for several."""
+
     eigenvalues: Array  # sums of squares along the axes; 0 where only round-off
     total: float  # the same along all axes
-    mean: Array
-    axes: Array
+    projection: LinearProjection
+    solver: str
 
     @classmethod
     def fit(cls, rows: Matrix, n_components: int, weights: Array) -> "WeightedPCA":
@@ -44,13 +58,8 @@ class WeightedPCA:
         start = np.random.default_rng(0).standard_normal((width, n_components + 6))
         values, axes = top_eigenpairs(multiply, start, n_components, 1e-10)
         values = with_columns(np.where(values > 1e-12 * values[0], values, 0), n_components)
-        projection = cls(
-            values, float(total), mean, with_columns(axes, n_components) * (values > 0)
-        )
-        placed = projection.place(rows)
+        axes = with_columns(axes, n_components) * (values > 0)
+        placed = LinearProjection(mean, axes).transform(rows)
         signs = np.where((with_fixed_signs(placed) == placed).all(axis=0), 1, -1)
-        return cls(values, float(total), mean, projection.axes * signs)
-
-    def place(self, rows: Matrix) -> Array:
-        product = rows @ self.axes if sp.issparse(rows) else rowwise_product(rows, self.axes)
-        return product - self.mean @ self.axes
+        projection = LinearProjection(mean, axes * signs)
+        return cls(values, float(total), projection, top_solver(*start.shape))

@@ -3,6 +3,7 @@
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
+from lowdim.core.sampling import evenly
 from lowdim.core.types import Array
 
 
@@ -21,7 +22,7 @@ def principal_axes(
 
 def clip_outliers(rows: Array) -> Array:
     """Centred rows, with far outliers drawn in, so that they set neither axes nor scale."""
-    rows = rows - np.median(rows[:: len(rows) // 64 + 1], axis=0)
+    rows = rows - np.median(rows[evenly(64, len(rows))], axis=0)
     lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
     limit = 4 * np.quantile(lengths, 0.9)
     far = np.flatnonzero(lengths > (limit or np.inf))

@@ -2,9 +2,8 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any, Self
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -12,19 +11,58 @@ from sklearn.utils.validation import check_is_fitted
 
 from lowdim.core import parameters
 from lowdim.core.errors import InputError, ParameterError, warn
-from lowdim.core.maps import check_map
-from lowdim.core.remote import is_remote, refuse_to_gather, remote
+from lowdim.core.fields import Count, Indices, Maybe, Number, Plain, Schema, State
+from lowdim.core.maps import check_coordinates
+from lowdim.core.remote import is_remote, refuse_to_gather
 from lowdim.core.types import Array
 from lowdim.core.validation import Input, check_input
 from lowdim.data.duplicates import row_hashes
 from lowdim.data.points import Points
 from lowdim.data.spaces.base import Batch
-from lowdim.neighbors.graph import NeighborGraph, points_with
+from lowdim.layout.backend import LayoutBackend
+from lowdim.neighbors.given import from_graph
+from lowdim.neighbors.graph import NeighborGraph
+from lowdim.neighbors.knn import KNN
+from lowdim.neighbors.nearest import NearestNeighbors, SearchBackend
 from lowdim.neighbors.novelty import novelty_of
+from lowdim.neighbors.search import SearchOptions
+from lowdim.runtime.backend import backend_for
 from lowdim.runtime.parallel import execution_context
 from lowdim.runtime.progress import progress
 
 _BATCH_CELLS = 1 << 24  # new rows are placed this many cells at a time, which bounds memory
+
+
+# Parameters that a fit uses up, or that only say how it runs. A fitted model needs none of them.
+_NOT_SETTINGS = ("init", "callback", "random_state", "n_jobs", "verbose")
+
+# The fitted attributes of every method that works from a kNN graph. Those that say what a fit
+# chose may be None, since format 1 did not record them.
+GRAPH_ATTRIBUTES: Schema = {
+    "component_labels_": Indices(("rows",), "rows"),
+    "n_neighbors_": Maybe(Count(1)),
+    "recall_": Maybe(Number(0, 1)),
+    "search_": Maybe(Plain(dict)),
+}
+
+
+class Backend(SearchBackend, LayoutBackend, Protocol):
+    """Where an estimator's work is done. `lowdim.backends` has the implementations."""
+
+    def load(
+        self, model: "Embedding", X: Any, graph: NeighborGraph | None, **extras: Any
+    ) -> NearestNeighbors:
+        """The points that `model` is to embed, with the neighbours of `graph` or a search."""
+
+    def transform(self, model: "Embedding", X: Any) -> Any:
+        """The coordinates of X in a fitted model, in a container that suits X."""
+
+
+class WarmUp(NamedTuple):
+    """A fit that `lowdim warmup` runs to reach some kernels."""
+
+    parameters: dict[str, Any]
+    n_rows: int = 600
 
 
 class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
@@ -38,6 +76,16 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
     verbose: bool | None
     _settings: Any
     _seed: int
+    _backend: Backend
+    _nearest: NearestNeighbors
+    _fit_parameters: dict[str, Any]  # those that gave the settings
+    _extras: dict[str, Any]  # what an integration wants kept with the model
+
+    # What a saved model holds, besides its parameters and its points
+    _ATTRIBUTES: ClassVar[Schema] = {}  # the public fitted attributes
+    _STATE: ClassVar[Schema] = {}  # what `_place` needs, which `_export_state` returns
+
+    _WARM_UP: ClassVar[Sequence[WarmUp]] = (WarmUp({}),)
 
     @abstractmethod
     def _check(self, n_components: int) -> Any:
@@ -53,6 +101,21 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
     @abstractmethod
     def _place(self, batch: Batch, settings: Any) -> Array:
         """Return the coordinates of new rows. Each row's bits must depend on that row alone."""
+
+    def _export_state(self) -> State:
+        """The values that `_STATE` declares."""
+        return {}
+
+    def _import_state(self, state: State) -> None:
+        """Take those values back, checked. The points, settings and attributes are in place."""
+
+    def _needs_features(self) -> str | None:
+        """What needs the features in one process, for a message, or None if a kNN graph will do."""
+        return type(self).__name__
+
+    def _metric(self) -> tuple[Any, Any]:
+        """The metric that the points are kept under, and its arguments."""
+        return self.metric, self.metric_params
 
     def _neighbors_wanted(self, n_rows: int) -> int:
         """How large a shared graph must be to serve this estimator, or 0 if it uses none."""
@@ -85,14 +148,7 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
         A Dask array or frame gives a lazy one.
         """
         check_is_fitted(self)
-        if is_remote(X):
-            return remote().transform(self, X)
-        with execution_context(self.n_jobs, self.verbose):
-            data, known = self._recognized(X)
-            out = self._coordinates[known]
-            for rows in _new_rows(data, known, "Placing rows"):
-                out[rows] = self._place_rows(data, rows)
-        return out
+        return backend_for(X).transform(self, X)
 
     def novelty(self, X: Any) -> Array:
         """How far each row lies from the fitted ones, which its place in the map cannot show.
@@ -108,7 +164,7 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
             data, known = self._recognized(X)
             out = np.zeros(len(known))
             for rows in _new_rows(data, known, "Measuring novelty"):
-                out[rows] = novelty_of(self._points, data, rows)
+                out[rows] = novelty_of(self._nearest, data, rows)
         return out
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
@@ -130,51 +186,84 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
         tags.input_tags.pairwise = tags.input_tags.positive_only = is_square
         return tags
 
+    @property
+    def _points(self) -> Points:
+        return self._nearest.points
+
     def _unfitted_copy(self) -> Self:
         draft = copy.copy(self)
         for name in [name for name in vars(draft) if name.endswith("_")]:
             delattr(draft, name)
         return draft
 
+    def _settle_parameters(self) -> None:
+        """Check the parameters, and keep them as they now are."""
+        self._settings = self._check(parameters.integer("n_components", self.n_components))
+        self._fit_parameters = {
+            name: value.copy() if isinstance(value, list | dict | np.ndarray) else value
+            for name, value in self.get_params(deep=False).items()
+            if name not in _NOT_SETTINGS
+        }
+
     def _fitted_with(self, X: Any, neighbors: NeighborGraph | None, **extras: Any) -> Self:
         """Fit a copy and then become it, so that a fit that fails changes nothing."""
         draft = self._unfitted_copy()
         with execution_context(self.n_jobs, self.verbose):
-            n_components = parameters.integer("n_components", self.n_components)
-            draft._settings = draft._check(n_components)
-            draft._seed = parameters.seed(self.random_state)
-            if is_remote(X):
-                points = remote().points_for(draft, X, neighbors, draft._seed)
-            else:
-                points = draft._points_of(check_input(X), neighbors, **extras)
-            if len(points) > 1:
-                coordinates = draft._embed(points, draft._settings, draft._seed, **extras)
+            draft._settle_parameters()
+            draft._seed, draft._backend = parameters.seed(self.random_state), backend_for(X)
+            draft._nearest = draft._backend.load(draft, X, neighbors, **extras)
+            if len(draft._points) > 1:
+                coordinates = draft._embed(draft._points, draft._settings, draft._seed, **extras)
             else:
                 warn("All rows of X are equal, so the map is a single point.")
-                coordinates = np.zeros((1, n_components))
-            draft._keep(points, coordinates)
+                coordinates = np.zeros((1, self.n_components))
+            draft._keep(coordinates)
         self.__dict__ = draft.__dict__
         return self
 
-    def _points_of(self, data: Input, neighbors: NeighborGraph | None) -> Points:
-        if neighbors is None:
-            return Points.from_input(data, self.metric, self.metric_params, seed=self._seed)
-        return points_with(neighbors, data, self.metric, self.metric_params, self._seed)
+    def _load(self, data: Input, graph: NeighborGraph | None, **extras: Any) -> NearestNeighbors:
+        """The input stage, for rows that are in this process."""
+        metric, metric_params = self._metric()
+        if graph is not None:
+            return from_graph(graph, data, metric, metric_params, self._seed)
+        points = Points.from_input(data, metric, metric_params)
+        return NearestNeighbors.build(points, SearchOptions(seed=self._seed))
 
     def _check_map(self, X: Any) -> Array:
         """Coordinates in the fitted map, as an argument."""
         check_is_fitted(self)
-        Y, width = check_map(X, name="X"), self._coordinates.shape[1]
+        Y, width = check_coordinates(X, name="X"), self._coordinates.shape[1]
         if Y.shape[1] != width:
             raise InputError(f"X has {Y.shape[1]} columns, and the map {width}.")
         return Y
 
-    def _keep(self, points: Points, coordinates: Array) -> None:
-        self._points, self._coordinates = replace(points, given=None), coordinates
+    def _keep(self, coordinates: Array) -> None:
+        """Set what every fitted model has, from its points' coordinates."""
+        self._nearest, self._coordinates = self._nearest.without_graph(), coordinates
+        points = self._points
         self.embedding_ = coordinates[points.unique.inverse]
         self.n_features_in_ = points.n_columns
         if points.columns and all(isinstance(name, str) for name in points.columns):
             self.feature_names_in_ = np.array(points.columns, object)
+
+    def _keep_search(self, found: KNN) -> None:
+        """Set the attributes that say how the neighbours were found."""
+        self.n_neighbors_ = min(found.k, len(found.indices) - 1)
+        self.recall_ = None if np.isnan(found.recall) else found.recall
+        self.search_ = dict(found.search)
+
+    def _keep_components(self, labels: Array) -> None:
+        """Set `component_labels_`, from each point's connected component."""
+        self.component_labels_ = labels[self._points.unique.inverse]
+
+    def _transform(self, X: Any) -> Array:
+        """`transform` of rows that are in this process."""
+        with execution_context(self.n_jobs, self.verbose):
+            data, known = self._recognized(X)
+            out = self._coordinates[known]
+            for rows in _new_rows(data, known, "Placing rows"):
+                out[rows] = self._place_rows(data, rows)
+        return out
 
     def _recognized(self, X: Any) -> tuple[Input, Array]:
         """Checked rows, and the fitted point that each one is, or -1."""

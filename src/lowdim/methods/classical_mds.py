@@ -1,16 +1,24 @@
 """Classical multidimensional scaling, or principal coordinates (Torgerson 1952, Gower 1966)."""
 
+import math
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, ClassVar
 
 from lowdim.core import parameters
+from lowdim.core.fields import STATISTIC, Count, Floats, Maybe, Number, Plain, Schema, State
 from lowdim.core.types import Array
 from lowdim.data.points import Points
 from lowdim.data.spaces.base import Batch
 from lowdim.methods.base import Embedding
 from lowdim.spectral.centered_kernel import warn_of_zero_columns
-from lowdim.spectral.classical import Classical
-from lowdim.spectral.landmarks import check_landmarks
+from lowdim.spectral.classical import ClassicalScaling, scale_distances, shifted_distances
+from lowdim.spectral.kernel_pca import KERNEL_PCA, KernelPCAModel
+from lowdim.spectral.landmarks import LandmarkRule, check_landmarks, landmark_count
+
+# Rules that switch at a number of points. Cailliez's constant takes whole eigendecompositions.
+_LANDMARKS = LandmarkRule(exact_up_to=5000, count=1000)
+_LANDMARKS_WITH_CONSTANT = LandmarkRule(exact_up_to=2000, count=1000)
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,15 @@ class ClassicalMDS(Embedding):
     [0.78, 0.22]
     """
 
+    _ATTRIBUTES: ClassVar[Schema] = {
+        "eigenvalues_": Floats(("dimensions",), most=math.inf),
+        "explained_variance_ratio_": Floats(("dimensions",)),
+        "additive_constant_": STATISTIC,
+        "n_landmarks_": Maybe(Count(1)),
+        "eigen_solver_": Maybe(Plain(str)),
+    }
+    _STATE: ClassVar[Schema] = {**KERNEL_PCA, "constant": Number(0)}
+
     def __init__(
         self,
         *,
@@ -79,15 +96,29 @@ class ClassicalMDS(Embedding):
         return _Settings(n_components, landmarks, add)
 
     def _embed(self, points: Points, settings: _Settings, seed: int) -> Array:
-        self._scaling, coordinates = Classical.fit(
-            points, settings.n_components, settings.n_landmarks, settings.additive_constant, seed
-        )
+        n_components, add = settings.n_components, settings.additive_constant
+        if points.is_euclidean and settings.n_landmarks in ("auto", None):
+            scaling = ClassicalScaling(*KernelPCAModel.fit_linear(points, n_components))
+        else:
+            rule = _LANDMARKS_WITH_CONSTANT if add else _LANDMARKS
+            landmarks = rule.choose(len(points), settings.n_landmarks, n_components, seed)
+            scaling = scale_distances(points, landmarks, n_components, add)
+        (self._model, coordinates, eigenvalues, self.eigen_solver_), total, self._constant = scaling
         warn_of_zero_columns(coordinates)
         unit = points.space.unit
-        self.eigenvalues_ = self._scaling.eigenvalues * unit * unit
-        self.explained_variance_ratio_ = self._scaling.eigenvalues / (self._scaling.total or 1)
-        self.additive_constant_ = self._scaling.constant * unit
+        self.eigenvalues_ = eigenvalues * unit * unit
+        self.explained_variance_ratio_ = eigenvalues / (total or 1)
+        self.additive_constant_ = self._constant * unit
+        self.n_landmarks_ = landmark_count(self._model.landmarks, len(points))
         return coordinates * unit
 
     def _place(self, batch: Batch, settings: _Settings) -> Array:
-        return self._scaling.place(self._points, batch) * self._points.space.unit
+        between = partial(shifted_distances, self._points, self._constant)
+        return self._model.transform(between, batch) * self._points.space.unit
+
+    def _export_state(self) -> State:
+        return {**self._model.to_state(), "constant": self._constant}
+
+    def _import_state(self, state: State) -> None:
+        self._model = KernelPCAModel.from_state(state, of_distances=True)
+        self._constant = state["constant"]

@@ -3,14 +3,10 @@
 from typing import Any
 
 from lowdim.core import parameters
-from lowdim.core.types import Array
-from lowdim.data.points import Points
-from lowdim.data.spaces.base import Batch
-from lowdim.methods.base import Embedding
-from lowdim.spectral.laplacian import Diffusion, embed_by_diffusion
+from lowdim.methods.spectral_embedding import SpectralEmbedding
 
 
-class DiffusionMap(Embedding):
+class DiffusionMap(SpectralEmbedding):
     """Put rows together if random walks that start from them end up in the same places.
 
     Parameters
@@ -67,16 +63,6 @@ class DiffusionMap(Embedding):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _check(self, n_components: int) -> Diffusion:
+    def _exponents(self) -> tuple[float, float]:
         alpha = parameters.number("alpha", self.alpha, 0, 1)
-        return Diffusion.from_estimator(
-            self, n_components, alpha, parameters.number("diffusion_time", self.diffusion_time)
-        )
-
-    def _embed(self, points: Points, settings: Diffusion, seed: int) -> Array:
-        self._layout, self.eigenvalues_, self.t_ = embed_by_diffusion(points, settings)
-        self.component_labels_ = self._layout.split.labels[points.unique.inverse]
-        return self._layout.coordinates
-
-    def _place(self, batch: Batch, settings: Diffusion) -> Array:
-        return self._layout.place(self._points, batch)
+        return alpha, parameters.number("diffusion_time", self.diffusion_time)

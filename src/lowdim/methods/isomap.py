@@ -1,24 +1,26 @@
 """Isometric mapping (Tenenbaum, de Silva and Langford, 2000)."""
 
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from lowdim.core import parameters
 from lowdim.core.errors import ParameterError
+from lowdim.core.fields import Count, DenseOrSparse, Maybe, Plain, Schema, State, require
 from lowdim.core.types import Array, Sparse
 from lowdim.core.validation import check_input
 from lowdim.data.points import Points
-from lowdim.data.spaces.base import Batch
+from lowdim.data.spaces.base import FARTHEST, Batch
 from lowdim.graph.edges import over_rows
-from lowdim.methods.base import Embedding
+from lowdim.linalg.eigen import top_solver
+from lowdim.methods.base import GRAPH_ATTRIBUTES, Embedding, WarmUp
 from lowdim.neighbors.prototypes import prototypes_of
 from lowdim.runtime.parallel import execution_context
 from lowdim.spectral.centered_kernel import warn_of_zero_columns
-from lowdim.spectral.geodesic import MOST_AUTOMATIC
-from lowdim.spectral.isomap import IsomapModel, IsomapSettings
-from lowdim.spectral.landmarks import check_landmarks
+from lowdim.spectral.isomap import ISOMAP, MOST_AUTOMATIC, IsomapModel, IsomapSettings
+from lowdim.spectral.landmarks import check_landmarks, landmark_count
 from lowdim.spectral.per_component import POLICIES
 
 
@@ -70,6 +72,22 @@ class Isomap(Embedding):
     ((1500, 2), True)
     """
 
+    _ATTRIBUTES: ClassVar[Schema] = {
+        **GRAPH_ATTRIBUTES,
+        "n_landmarks_": Maybe(Count(1)),
+        "eigen_solver_": Maybe(Plain(str)),
+    }
+    _STATE: ClassVar[Schema] = {
+        "prototypes": Maybe(
+            DenseOrSparse(("vertices", "width"), -FARTHEST * 2, FARTHEST * 2, True)
+        ),
+        **ISOMAP,
+    }
+    # The paths among more rows are in float32.
+    _WARM_UP: ClassVar[Sequence[WarmUp]] = [
+        WarmUp({"prune_short_circuits": True}, n_rows) for n_rows in (600, 4200)
+    ]
+
     def __init__(
         self,
         *,
@@ -119,17 +137,17 @@ class Isomap(Embedding):
         with execution_context(self.n_jobs, self.verbose):
             data = check_input(X)
             self._points.check_new(data, "Isomap")
-            points = self._points.extended(data)
             earlier = self._model if len(self._points) > 1 else None
             draft = self._unfitted_copy()
+            draft._nearest = self._nearest.with_points(self._points.extended(data))
             try:
-                several = len(points) > 1
-                coordinates = draft._unroll(points, earlier) if several else self._coordinates
+                several = len(draft._points) > 1
+                coordinates = draft._fit_model(earlier) if several else self._coordinates
             except BaseException:  # the paths are repaired in place, so put them back
                 for embedding in earlier.embeddings if earlier else ():
                     embedding.geodesics.recompute()
                 raise
-            draft._keep(points, coordinates)
+            draft._keep(coordinates)
         self.__dict__ = draft.__dict__
         return self
 
@@ -145,8 +163,8 @@ class Isomap(Embedding):
         with execution_context(self.n_jobs):
             pairs = self._fitted().short_circuits()
             if self._settings.n_prototypes:  # the row nearest to a prototype stands for it
-                centres = self._model.points.batch()._replace(are_points=False)
-                pairs = self._points.query(centres, 1).indices[:, 0][pairs]
+                centres = self._model.nearest.points.batch()._replace(are_points=False)
+                pairs = self._nearest.query(centres, 1).indices[:, 0][pairs]
         return self._points.unique.index[pairs]
 
     @property
@@ -196,28 +214,56 @@ class Isomap(Embedding):
             return 0
         return min(settings.n_neighbors if settings.has_fixed_k else MOST_AUTOMATIC, n_rows - 1)
 
-    def _embed(self, points: Points, settings: IsomapSettings, seed: int) -> Array:
-        return self._unroll(points, None)
+    def _needs_features(self) -> str | None:
+        given = (name for name in ("max_angle", "n_prototypes") if getattr(self, name) is not None)
+        return next(given, "n_neighbors='adaptive'" if self.n_neighbors == "adaptive" else None)
 
-    def _unroll(self, points: Points, earlier: IsomapModel | None) -> Array:
-        settings, seed = self._settings, self._seed
-        self._unit = 1.0 if settings.conformal else points.space.unit
+    def _embed(self, points: Points, settings: IsomapSettings, seed: int) -> Array:
+        return self._fit_model(None)
+
+    def _fit_model(self, earlier: IsomapModel | None) -> Array:
+        """Fit the points, going on from an earlier fit of the first of them."""
+        nearest, settings, seed = self._nearest, self._settings, self._seed
         if settings.n_prototypes is None:
-            self._model = fitted = IsomapModel.fit(points, settings, seed, earlier)
-            coordinates, labels = fitted.layout.coordinates, fitted.layout.split.labels
+            self._model = model = IsomapModel.fit(nearest, settings, seed, earlier)
+            coordinates, labels = model.layout.coordinates, model.layout.split.labels
         else:
-            centres, rows = prototypes_of(points, settings.n_prototypes, seed), points.batch()
-            self._model = fitted = IsomapModel.fit(centres, settings, seed)
-            rows = rows._replace(are_points=False)
-            coordinates = fitted.layout.place(centres, rows)
-            labels = fitted.layout.split.labels[centres.query(rows, 1).indices[:, 0]]
+            prototypes = prototypes_of(nearest, settings.n_prototypes, seed)
+            self._model = model = IsomapModel.fit(prototypes, settings, seed)
+            rows = nearest.points.batch()._replace(are_points=False)
+            coordinates = model.layout.place(prototypes, rows)
+            labels = model.layout.split.labels[prototypes.query(rows, 1).indices[:, 0]]
         warn_of_zero_columns(coordinates)
-        self.n_neighbors_ = fitted.layout.neighborhood.k
-        self.component_labels_ = labels[points.unique.inverse]
+        self._keep_search(model.found)
+        self._keep_components(labels)
+        largest = model.embeddings[0]
+        self.n_neighbors_ = model.layout.neighborhood.k
+        self.n_landmarks_ = landmark_count(largest.geodesics.sources, len(largest.coordinates))
+        self.eigen_solver_ = top_solver(*largest.subspace.shape)
         return coordinates * self._unit
 
     def _place(self, batch: Batch, settings: IsomapSettings) -> Array:
-        return self._model.layout.place(self._model.points, batch) * self._unit
+        return self._model.layout.place(self._model.nearest, batch) * self._unit
+
+    def _export_state(self) -> State:
+        prototypes = self._model.nearest.points.space.rows if self._settings.n_prototypes else None
+        return {"prototypes": prototypes, **self._model.to_state()}
+
+    def _import_state(self, state: State) -> None:
+        nearest, coordinates = self._nearest, self._coordinates / self._unit
+        if self._settings.n_prototypes:
+            rows, own = state["prototypes"], self._points.space.rows
+            is_alike = type(rows) is type(own) and rows.dtype == own.dtype
+            require(is_alike and not self._points.is_precomputed, "prototypes must be like points")
+            nearest = nearest.with_points(self._points.with_rows(rows))
+            # Only a row that sparse distances leave unlinked would take one of these.
+            coordinates = np.full((rows.shape[0], coordinates.shape[1]), np.nan)
+        self._model = IsomapModel.from_state(state, nearest, self._settings, coordinates)
+
+    @property
+    def _unit(self) -> float:
+        """The caller's length of one in the model. Conformal lengths have no unit."""
+        return 1.0 if self._settings.conformal else self._points.space.unit
 
     def _fitted(self) -> IsomapModel:
         check_is_fitted(self)

@@ -1,24 +1,31 @@
 """Kernel principal component analysis (Schölkopf, Smola and Müller, 1998)."""
 
+import math
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
 
 from lowdim.core import parameters
 from lowdim.core.errors import ParameterError
+from lowdim.core.fields import STATISTIC, Count, Floats, Maybe, Plain, Schema, State
 from lowdim.core.types import Array
 from lowdim.core.validation import Input
 from lowdim.data.points import Points
 from lowdim.data.spaces.base import Batch
 from lowdim.methods.base import Embedding
 from lowdim.neighbors.graph import NeighborGraph
+from lowdim.neighbors.nearest import NearestNeighbors
 from lowdim.runtime.parallel import execution_context
 from lowdim.spectral.centered_kernel import warn_of_zero_columns
-from lowdim.spectral.kernel_pca import KernelPCAModel, kernel_points
-from lowdim.spectral.kernels import Kernel
-from lowdim.spectral.landmarks import check_landmarks
-from lowdim.spectral.preimage import SAMPLE, PreImage
+from lowdim.spectral.kernel_pca import KERNEL_PCA, KernelPCAModel, fit_kernel
+from lowdim.spectral.kernels import Kernel, kernel_metric, kernel_points
+from lowdim.spectral.landmarks import LandmarkRule, check_landmarks, landmark_count
+from lowdim.spectral.preimage import PreImage, preimage_sample
+
+# The rule that switches at a number of points. The kernel matrix of 5,000 takes 100 to 200 MB.
+_LANDMARKS = LandmarkRule(exact_up_to=5000, count=1000)
 
 
 @dataclass(frozen=True)
@@ -76,6 +83,15 @@ class KernelPCA(Embedding):
     [[1.0, 2.0], [3.0, 1.0], [8.0, 9.0]]
     """
 
+    _ATTRIBUTES: ClassVar[Schema] = {
+        "eigenvalues_": Floats(("dimensions",), most=math.inf),
+        "gamma_": Maybe(STATISTIC),
+        "sigma_": Maybe(STATISTIC),
+        "n_landmarks_": Maybe(Count(1)),
+        "eigen_solver_": Maybe(Plain(str)),
+    }
+    _STATE: ClassVar[Schema] = {**KERNEL_PCA, "factors": Floats(("dimensions",), 0)}
+
     def __init__(
         self,
         *,
@@ -117,11 +133,11 @@ class KernelPCA(Embedding):
         if self._settings.kernel.kind == "precomputed":
             raise ParameterError("With kernel='precomputed' there are no features to return.")
         with execution_context(self.n_jobs):
-            step = -(-len(points) // SAMPLE)
-            inverse = getattr(self, "_inverse", None) or PreImage.fit(
-                self._coordinates[::step], self._settings.alpha
+            kept = self._preimage if len(points) > 1 else None
+            preimage = kept or PreImage.fit(
+                preimage_sample(self._coordinates), self._settings.alpha
             )
-            return points.decode(inverse.features(Y, points.space.rows[::step]))
+            return points.decode(preimage.features(Y, preimage_sample(points.space.rows)))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -138,21 +154,44 @@ class KernelPCA(Embedding):
             parameters.flag("fit_inverse_transform", self.fit_inverse_transform),
         )
 
-    def _points_of(self, data: Input, neighbors: NeighborGraph | None) -> Points:
-        return kernel_points(data, self._settings.kernel)
+    def _metric(self) -> tuple[Any, Any]:
+        return kernel_metric(self._settings.kernel), None
+
+    def _load(self, data: Input, graph: NeighborGraph | None, **extras: Any) -> NearestNeighbors:
+        return NearestNeighbors.build(kernel_points(data, self._settings.kernel))
 
     def _embed(self, points: Points, settings: _Settings, seed: int) -> Array:
-        kernel = settings.kernel.fitted(points)
-        self._axes, coordinates = KernelPCAModel.fit(
-            points, kernel, settings.n_components, settings.n_landmarks, settings.threshold, seed
-        )
+        self._kernel = kernel = settings.kernel.fitted(points)
+        n_components, unit = settings.n_components, 1.0
+        if kernel.kind == "linear":
+            fit, unit = KernelPCAModel.fit_linear(points, n_components)[0], points.space.unit
+        else:
+            landmarks = _LANDMARKS.choose(len(points), settings.n_landmarks, n_components, seed)
+            fit = fit_kernel(points, kernel, landmarks, n_components)
+        # From the model's coordinates to the caller's units, and 0 for one that is dropped
+        factors = unit * (fit.eigenvalues > settings.threshold * points.n_rows / unit / unit)
+        coordinates, self._model, self._factors = fit.coordinates * factors, fit.model, factors
         warn_of_zero_columns(coordinates, "eigenvalues above the threshold")
-        self.eigenvalues_, self.gamma_ = self._axes.eigenvalues, kernel.gamma
-        sample = coordinates[:: -(-len(points) // SAMPLE)]
-        self._inverse = (
-            PreImage.fit(sample, settings.alpha) if settings.fit_inverse_transform else None
-        )
+        self.eigenvalues_, self.eigen_solver_ = fit.eigenvalues * factors * factors, fit.solver
+        self.gamma_, self.sigma_ = kernel.gamma, kernel.sigma
+        self.n_landmarks_ = landmark_count(fit.model.landmarks, len(points))
+        self._keep_preimage(coordinates)
         return coordinates
 
+    def _keep_preimage(self, coordinates: Array) -> None:
+        settings, sample = self._settings, preimage_sample(coordinates)
+        is_kept = settings.fit_inverse_transform
+        self._preimage = PreImage.fit(sample, settings.alpha) if is_kept else None
+
     def _place(self, batch: Batch, settings: _Settings) -> Array:
-        return self._axes.place(self._points, batch)
+        between = partial(self._kernel.between, self._points)
+        return self._model.transform(between, batch) * self._factors
+
+    def _export_state(self) -> State:
+        return {**self._model.to_state(), "factors": self._factors}
+
+    def _import_state(self, state: State) -> None:
+        self._kernel = self._settings.kernel.with_widths(self.gamma_, self.sigma_)
+        self._model = KernelPCAModel.from_state(state, of_distances=False)
+        self._factors = state["factors"]
+        self._keep_preimage(self._coordinates)

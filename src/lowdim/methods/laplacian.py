@@ -2,14 +2,10 @@
 
 from typing import Any
 
-from lowdim.core.types import Array
-from lowdim.data.points import Points
-from lowdim.data.spaces.base import Batch
-from lowdim.methods.base import Embedding
-from lowdim.spectral.laplacian import Diffusion, embed_by_diffusion
+from lowdim.methods.spectral_embedding import SpectralEmbedding
 
 
-class LaplacianEigenmap(Embedding):
+class LaplacianEigenmap(SpectralEmbedding):
     """Use the smoothest functions on the neighbour graph, which solve (D − W) f = λ D f.
 
     Parameters
@@ -64,13 +60,5 @@ class LaplacianEigenmap(Embedding):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _check(self, n_components: int) -> Diffusion:
-        return Diffusion.from_estimator(self, n_components, alpha=0.0, time=0.0)
-
-    def _embed(self, points: Points, settings: Diffusion, seed: int) -> Array:
-        self._layout, self.eigenvalues_, self.t_ = embed_by_diffusion(points, settings)
-        self.component_labels_ = self._layout.split.labels[points.unique.inverse]
-        return self._layout.coordinates
-
-    def _place(self, batch: Batch, settings: Diffusion) -> Array:
-        return self._layout.place(self._points, batch)
+    def _exponents(self) -> tuple[float, float]:
+        return 0.0, 0.0

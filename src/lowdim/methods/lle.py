@@ -1,22 +1,23 @@
 """Locally linear embedding (Roweis and Saul, 2000), and its three variants."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from lowdim.core import parameters
 from lowdim.core.errors import ParameterError
+from lowdim.core.fields import STATISTIC, Maybe, Plain, Schema, State
 from lowdim.core.types import Array
 from lowdim.data.points import Points
 from lowdim.data.spaces.base import Batch
 from lowdim.graph.components import subgraph
 from lowdim.graph.edges import lengths
 from lowdim.graph.neighborhoods import Neighborhood
-from lowdim.methods.base import Embedding
+from lowdim.methods.base import GRAPH_ATTRIBUTES, Embedding
 from lowdim.spectral.centered_kernel import warn_of_zero_columns
 from lowdim.spectral.lle import VARIANTS, LLEEmbedding
-from lowdim.spectral.per_component import POLICIES, ComponentLayout, ComponentSplit
+from lowdim.spectral.per_component import POLICIES, ComponentLayout, ComponentSplit, layout_schema
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,13 @@ class LocallyLinearEmbedding(Embedding):
     True
     """
 
+    _ATTRIBUTES: ClassVar[Schema] = {
+        **GRAPH_ATTRIBUTES,
+        "reconstruction_error_": STATISTIC,
+        "eigen_solver_": Maybe(Plain(str)),
+    }
+    _STATE: ClassVar[Schema] = layout_schema({})
+
     def __init__(
         self,
         *,
@@ -101,29 +109,35 @@ class LocallyLinearEmbedding(Embedding):
         return _Settings(n_components, k, method, parameters.number("reg", self.reg), policy)
 
     def _embed(self, points: Points, settings: _Settings, seed: int) -> Array:
-        neighbors = points.neighbors(settings.n_neighbors)
-        graph = lengths(neighbors)
-        split = ComponentSplit.build(points, neighbors, graph, settings.disconnected)
+        found = self._nearest.knn_graph(settings.n_neighbors)
+        graph = lengths(found)
+        split = ComponentSplit.build(self._nearest, found, graph, settings.disconnected)
         options = settings.method, settings.reg, settings.n_components
         embeddings = [
             LLEEmbedding.fit(
-                points,
-                members,
-                neighbors.within(members).indices,
-                subgraph(graph, members),
-                *options,
+                points, members, found.within(members).indices, subgraph(graph, members), *options
             )
             for members in split.groups
         ]
         self._layout = ComponentLayout.build(
-            points, split, Neighborhood(neighbors.indices.shape[1]), embeddings
+            self._nearest, split, Neighborhood(found.k), embeddings
         )
         warn_of_zero_columns(embeddings[0].coordinates, "eigenvectors")
-        self.reconstruction_error_ = float(
-            np.sum([embedding.eigenvalues for embedding in embeddings])
-        )
-        self.component_labels_ = split.labels[points.unique.inverse]
+        self._keep_search(found)
+        self._keep_components(split.labels)
+        self.reconstruction_error_ = float(np.array([one.eigenvalues for one in embeddings]).sum())
+        self.eigen_solver_ = embeddings[0].solver
         return self._layout.coordinates
 
     def _place(self, batch: Batch, settings: _Settings) -> Array:
-        return self._layout.place(self._points, batch)
+        return self._layout.place(self._nearest, batch)
+
+    def _export_state(self) -> State:
+        return self._layout.to_state()
+
+    def _import_state(self, state: State) -> None:
+        settings = self._settings
+        embeddings = [LLEEmbedding(one["coordinates"], settings.reg) for one in state["components"]]
+        self._layout = ComponentLayout.from_state(
+            state, Neighborhood(state["k"]), embeddings, settings.disconnected, self._coordinates
+        )

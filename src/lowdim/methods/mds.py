@@ -3,18 +3,15 @@
 from typing import Any, Self
 
 from lowdim.core import parameters
-from lowdim.core.types import Array
 from lowdim.core.validation import Input
-from lowdim.data.points import Points
-from lowdim.data.spaces.base import Batch
 from lowdim.layout.loop import Callback
-from lowdim.methods.base import Embedding
+from lowdim.methods.stress_embedding import StressEmbedding
 from lowdim.neighbors.graph import NeighborGraph
-from lowdim.stress.fit import StressSettings, minimize_stress
+from lowdim.neighbors.nearest import NearestNeighbors
 from lowdim.stress.weights import check_weights, points_with_gaps
 
 
-class MDS(Embedding):
+class MDS(StressEmbedding):
     """Match all distances in the map to the data's, or only their order.
 
     Parameters
@@ -96,34 +93,15 @@ class MDS(Embedding):
         """
         return self._fitted_with(X, neighbors, weights=weights)
 
-    def _check(self, n_components: int) -> StressSettings:
+    def _stress(self) -> tuple[str, bool]:
         is_metric = parameters.flag("metric_mds", self.metric_mds)
-        automatic = isinstance(self.normalized_stress, str) and self.normalized_stress == "auto"
-        self._normalizes = (
-            not is_metric
-            if automatic
-            else parameters.flag("normalized_stress", self.normalized_stress)
-        )
-        return StressSettings.from_estimator(
-            self, "metric" if is_metric else "nonmetric", n_components
-        )
+        kind, asked = "metric" if is_metric else "nonmetric", self.normalized_stress
+        if isinstance(asked, str) and asked == "auto":
+            return kind, not is_metric
+        return kind, parameters.flag("normalized_stress", asked)
 
-    def _points_of(
-        self, data: Input, neighbors: NeighborGraph | None, weights: Any = None
-    ) -> Points:
-        if weights is None or self.metric != "precomputed":
-            return super()._points_of(data, neighbors)
-        return points_with_gaps(data, check_weights(weights, data.values.shape[0]))
-
-    def _embed(
-        self, points: Points, settings: StressSettings, seed: int, weights: Any = None
-    ) -> Array:
-        weights = None if weights is None else check_weights(weights, len(points.unique.inverse))
-        best = minimize_stress(points, settings, self.init, self.callback, seed, weights)
-        unit = points.space.unit
-        self._map, self.n_iter_ = best.model, best.n_iter
-        self.stress_ = best.normalized if self._normalizes else best.stress * unit * unit
-        return best.model.of_all(points) * unit
-
-    def _place(self, batch: Batch, settings: StressSettings) -> Array:
-        return self._map.place(self._points, batch) * self._points.space.unit
+    def _load(self, data: Input, graph: NeighborGraph | None, **extras: Any) -> NearestNeighbors:
+        if extras["weights"] is None or self.metric != "precomputed":
+            return super()._load(data, graph)
+        weights = check_weights(extras["weights"], data.values.shape[0])
+        return NearestNeighbors.build(points_with_gaps(data, weights))

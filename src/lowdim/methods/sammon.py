@@ -2,15 +2,11 @@
 
 from typing import Any
 
-from lowdim.core.types import Array
-from lowdim.data.points import Points
-from lowdim.data.spaces.base import Batch
 from lowdim.layout.loop import Callback
-from lowdim.methods.base import Embedding
-from lowdim.stress.fit import StressSettings, minimize_stress
+from lowdim.methods.stress_embedding import StressEmbedding
 
 
-class Sammon(Embedding):
+class Sammon(StressEmbedding):
     """Match all distances in the map to the data's, with more care for the small ones.
 
     Parameters
@@ -63,13 +59,5 @@ class Sammon(Embedding):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _check(self, n_components: int) -> StressSettings:
-        return StressSettings.from_estimator(self, "sammon", n_components)
-
-    def _embed(self, points: Points, settings: StressSettings, seed: int) -> Array:
-        best = minimize_stress(points, settings, self.init, self.callback, seed)
-        self._map, self.n_iter_, self.stress_ = best.model, best.n_iter, best.normalized
-        return best.model.of_all(points) * points.space.unit
-
-    def _place(self, batch: Batch, settings: StressSettings) -> Array:
-        return self._map.place(self._points, batch) * self._points.space.unit
+    def _stress(self) -> tuple[str, bool]:
+        return "sammon", True

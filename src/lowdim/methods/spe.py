@@ -1,22 +1,25 @@
 """Stochastic proximity embedding (Agrafiotis and Xu, 2002)."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from lowdim.core import parameters
+from lowdim.core.fields import STATISTIC, Count, Maybe, Plain, Schema
 from lowdim.core.types import Array
 from lowdim.data.points import Points
 from lowdim.data.spaces.base import Batch
 from lowdim.graph.edges import lengths
 from lowdim.layout.initialization import check_init
 from lowdim.layout.loop import Callback, check_callback, optimize
-from lowdim.methods.base import Embedding
+from lowdim.methods.base import GRAPH_ATTRIBUTES, Embedding
 from lowdim.spectral.per_component import ComponentSplit
 from lowdim.stress.initialization import SPE_INITS, initialize_spe
 from lowdim.stress.spe import SPEOptimizer, SPESchedule
 from lowdim.stress.transform import place_by_stress
+
+_COVERED = 0.95  # of rows have all their neighbours within the cutoff; outliers would inflate it
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class _Settings:
     n_components: int
     n_neighbors: int
     cutoff: float | None
-    cooling: SPESchedule
+    schedule: SPESchedule
 
 
 class SPE(Embedding):
@@ -67,6 +70,14 @@ class SPE(Embedding):
     True
     """
 
+    _ATTRIBUTES: ClassVar[Schema] = {
+        **GRAPH_ATTRIBUTES,
+        "cutoff_": STATISTIC,
+        "stress_": STATISTIC,
+        "n_iter_": Count(),
+        "init_": Maybe(Plain(str)),
+    }
+
     def __init__(
         self,
         *,
@@ -101,32 +112,34 @@ class SPE(Embedding):
     def _check(self, n_components: int) -> _Settings:
         check_callback(self.callback)
         check_init(self.init, n_components, SPE_INITS)
-        cooling = SPESchedule(
+        schedule = SPESchedule(
             parameters.integer("max_iter", self.max_iter, 0),
             parameters.positive("learning_rate", self.learning_rate, 2),
             parameters.number("final_learning_rate", self.final_learning_rate, 0, 2),
         )
         cutoff = None if self.cutoff is None else parameters.positive("cutoff", self.cutoff)
         return _Settings(
-            n_components, parameters.integer("n_neighbors", self.n_neighbors), cutoff, cooling
+            n_components, parameters.integer("n_neighbors", self.n_neighbors), cutoff, schedule
         )
 
     def _embed(self, points: Points, settings: _Settings, seed: int) -> Array:
-        neighbors, unit = points.neighbors(settings.n_neighbors), points.space.unit
-        graph = lengths(neighbors)
-        split = ComponentSplit.build(points, neighbors, graph, "keep")
-        start = initialize_spe(self.init, points, graph, split, settings.n_components, seed)
-        self.cutoff_ = settings.cutoff or float(np.quantile(neighbors.kth_distance, 0.95)) * unit
-        solver = SPEOptimizer(
-            points, graph, split.labels, start, self.cutoff_ / unit, settings.cooling, seed
+        found, unit = self._nearest.knn_graph(settings.n_neighbors), points.space.unit
+        graph = lengths(found)
+        split = ComponentSplit.build(self._nearest, found, graph, "keep")
+        init = initialize_spe(self.init, self._nearest, graph, split, settings.n_components, seed)
+        self.cutoff_ = settings.cutoff or float(np.quantile(found.kth_distance, _COVERED)) * unit
+        start, cutoff = init.coordinates, self.cutoff_ / unit
+        optimizer = SPEOptimizer(
+            points, graph, split.labels, start, cutoff, settings.schedule, seed
         )
-        run = optimize(solver, settings.cooling.cycles, self.callback, points.unique)
-        self.n_iter_, self.stress_ = run.n_iter, solver.cost()
-        self.component_labels_ = split.labels[points.unique.inverse]
-        return solver.coordinates()
+        run = optimize(optimizer, settings.schedule.cycles, self.callback, points.unique)
+        self.n_iter_, self.stress_, self.init_ = run.n_iter, optimizer.cost(), init.name
+        self._keep_search(found)
+        self._keep_components(split.labels)
+        return optimizer.coordinates()
 
     def _place(self, batch: Batch, settings: _Settings) -> Array:
-        near, unit = self._points.query(batch, settings.n_neighbors), self._points.space.unit
+        near, unit = self._nearest.query(batch, settings.n_neighbors), self._points.space.unit
         # Nearer neighbours weigh more, so that one across a fold cannot drag the row away.
         ratios = (near.distances[:, :1] + 1e-30) / (near.distances.astype(np.float64) + 1e-30)
         fixed = self._coordinates / unit

@@ -3,10 +3,11 @@
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from lowdim.affinity.supervised import Targets
-from lowdim.core.errors import warn
-from lowdim.core.maps import check_map
+from lowdim.core.errors import InputError, warn
+from lowdim.core.maps import check_coordinates
 from lowdim.core.types import Array
 from lowdim.data.duplicates import UniqueRows
 from lowdim.quality.labels import Classes, as_classes, classes_or_values, one_a_row
@@ -17,11 +18,17 @@ TARGET_METRICS = ("auto", "categorical", *_ORDERS)
 
 def targets_of(y: Any, metric: str, weight: float, unique: UniqueRows) -> Targets | None:
     """None if the targets are not to be used, or tell no two points apart."""
-    if y is None or weight == 0:
+    if y is None:
         return None
     n_rows = len(unique.inverse)
-    y = y if hasattr(y, "__len__") else np.asarray(y)
+    y = y if hasattr(y, "__len__") or sp.issparse(y) else np.asarray(y)
     shape = np.shape(y if hasattr(y, "shape") else np.array(y, object))
+    if shape[:1] != (n_rows,):
+        raise InputError(
+            f"y must hold a target for each of the {n_rows} rows; its shape is {shape}."
+        )
+    if weight == 0:  # a Pipeline's y is for a later step, and may hold anything
+        return None
     if metric == "categorical":
         y = as_classes(one_a_row(y, n_rows, "y"))
     elif len(shape) != 2 or shape[1] == 1:
@@ -30,7 +37,7 @@ def targets_of(y: Any, metric: str, weight: float, unique: UniqueRows) -> Target
     if isinstance(y, Classes):
         targets = Targets(_shared_classes(y, unique), 0)
     else:
-        values = check_map(y, n_rows, "y", gaps=True)
+        values = check_coordinates(y[:, None] if np.ndim(y) == 1 else y, n_rows, "y", with_nan=True)
         targets = Targets(_mean_values(values, unique), _ORDERS.get(metric, 2))
     known = targets.values[~np.isnan(targets.values[:, 0])]
     if (known != known[:1]).any():

@@ -1,37 +1,27 @@
 """t-distributed stochastic neighbour embedding (van der Maaten and Hinton, 2008)."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 
-from lowdim.affinity.perplexity import joint_affinities, neighbors_for, row_affinities
+from lowdim.affinity.perplexity import PerplexityAffinity
 from lowdim.core import parameters
 from lowdim.core.errors import ParameterError
-from lowdim.core.types import Array
-from lowdim.data.points import Points
-from lowdim.data.spaces.base import Batch
-from lowdim.graph.components import connected_components, warn_of_components
-from lowdim.layout.initialization import check_init, given_init, initialize
-from lowdim.layout.loop import Callback, check_callback, optimize
-from lowdim.layout.tsne.optimizer import TSNEOptimizer, TSNESchedule
-from lowdim.layout.tsne.repulsion import REPULSIONS
-from lowdim.layout.tsne.transform import place_rows
-from lowdim.methods.base import Embedding
+from lowdim.core.fields import STATISTIC, Count, Floats, Maybe, Number, Schema, Word
+from lowdim.core.types import Array, Sparse
+from lowdim.layout.backend import LayoutOptimizer
+from lowdim.layout.initialization import Initialization
+from lowdim.layout.loop import Callback
+from lowdim.layout.tsne.forces import REPULSIONS, TSNEForces
+from lowdim.layout.tsne.schedule import TSNESchedule
+from lowdim.methods.base import WarmUp
+from lowdim.methods.neighbor_embedding import NeighborEmbedding, Recipe
 
-_START_SPREAD = 1e-4
-
-
-@dataclass(frozen=True)
-class _Settings:
-    n_components: int
-    perplexities: tuple[float, ...]
-    max_iter: int
-    method: str
-    schedule: TSNESchedule
+_MOST_EARLY = 250  # iterations of exaggeration, as in scikit-learn
 
 
-class TSNE(Embedding):
+class TSNE(NeighborEmbedding):
     """Match Gaussian neighbourhoods in the data with heavy-tailed ones in the map.
 
     Parameters
@@ -88,6 +78,21 @@ class TSNE(Embedding):
     (100, 2)
     """
 
+    _ATTRIBUTES: ClassVar[Schema] = {
+        **NeighborEmbedding._ATTRIBUTES,
+        "kl_divergence_": STATISTIC,
+        "perplexity_": Maybe(Floats(("perplexities",), 0)),
+        "learning_rate_": Number(0),
+        "final_learning_rate_": Maybe(Number(0)),
+        "momentum_switch_iter_": Maybe(Count()),
+        "repulsion_": Maybe(Word(REPULSIONS)),
+    }
+    # The FFT takes over only once a map has some width.
+    _WARM_UP: ClassVar[Sequence[WarmUp]] = [
+        *NeighborEmbedding._WARM_UP,
+        WarmUp({"method": "fft", "max_iter": 100}),
+    ]
+
     def __init__(
         self,
         *,
@@ -131,20 +136,17 @@ class TSNE(Embedding):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _check(self, n_components: int) -> _Settings:
-        check_callback(self.callback)
-        check_init(self.init, n_components)
+    def _recipe(self, n_components: int) -> Recipe:
         max_iter = parameters.integer("max_iter", self.max_iter, 0)
-        switch = self.momentum_switch_iter
+        switch = parameters.count_or("momentum_switch_iter", self.momentum_switch_iter, (None,), 0)
         automatic = isinstance(self.learning_rate, str) and self.learning_rate == "auto"
         schedule = TSNESchedule(
+            max_iter,
             parameters.number("early_exaggeration", self.early_exaggeration, 1, 1e6),
             None if automatic else parameters.positive("learning_rate", self.learning_rate, 1e12),
             parameters.number("momentum", self.momentum, 0, 1),
             parameters.number("final_momentum", self.final_momentum, 0, 1),
-            min(max_iter // 4, 250)
-            if switch is None
-            else parameters.integer("momentum_switch_iter", switch, 0),
+            min(max_iter // 4, _MOST_EARLY) if switch is None else switch,
             parameters.number("min_gain", self.min_gain, 0, 1e6),
             parameters.number("min_grad_norm", self.min_grad_norm),
             parameters.integer("n_iter_without_progress", self.n_iter_without_progress),
@@ -152,34 +154,26 @@ class TSNE(Embedding):
         method = parameters.choice("method", self.method, REPULSIONS)
         if method == "fft" and n_components != 2:
             raise ParameterError("method='fft' needs n_components=2. Use method='auto'.")
-        return _Settings(n_components, _perplexities(self.perplexity), max_iter, method, schedule)
+        affinity = PerplexityAffinity(_perplexities(self.perplexity), method == "exact")
+        return Recipe(n_components, affinity, TSNEForces(method), schedule)
 
-    def _neighbors_wanted(self, n_rows: int) -> int:
-        return min(neighbors_for(_perplexities(self.perplexity)), n_rows - 1)
+    def _needs_features(self) -> str | None:
+        return "method='exact'" if self.method == "exact" else None
 
-    def _embed(self, points: Points, settings: _Settings, seed: int) -> Array:
-        init = check_init(self.init, settings.n_components)
-        start = None if isinstance(init, str) else given_init(init, points.unique)
-        P = joint_affinities(points, settings.perplexities, settings.method == "exact")
-        labels = connected_components(P)
-        warn_of_components(labels, "perplexity")
-        if start is None:
-            name = "auto" if init == "pca" and labels.any() else str(init)
-            start = initialize(name, points, P, labels, settings.n_components, seed).coordinates
-            start *= _START_SPREAD
+    def _initialize(
+        self, name: str, graph: Sparse, labels: Array, recipe: Recipe, seed: int
+    ) -> Initialization:
+        # One projection would put connected components on top of each other.
+        name = "auto" if name == "pca" and labels.any() else name
+        return super()._initialize(name, graph, labels, recipe, seed)
 
-        descent = TSNEOptimizer(P, start, settings.schedule, settings.method)
-        del P
-        self.n_iter_ = optimize(descent, settings.max_iter, self.callback, points.unique).n_iter
-        self.kl_divergence_ = descent.cost()
-        self.learning_rate_ = settings.schedule.rate(len(points), is_early=True)
-        self.component_labels_ = labels[points.unique.inverse]
-        return descent.coordinates()
-
-    def _place(self, batch: Batch, settings: _Settings) -> Array:
-        return place_rows(
-            self._coordinates, *row_affinities(self._points, batch, settings.perplexities)
-        )
+    def _keep_choices(self, recipe: Any, optimizer: LayoutOptimizer) -> None:
+        schedule, size = recipe.schedule, len(self._points)
+        self.kl_divergence_, self.repulsion_ = optimizer.cost(), optimizer.choices["repulsion"]
+        self.perplexity_ = np.array(recipe.affinity.usable(size))
+        self.learning_rate_ = schedule.rate(size, is_early=True)
+        self.final_learning_rate_ = schedule.rate(size, is_early=False)
+        self.momentum_switch_iter_ = schedule.momentum_switch_iter
 
 
 def _perplexities(value: Any) -> tuple[float, ...]:

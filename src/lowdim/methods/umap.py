@@ -1,41 +1,36 @@
 """Uniform manifold approximation and projection (McInnes, Healy and Melville, 2018)."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
-from lowdim.affinity.fuzzy import fuzzy_sets, smooth_knn
-from lowdim.affinity.supervised import Targets, supervised
+from lowdim.affinity.fuzzy import FuzzyAffinity
 from lowdim.core import parameters
 from lowdim.core.errors import ParameterError
+from lowdim.core.fields import POSITIVE, Count, Maybe, Number, Schema, SparseFloats, State, Word
 from lowdim.core.types import Array, Sparse
-from lowdim.core.validation import Input
 from lowdim.data.points import Points
-from lowdim.data.spaces.base import Batch
-from lowdim.graph.components import connected_components, warn_of_components
-from lowdim.graph.edges import directed, over_rows
-from lowdim.layout.initialization import check_init, given_init, initialize
+from lowdim.graph.edges import over_rows
+from lowdim.layout.backend import LayoutOptimizer
+from lowdim.layout.initialization import Initialization
 from lowdim.layout.inverse import blended_rows
-from lowdim.layout.loop import Callback, check_callback, optimize
-from lowdim.layout.umap.optimizer import UMAPForces, UMAPOptimizer, fit_curve, scale_init, settle
-from lowdim.methods.base import Embedding
+from lowdim.layout.loop import Callback
+from lowdim.layout.umap.forces import UMAPForces, fit_curve
+from lowdim.layout.umap.schedule import UMAPSchedule
+from lowdim.methods.neighbor_embedding import NeighborEmbedding, Recipe
 from lowdim.methods.targets import TARGET_METRICS, targets_of
 from lowdim.neighbors.graph import NeighborGraph
 from lowdim.runtime.parallel import execution_context
 
 
 @dataclass(frozen=True)
-class _Settings:
-    n_components: int
-    n_neighbors: int
-    n_epochs: int | None
-    local_connectivity: float
-    set_op_mix_ratio: float
+class _Recipe(Recipe):
+    affinity: FuzzyAffinity
     forces: UMAPForces
+    schedule: UMAPSchedule
     target_metric: str
-    target_weight: float
 
 
-class UMAP(Embedding):
+class UMAP(NeighborEmbedding):
     """Keep each row's neighbours near it, and push other rows away.
 
     Parameters
@@ -93,6 +88,16 @@ class UMAP(Embedding):
     >>> model.embedding_.shape, model.transform(X[1500:]).shape
     ((1500, 2), (297, 2))
     """
+
+    _ATTRIBUTES: ClassVar[Schema] = {
+        **NeighborEmbedding._ATTRIBUTES,
+        "graph_": SparseFloats(("rows", "rows"), 0, or_float32=True, is_sorted=False),
+        "a_": POSITIVE,
+        "b_": POSITIVE,
+        "n_epochs_": Maybe(Count()),
+        "learning_rate_": Maybe(Number(0)),
+        "target_metric_": Maybe(Word(TARGET_METRICS)),
+    }
 
     def __init__(
         self,
@@ -168,76 +173,54 @@ class UMAP(Embedding):
         with execution_context(self.n_jobs):
             return points.decode(blended_rows(Y, self._coordinates, points.space.rows))
 
-    def _check(self, n_components: int) -> _Settings:
-        check_callback(self.callback)
-        check_init(self.init, n_components)
+    def _recipe(self, n_components: int) -> _Recipe:
         spread = parameters.number("spread", self.spread, 1e-6, 1e6)
         if (min_dist := parameters.number("min_dist", self.min_dist)) > spread:
             raise ParameterError(f"min_dist={min_dist:g} must not exceed spread={spread:g}.")
         a, b = fit_curve(min_dist, spread)
+        affinity = FuzzyAffinity(
+            parameters.integer("n_neighbors", self.n_neighbors),
+            parameters.number("local_connectivity", self.local_connectivity, 0, 1e9),
+            parameters.number("set_op_mix_ratio", self.set_op_mix_ratio, 0, 1),
+            target_weight=parameters.number("target_weight", self.target_weight, 0, 1),
+        )
         forces = UMAPForces(
             a if self.a is None else parameters.positive("a", self.a, 1e6),
             b if self.b is None else parameters.positive("b", self.b, 10),
             parameters.number("repulsion_strength", self.repulsion_strength, 0, 1e6),
             parameters.integer("negative_sample_rate", self.negative_sample_rate, 0),
-            parameters.positive("learning_rate", self.learning_rate, 1e3),
             spread,
         )
-        return _Settings(
-            n_components,
-            parameters.integer("n_neighbors", self.n_neighbors),
-            None if self.n_epochs is None else parameters.integer("n_epochs", self.n_epochs, 0),
-            parameters.number("local_connectivity", self.local_connectivity, 0, 1e9),
-            parameters.number("set_op_mix_ratio", self.set_op_mix_ratio, 0, 1),
-            forces,
-            parameters.choice("target_metric", self.target_metric, TARGET_METRICS),
-            parameters.number("target_weight", self.target_weight, 0, 1),
+        schedule = UMAPSchedule(
+            parameters.count_or("n_epochs", self.n_epochs, (None,), 0),
+            parameters.positive("learning_rate", self.learning_rate, 1e3),
         )
+        target_metric = parameters.choice("target_metric", self.target_metric, TARGET_METRICS)
+        return _Recipe(n_components, affinity, forces, schedule, target_metric)
 
-    def _points_of(self, data: Input, neighbors: NeighborGraph | None, y: Any = None) -> Points:
-        return super()._points_of(data, neighbors)
+    def _embed(self, points: Points, settings: Any, seed: int, y: Any = None) -> Array:
+        affinity = settings.affinity
+        targets = targets_of(y, settings.target_metric, affinity.target_weight, points.unique)
+        supervised = replace(settings, affinity=replace(affinity, targets=targets))
+        return super()._embed(points, supervised, seed)
 
-    def _embed(self, points: Points, settings: _Settings, seed: int, y: Any = None) -> Array:
-        targets = targets_of(y, settings.target_metric, settings.target_weight, points.unique)
-        init, forces = check_init(self.init, settings.n_components), settings.forces
-        start = None if isinstance(init, str) else given_init(init, points.unique)
-        union, graph = _affinities(points, settings, targets)
-        labels = connected_components(union)
-        warn_of_components(labels, "n_neighbors")
-        if start is None:
-            named = initialize(str(init), points, union, labels, settings.n_components, seed)
-            if targets:  # classes must move far, even on a sheet
-                named = named._replace(edge_length=None)
-            start, forces = scale_init(named, forces)
+    def _initialize(
+        self, name: str, graph: Sparse, labels: Array, recipe: Any, seed: int
+    ) -> Initialization:
+        init = super()._initialize(name, graph, labels, recipe, seed)
+        # Classes must move far, even on a sheet.
+        return init._replace(edge_length=None) if recipe.affinity.targets else init
 
-        epochs = _default_epochs(len(points)) if settings.n_epochs is None else settings.n_epochs
-        layout = UMAPOptimizer(graph, start, forces, epochs, seed)
-        optimize(layout, epochs, self.callback, points.unique)
-        self.graph_ = over_rows(graph, points.unique)
-        self.component_labels_ = labels[points.unique.inverse]
-        return layout.coordinates()
+    def _keep_affinities(self, weights: Sparse) -> None:
+        self.graph_ = over_rows(weights, self._points.unique)
 
-    def _place(self, batch: Batch, settings: _Settings) -> Array:
-        neighbors = self._points.query(batch, settings.n_neighbors)
-        weights = smooth_knn(neighbors.distances, settings.local_connectivity)
-        graph = directed(neighbors.indices, weights, len(self._points))
-        return settle(graph, self._coordinates, settings.forces)
+    def _keep_choices(self, recipe: _Recipe, optimizer: LayoutOptimizer) -> None:
+        schedule, targets = recipe.schedule, recipe.affinity.targets
+        self.a_, self.b_ = recipe.forces.a, recipe.forces.b
+        self.n_epochs_, self.learning_rate_ = schedule.n_epochs, schedule.learning_rate
+        self.target_metric_ = targets.metric if targets else None
 
-
-def _affinities(
-    points: Points, settings: _Settings, targets: Targets | None
-) -> tuple[Sparse, Sparse]:
-    """The graph in which either end makes a link, and the one that the layout follows."""
-    neighbors = points.neighbors(settings.n_neighbors, is_wide=True)
-    weights = smooth_knn(neighbors.distances, settings.local_connectivity)
-    union, graph = fuzzy_sets(directed(neighbors.indices, weights), settings.set_op_mix_ratio)
-    if targets is None:
-        return union, graph
-    weakened = supervised(graph, targets, settings.target_weight)
-    return weakened if graph is union else supervised(
-        union, targets, settings.target_weight
-    ), weakened
-
-
-def _default_epochs(n_points: int) -> int:
-    return 500 if n_points <= 10_000 else 200
+    def _import_state(self, state: State) -> None:
+        # Another release of SciPy might fit the curve a little differently.
+        forces = replace(self._settings.forces, a=self.a_, b=self.b_)
+        self._settings = replace(self._settings, forces=forces)

@@ -10,6 +10,8 @@ from lowdim.core.sampling import draw
 from lowdim.core.types import Array
 from lowdim.core.validation import check_input
 from lowdim.data.points import Points
+from lowdim.neighbors.nearest import NearestNeighbors
+from lowdim.neighbors.search import SearchOptions
 from lowdim.runtime.parallel import execution_context
 
 _SAMPLE = 5000
@@ -39,11 +41,12 @@ def intrinsic_dimension(
     k = parameters.integer("n_neighbors", n_neighbors, 2)
     seed = parameters.seed(random_state)
     with execution_context(n_jobs):
-        points = Points.from_input(check_input(X), metric, metric_params, method="exact")
+        points = Points.from_input(check_input(X), metric, metric_params)
         if len(points) < 3:
             raise InputError(f"X has {len(points)} distinct rows, and at least 3 are needed.")
         sample = points.batch(draw(_SAMPLE, len(points), seed))
-        return likeliest_dimension(points, points.query(sample, min(k, len(points) - 1)).distances)
+        nearest = NearestNeighbors.build(points, SearchOptions("exact"))
+        return likeliest_dimension(points, nearest.query(sample, min(k, len(points) - 1)).distances)
 
 
 def likeliest_dimension(points: Points, distances: Array) -> float:

@@ -6,18 +6,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lowdim.core import parameters
-from lowdim.core.errors import InputError, ParameterError, warn
-from lowdim.core.remote import is_remote, refuse_to_gather, remote
-from lowdim.core.sampling import evenly
+from lowdim.core.errors import InputError, warn
+from lowdim.core.remote import is_remote, refuse_to_gather
 from lowdim.core.types import Array
-from lowdim.core.validation import Input, check_input
-from lowdim.data.duplicates import UniqueRows, row_hashes
-from lowdim.data.metrics import check_metric
+from lowdim.core.validation import check_input
+from lowdim.data.duplicates import row_hashes
 from lowdim.data.points import Points
-from lowdim.data.spaces.base import unit_scale
 from lowdim.neighbors import copies
 from lowdim.neighbors.knn import KNN
+from lowdim.neighbors.nearest import NearestNeighbors, SearchBackend
+from lowdim.neighbors.search import SEARCH_METHODS, SearchOptions
+from lowdim.runtime.backend import backend_for
 from lowdim.runtime.parallel import execution_context
+
+GRAPH_EDGE_BYTES = 20  # an index, a working distance and one in the caller's units
 
 
 class Matches(NamedTuple):
@@ -49,7 +51,8 @@ class NeighborGraph:
     """
 
     recall: float | None = None
-    _points: Points | None = None
+    search: dict[str, Any]
+    _nearest: NearestNeighbors | None = None
     _n_jobs = -1
 
     def __init__(self, indices: Any, distances: Any) -> None:
@@ -59,6 +62,7 @@ class NeighborGraph:
         if not width:
             raise InputError("indices must name a neighbour besides the row itself.")
         self._set(*(a[:, :width].copy() for a in copies.tidy(indices, distances)))
+        self.search = {"method": "given"}
 
     def _set(self, indices: Array, distances: Array) -> None:
         self.indices, self.distances = indices.view(), distances.view()
@@ -74,18 +78,18 @@ class NeighborGraph:
 
     def query(self, X: Any, n_neighbors: int | None = None) -> Matches:
         """Find the graph's rows that are nearest to each new row, to the same recall."""
-        if self._points is None:
+        if self._nearest is None:
             raise InputError("This graph was made from arrays, so it has no rows to search.")
         if is_remote(X):
             refuse_to_gather("query")
         k = self.n_neighbors if n_neighbors is None else n_neighbors
         k = _at_most(parameters.integer("n_neighbors", k), len(self.indices))
-        points = self._points
+        points = self._nearest.points
         with execution_context(self._n_jobs):
             data = check_input(X)
             points.check_new(data, "the graph")
             row_hashes(data)
-            found = points.query(points.encode(data, np.arange(data.values.shape[0])), k)
+            found = self._nearest.query(points.encode(data, np.arange(data.values.shape[0])), k)
         return Matches(*_for_users(found, points, k, for_points=False))
 
 
@@ -125,82 +129,24 @@ def neighbor_graph(
     ([[1], [0], [1]], [[1.0], [1.0], [2.0]], 1.0)
     """
     k = parameters.integer("n_neighbors", n_neighbors)
-    search = {
-        "method": parameters.choice("method", method, ("auto", "exact", "approximate")),
-        "recall": parameters.positive("recall", recall, 1),
-        "seed": parameters.seed(random_state),
-    }
+    options = SearchOptions(
+        parameters.choice("method", method, SEARCH_METHODS),
+        parameters.positive("recall", recall, 1),
+        parameters.seed(random_state),
+    )
     with execution_context(n_jobs, verbose):
-        if is_remote(X):
-            points = remote().points_of(X, metric, metric_params, **search)
-        else:
-            points = Points.from_input(check_input(X), metric, metric_params, **search)
-        if len(points.unique.inverse) < 2:
+        backend: SearchBackend = backend_for(X)
+        nearest = backend.nearest_neighbors(X, metric, metric_params, options)
+        if nearest.points.n_rows < 2:
             raise InputError("X has 1 sample, and a neighbour graph needs at least 2.")
-        k = _at_most(k, len(points.unique.inverse) - 1)
-        found = points.neighbors(k, None, edge_bytes=20, is_wide=True)
+        k = _at_most(k, nearest.points.n_rows - 1)
+        found = nearest.knn_graph(k, None, edge_bytes=GRAPH_EDGE_BYTES, is_wide=True)
     graph = NeighborGraph.__new__(NeighborGraph)
-    graph._set(*_for_users(found, points, k, for_points=True))
-    graph.recall = found.recall
-    graph._points = replace(points, given=found)
+    graph._set(*_for_users(found, nearest.points, k, for_points=True))
+    graph.recall, graph.search = found.recall, dict(found.search)
+    graph._nearest = replace(nearest, given=found)
     graph._n_jobs = n_jobs or 1
     return graph
-
-
-def points_with(graph: Any, data: Input, metric: Any, metric_params: Any, seed: int) -> Points:
-    """The points of `data`, taking their neighbours from a graph."""
-    check_graph(graph, data.values.shape[0])
-    known = graph._points
-    if known and known.metric == check_metric(metric, metric_params) and _same_rows(known, data):
-        return replace(known, columns=data.columns)
-    return with_graph(Points.from_input(data, metric, metric_params, seed=seed), graph, metric)
-
-
-def check_graph(graph: Any, n_rows: int) -> None:
-    if not isinstance(graph, NeighborGraph):
-        raise ParameterError(
-            "neighbors must come from lowdim.neighbor_graph(X) or "
-            f"lowdim.NeighborGraph(indices, distances); got a {type(graph).__name__}."
-        )
-    if len(graph.indices) != n_rows:
-        raise InputError(f"neighbors is a graph of {len(graph.indices)} rows, but X has {n_rows}.")
-
-
-def with_graph(points: Points, graph: NeighborGraph, metric: Any) -> Points:
-    indices, distances = copies.among_points(graph.indices, graph.distances, points.unique)
-    given = KNN(indices.copy(), distances / points.space.unit, graph.recall or np.nan)
-    if graph._points:
-        _check_agreement(points, given, metric)
-    # A row that the graph links to its own copies alone would be left with no neighbour.
-    lonely = np.flatnonzero((given.indices[:, 0] < 0) & (points.unique.counts > 1))
-    if len(lonely) and len(points) > 1:
-        k = min(graph.n_neighbors, len(points) - 1)
-        found = points.search.query(points.batch(lonely), k)
-        given.indices[lonely, :k], given.distances[lonely, :k] = found.indices, found.distances
-    finite = given.distances[np.isfinite(given.distances)]
-    if not 2.0**-30 < (scale := unit_scale(finite[:: len(finite) // 4096 + 1])) < 2.0**30:
-        given.distances[:] *= scale  # the graph is not in the units of X
-    return replace(points, given=given)
-
-
-def _same_rows(points: Points, data: Input) -> bool:
-    if points.is_remote or data.values.shape[1] != points.n_columns:
-        return False
-    unique: UniqueRows = points.unique
-    return np.array_equal(unique.find(row_hashes(data)), unique.inverse)
-
-
-def _check_agreement(points: Points, given: KNN, metric: Any) -> None:
-    """Otherwise new rows would be placed by another metric or other data than the map was."""
-    sample = evenly(64, len(points))
-    listed = given.distances[sample]
-    measured = points.space.measure(points.batch(sample), given.indices[sample])
-    if np.isclose(measured, listed, rtol=1e-2, atol=1e-6).mean() < 0.9:
-        raise InputError(
-            f"The distances in neighbors are not those of X under metric={metric!r}. Give the "
-            "estimator the graph's own rows and metric, or, to use the graph regardless, "
-            "pass lowdim.NeighborGraph(graph.indices, graph.distances)."
-        )
 
 
 def _for_users(found: KNN, points: Points, k: int, for_points: bool) -> tuple[Array, Array]:

@@ -1,6 +1,8 @@
 """The result of a kNN search."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,50 +11,64 @@ from lowdim.core.types import Array
 
 @dataclass(frozen=True)
 class KNN:
-    """Points and working distances, nearest first. A short line ends in -1 and infinity."""
+    """Each query's nearest points and its working distances to them, nearest first.
+
+    A query with too few neighbours ends in padding: the index -1, at an infinite distance.
+    """
 
     indices: Array
     distances: Array
-    recall: float = 1.0
+    recall: float = 1.0  # NaN if it is not known
+    search: Mapping[str, Any] = field(default_factory=dict)  # how they were found, as in `search_`
+
+    @property
+    def k(self) -> int:
+        return self.indices.shape[1]
+
+    @property
+    def kth_distance(self) -> Array:
+        """The distance to each query's last neighbour, or 0 if it has none."""
+        return np.max(self.distances, axis=1, where=self.indices >= 0, initial=0)
 
     def nearest(self, k: int) -> "KNN":
-        indices, distances = (
-            np.ascontiguousarray(a[:, :k]) for a in (self.indices, self.distances)
-        )
-        return KNN(indices, distances, self.recall)
+        """Only the first k neighbours of each query."""
+        return self._with(*(np.ascontiguousarray(a[:, :k]) for a in (self.indices, self.distances)))
 
     def only(self, kept: Array) -> "KNN":
-        """Without the other entries, which become padding at the end of their lines."""
+        """Only the entries that a mask keeps. The others become padding."""
         order = np.argsort(~kept, axis=1, kind="stable")[:, : max(kept.sum(axis=1).max(), 1)]
         indices = np.where(kept, self.indices, -1)
         distances = np.where(kept, self.distances, np.inf)
-        indices, distances = (np.take_along_axis(a, order, axis=1) for a in (indices, distances))
-        return KNN(indices, distances, self.recall)
+        return self._with(*(np.take_along_axis(a, order, axis=1) for a in (indices, distances)))
 
     def within(self, members: Array) -> "KNN":
-        """Some points' lines, with only those points in them, numbered among themselves."""
+        """The kNN graph among some of the points, numbered among themselves."""
         if len(members) == len(self.indices):
             return self
         numbers = np.full(len(self.indices) + 1, -1, np.int32)  # the last one is padding's
         numbers[members] = np.arange(len(members))
         local = numbers[self.indices[members]]
-        return KNN(local, self.distances[members], self.recall).only(local >= 0)
+        return self._with(local, self.distances[members]).only(local >= 0)
 
     def rows(self, chosen: Array | slice) -> "KNN":
-        return KNN(self.indices[chosen], self.distances[chosen], self.recall)
+        """Only some of the queries."""
+        return self._with(self.indices[chosen], self.distances[chosen])
 
-    def overwritten(self, chosen: Array, lines: "KNN") -> "KNN":
-        """With other lines in some places, and wider if they are."""
-        width = max(self.indices.shape[1], lines.indices.shape[1])
-        indices = np.full((len(self.indices), width), -1, np.int32)
+    def overwritten(self, chosen: Array, other: "KNN") -> "KNN":
+        """With other neighbours for some queries, and a larger k if those have one."""
+        indices = np.full((len(self.indices), max(self.k, other.k)), -1, np.int32)
         distances = np.full(indices.shape, np.inf, self.distances.dtype)
-        for rows, source in (slice(None), self), (chosen, lines):
+        for rows, source in (slice(None), self), (chosen, other):
             indices[rows], distances[rows] = -1, np.inf
-            indices[rows, : source.indices.shape[1]] = source.indices
-            distances[rows, : source.indices.shape[1]] = source.distances
-        return KNN(indices, distances, self.recall)
+            indices[rows, : source.k], distances[rows, : source.k] = (
+                source.indices,
+                source.distances,
+            )
+        return self._with(indices, distances)
 
-    @property
-    def kth_distance(self) -> Array:
-        """The distance to each line's last neighbour, or 0 if it has none."""
-        return np.max(self.distances, axis=1, where=self.indices >= 0, initial=0)
+    def noting(self, **search: Any) -> "KNN":
+        """With more said about how the neighbours were found."""
+        return replace(self, search={**self.search, **search})
+
+    def _with(self, indices: Array, distances: Array) -> "KNN":
+        return KNN(indices, distances, self.recall, self.search)

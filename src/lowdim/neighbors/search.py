@@ -1,243 +1,48 @@
-"""The neighbour search: an index proposes candidates, and the true metric ranks them."""
+"""What every back end's kNN search offers, and the rule by which a search is exact."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple, Protocol
 
-import numpy as np
-import scipy.sparse as sp
-
-from lowdim.core.sampling import draw
 from lowdim.core.types import Array
-from lowdim.data.spaces.base import Batch, Space, points_of
-from lowdim.data.spaces.custom import CustomFeatures
-from lowdim.data.spaces.precomputed import Distances, stored
-from lowdim.neighbors.ann.indexes import NNDESCENT_CANDIDATES, Indexes
-from lowdim.neighbors.ann.ivf import IVFIndex
-from lowdim.neighbors.ann.nndescent import NNDescentRound
-from lowdim.neighbors.ann.sq8 import ScalarQuantizer
+from lowdim.data.spaces.base import Batch
 from lowdim.neighbors.knn import KNN
-from lowdim.neighbors.topk import TopK
-from lowdim.neighbors.tuning import GroundTruth, SearchParams, tune
-from lowdim.runtime.parallel import parallel_for
 
-EXACT_UP_TO = 5000  # points, for which an exact search costs little more than an approximate one
-_LARGE_CELLS = 1 << 27
-_LABEL = "Finding neighbours"
-_SAMPLE = 384
-_BLOCK_NANOSECONDS = 1e8  # a block's work, short enough for Ctrl-C to feel prompt
+SEARCH_METHODS = ("auto", "exact", "approximate")
+
+# Rules that switch at a number of points
+EXACT_UP_TO = 5000  # an exact search of so many costs little more than an approximate one
+EXACT_UP_TO_CALLABLE = 1250  # each of a callable's distances takes microseconds
+EXACT_UP_TO_A_NEIGHBOR = 20  # with so few points for each neighbour, an index rules out little
 
 
-class CPUSearch:
-    """Finds neighbours among a space's points, for those points and for new rows.
+class SearchOptions(NamedTuple):
+    """What a caller asks of a search."""
 
-    Its indexes and efforts can be had again from the points and the seed, so a pickle leaves
-    them out.
-    """
+    method: str = "auto"
+    recall: float = 0.95
+    seed: int = 0
 
-    def __init__(self, space: Space, method: str = "auto", recall: float = 0.95, seed: int = 0):
-        self.space, self.method, self.recall, self.seed = space, method, recall, seed
-        self.size, self.width = space.rows.shape
-        self.indexes = Indexes(space, seed)
-        self._truths: dict[int, GroundTruth] = {}
-        self._tuned: dict[int, SearchParams | None] = {}
+    def is_exact(self, n_points: int, k: int, has_tree: bool, up_to: int = EXACT_UP_TO) -> bool:
+        """Whether to search exactly. `has_tree` says that a k-d tree makes that cheap."""
+        if self.method == "exact" or self.recall == 1 or k >= n_points - 1:
+            return True
+        is_small = n_points <= max(up_to, EXACT_UP_TO_A_NEIGHBOR * k)
+        return self.method == "auto" and (is_small or has_tree)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return CPUSearch, (self.space, self.method, self.recall, self.seed)
+
+class NeighborSearch(Protocol):
+    """Finds neighbours among fixed points. A row's result never depends on its batch."""
 
     @property
-    def is_serial(self) -> bool:
-        """A callable holds the GIL, and may not be safe to call from two threads."""
-        return isinstance(self.space, CustomFeatures)
+    def options(self) -> SearchOptions: ...
 
-    def among_points(self, k: int) -> KNN:
-        """Each point's k nearest others."""
-        found = (
-            self._exact(points_of(self.space), k, _LABEL)
-            if self._is_exact(k)
-            else self._approximate_graph(k)
-        )
-        if self.size * self.width > _LARGE_CELLS:  # the index is as large as the points
-            self.indexes = Indexes(self.space, self.seed)
-        return found
+    def knn_graph(self, k: int) -> KNN:
+        """Each point's k nearest others, with the recall that was measured."""
 
-    def _approximate_graph(self, k: int) -> KNN:
-        truth = self._truth(k)
-        budget = min(2 * self.indexes.round_cost * max(k / 15, 1), self.indexes.exact_cost / 2)
-        params, enough = self._tune(k, budget)
-        if enough:
-            self._tuned[k] = params
-        found = self._refined(
-            self._approximate(points_of(self.space), k, params, _LABEL), params, truth
-        )
-        recall = float(truth.recalls(found.distances[truth.points]).mean())
-        return KNN(found.indices, found.distances, recall)
+    def query(self, batch: Batch, k: int) -> KNN:
+        """Each row's k nearest points."""
 
-    def query(self, batch: Batch, k: int, label: str | None = None) -> KNN:
-        """Each row's k nearest points. The effort is fixed by the points, never by the batch."""
-        if not self._is_exact(k) and k not in self._tuned:
-            params, enough = self._tune(k, self.indexes.exact_cost)
-            self._tuned[k] = params if enough else None
-        chosen = self._tuned.get(k)
-        return (
-            self._approximate(batch, k, chosen, label) if chosen else self._exact(batch, k, label)
-        )
+    def query_among(self, members: Array, batch: Batch, k: int) -> KNN:
+        """Each row's k nearest among some of the points. It may copy them: ask for few rows."""
 
-    def _is_exact(self, k: int) -> bool:
-        if isinstance(self.space, Distances) or self.method == "exact" or self.recall == 1:
-            return True
-        if self.method == "approximate":
-            return k >= self.size - 1
-        small = EXACT_UP_TO // 4 if isinstance(self.space, CustomFeatures) else EXACT_UP_TO
-        return self.size <= max(small, 20 * k) or self.indexes.tree_order is not None
-
-    # The three ways to search
-
-    def _exact(self, batch: Batch, k: int, label: str | None = None) -> KNN:
-        index = self.indexes.exact
-
-        def search(block: Batch, best: TopK) -> None:
-            if index is not None:
-                self._measure_and_push(block, index.exact(block, k), best)
-            elif isinstance(self.space, Distances) and sp.issparse(block.rows):
-                best.push_many(*stored(block))
-            else:
-                step = max(min((1 << 16) // len(block.which), (1 << 16) // self.width), 64)
-                for start in range(0, self.size, step):
-                    points = np.arange(start, min(start + step, self.size), dtype=np.int32)
-                    self._measure_and_push(block, np.tile(points, (len(block.which), 1)), best)
-
-        return self._run(search, batch, k, self.indexes.exact_cost, label, index)
-
-    def _approximate(self, batch: Batch, k: int, params: SearchParams, label: str | None) -> KNN:
-        def search(block: Batch, best: TopK) -> None:
-            self._measure_and_push(block, self.indexes.propose(block, params), best)
-
-        cost, index = self.indexes.cost(params), self.indexes.approximate
-        found = self._run(search, batch, k, cost, label, index)
-        # The cells around a lonely row may hold fewer than k points.
-        if (short := np.flatnonzero(found.indices[:, -1] < 0)).size:
-            whole = self._exact(batch.take(short), k)
-            found.indices[short], found.distances[short] = whole.indices, whole.distances
-        return found
-
-    def _refined(self, found: KNN, params: SearchParams, truth: GroundTruth) -> KNN:
-        """Descend while that pays, and look wider when it stalls, until the recall is reached."""
-        points, allowed, links = points_of(self.space), 1 - self.recall, None
-        missed, gain = 1 - truth.recall_lower_bound(found.distances[truth.points]), 0.0
-        sq8 = (
-            ScalarQuantizer.fit(self.space.rows)
-            if missed > allowed and self.indexes.ranks_as_euclidean
-            else None
-        )
-        while missed > allowed:
-            if missed * gain**2 <= allowed:  # two more rounds like the last would do
-                links = NNDescentRound(found.indices, links)
-                found = self._descend(found, links, sq8)
-                gain = (1 - truth.recall_lower_bound(found.distances[truth.points])) / missed
-            else:
-                params = SearchParams(2 * params.n_probes, params.n_candidates)
-                if missed > 3 * allowed or params.n_probes > self.indexes.approximate.max_probes:
-                    return self.query(points, truth.k, "Refining neighbours")
-                found, gain = self._widen(found, params), 0.0
-            missed = 1 - truth.recall_lower_bound(found.distances[truth.points])
-        return found
-
-    def _descend(self, found: KNN, links: NNDescentRound, sq8: ScalarQuantizer | None) -> KNN:
-        n_candidates = max(NNDESCENT_CANDIDATES, 2 * found.indices.shape[1]) * (2 if sq8 else 1)
-
-        def propose(block: Batch) -> Array:
-            candidates, reach = (
-                links.propose(block.which, n_candidates),
-                found.distances[block.which, -1],
-            )
-            if sq8 is None:
-                return candidates
-            is_squared = self.indexes.features.metric.is_angular
-            return sq8.prune(block.which, candidates, np.sqrt(reach) if is_squared else reach)
-
-        return self._improve(found, propose, self.indexes.round_cost)
-
-    def _widen(self, found: KNN, params: SearchParams) -> KNN:
-        def propose(block: Batch) -> Array:
-            candidates = self.indexes.propose(block, params)
-            for known in found.indices[block.which].T:
-                candidates[candidates == known[:, None]] = -1
-            return candidates
-
-        return self._improve(found, propose, self.indexes.cost(params))
-
-    def _improve(self, found: KNN, propose: Callable[[Batch], Array], cost: float) -> KNN:
-        def search(block: Batch, best: TopK) -> None:
-            best.push_many(
-                found.indices[block.which], found.distances[block.which].astype(np.float64)
-            )
-            self._measure_and_push(block, propose(block), best)
-
-        k, label = found.indices.shape[1], "Refining neighbours"
-        return self._run(search, points_of(self.space), k, cost, label, self.indexes.approximate)
-
-    def _run(
-        self,
-        search: Callable[[Batch, TopK], None],
-        batch: Batch,
-        k: int,
-        cost: float,
-        label: str | None,
-        index: Any,
-    ) -> KNN:
-        count = len(batch.which)
-        order = np.arange(count) if index is None else self.indexes.cache_order(index, batch)
-        precision = np.float32 if self.space.rows.dtype == np.float32 else np.float64
-        found = KNN(np.empty((count, k), np.int32), np.empty((count, k), precision))
-
-        def work(start: int, stop: int) -> None:
-            rows = order[start:stop]
-            block = batch.take(rows)
-            best = TopK.empty(block.query_ids, k, self.size)
-            search(block, best)
-            nearest = best.neighbors()
-            found.indices[rows], found.distances[rows] = nearest.indices, nearest.distances
-
-        self._parallel_for(work, count, cost + 100 * k, label)
-        return found
-
-    def _parallel_for(
-        self, work: Callable[[int, int], Any], count: int, cost: float, label: str | None = None
-    ) -> list[Any]:
-        """A row's result does not depend on its block, so blocks are sized for speed alone."""
-        size = int(_BLOCK_NANOSECONDS / cost)
-        if self.indexes.ranks_as_euclidean:  # fewer rows would wait for memory, and end no sooner
-            size = max(size, 48)
-        # Larger blocks share more of their cells, and smaller ones divide evenly among threads.
-        even = max(min(count // 8, 2048), min(count // 64, 8192), -(-min(count, 384) // 2))
-        return parallel_for(work, count, min(size, even), label, serial=self.is_serial)
-
-    def _measure_and_push(self, block: Batch, candidates: Array, best: TopK) -> None:
-        best.push_many(candidates, self.space.measure(block, candidates))
-
-    # Measuring recall
-
-    def _truth(self, k: int) -> GroundTruth:
-        if k not in self._truths:
-            sample = draw(_SAMPLE, self.size, [self.seed, 1])
-            reach = self._exact(points_of(self.space, sample), k).distances[:, -1]
-            self._truths[k] = GroundTruth(sample, reach.astype(np.float64), k)
-        return self._truths[k]
-
-    def _tune(self, k: int, budget: float) -> tuple[SearchParams, bool]:
-        truth, index = self._truth(k), self.indexes.approximate
-        sample = points_of(self.space, truth.points)
-
-        def attempt(params: SearchParams) -> Array:
-            def work(start: int, stop: int) -> Array:
-                block = sample.take(slice(start, stop))
-                return self.space.measure(block, self.indexes.propose(block, params))
-
-            return np.concatenate(
-                self._parallel_for(work, len(sample.which), self.indexes.cost(params))
-            )
-
-        # An index that ranks by the true metric needs no spare candidates.
-        faithful = isinstance(index, IVFIndex) and not index.sketch and self.indexes.exact is index
-        first = SearchParams(min(2, index.max_probes), k if faithful else 2 * k + 8)
-        return tune(attempt, self.indexes.cost, truth, self.recall, first, index.max_probes, budget)
+    def with_recall(self, recall: float) -> "NeighborSearch":
+        """A search of the same points that must reach another recall."""

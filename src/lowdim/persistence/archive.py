@@ -1,8 +1,10 @@
 """Fitted models on disk: a ZIP archive of JSON and arrays."""
 
 import json
+import math
 import os
 import zipfile
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import IO, Any
@@ -11,16 +13,22 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from lowdim.core.atomic import staged
-from lowdim.core.errors import InputError, LowdimError, ParameterError
+from lowdim.core.errors import InputError, ParameterError
+from lowdim.core.fields import SchemaError, State, require
 from lowdim.core.remote import refuse_to_gather
 from lowdim.core.types import Array
 from lowdim.methods.base import Embedding
-from lowdim.persistence.codec import Flattener, rebuilt
-from lowdim.persistence.schema import RECORDS
+from lowdim.methods.registry import METHODS, method_of
+from lowdim.persistence.codec import decode, encode
+from lowdim.persistence.migrations import from_format_1
+from lowdim.persistence.schema import from_document, to_document
 from lowdim.preprocessing.table_model import TableModel
+from lowdim.runtime.memory import require_memory
+from lowdim.runtime.parallel import execution_context
 
-FORMAT, VERSION = "lowdim model", 1
+FORMAT, VERSION = "lowdim model", 2
 _INDEX = "model.json"
+_HEADER = ("format", "version", "lowdim")
 
 
 def save(model: Embedding | TableModel, path: str | os.PathLike[str]) -> None:
@@ -29,9 +37,11 @@ def save(model: Embedding | TableModel, path: str | os.PathLike[str]) -> None:
     The file holds the fitted rows, which new ones are placed among. It replaces an earlier file
     only when it is whole. A callable metric or kernel cannot be saved, and a callback is left out.
     """
-    if not isinstance(model, Embedding | TableModel) or type(model) not in RECORDS.values():
+    estimator = model.estimator if isinstance(model, TableModel) else model
+    method = method_of(estimator)
+    if method is None or type(estimator) is not METHODS[method].load():
         raise ParameterError(
-            f"model must be one of lowdim's own estimators; got a {type(model).__name__}."
+            f"model must be one of lowdim's own estimators; got a {type(estimator).__name__}."
         )
     name = os.fspath(path)
     with staged([name], []) as outputs, outputs[name].writing() as file:
@@ -47,7 +57,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     with open(path, "rb") as stream:
         try:
             return _read_model(stream, os.fspath(path))
-        except (LowdimError, MemoryError):
+        except (InputError, MemoryError):
             raise
         except Exception as error:  # zipfile alone raises six types on a damaged file
             cause = str(error).rstrip(".") or type(error).__name__
@@ -55,18 +65,22 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def write_model(model: Embedding | TableModel, file: Path) -> None:
+    """Write a model's archive, unless it is one that `load` would refuse."""
     estimator = model.estimator if isinstance(model, TableModel) else model
     check_is_fitted(estimator)
     if estimator._points.is_remote:
         refuse_to_gather("Saving a fitted model")
-    flat = Flattener()
-    flat.value(model, "model")
-    index = {"format": FORMAT, "version": VERSION, "lowdim": version("lowdim")}
-    text = json.dumps({**index, "objects": flat.objects}, allow_nan=False)
+    document, arrays = to_document(model), dict[str, Array]()
+    header = dict(zip(_HEADER, (FORMAT, VERSION, version("lowdim")), strict=True))
+    text = json.dumps(header | encode(document, arrays), allow_nan=False)
+    try:
+        _checked_model(document)
+    except SchemaError as error:
+        raise ParameterError(f"The model cannot be saved as it now is: {error}.") from None
     # A ZipInfo carries no time, so equal models give equal files.
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_INDEX), text, zipfile.ZIP_DEFLATED)
-        for member, array in flat.arrays.items():
+        for member, array in arrays.items():
             is_large = array.nbytes > 1 << 30
             with archive.open(zipfile.ZipInfo(member), "w", force_zip64=is_large) as stream:
                 np.lib.format.write_array(stream, array, allow_pickle=False)
@@ -74,24 +88,38 @@ def write_model(model: Embedding | TableModel, file: Path) -> None:
 
 def _read_model(stream: IO[bytes], name: str) -> Embedding | TableModel:
     with zipfile.ZipFile(stream) as archive:
+        sizes = sum(member.file_size for member in archive.infolist())
+        require_memory(sizes, f"Opening {name}", "Open it on a larger machine.")
         index = json.loads(archive.read(_INDEX))
-        if index.get("format") != FORMAT:
-            raise ValueError(f"its {_INDEX} is another program's")
+        require(index.get("format") == FORMAT, f"its {_INDEX} is another program's")
         if index["version"] > VERSION:
             raise InputError(
                 f"{name} has format {index['version']}, from lowdim {index['lowdim']}, and this "
                 f"release reads formats up to {VERSION}. Upgrade lowdim to open it."
             )
-        # Kernels trust their indices, and NumPy an array's header, so all is checked first.
         if member := archive.testzip():
             raise ValueError(f"{member} fails its checksum")
+        read = cache(partial(_read_array, archive))
+        if index["version"] == 1:
+            document = from_format_1(index, read)
+        else:
+            document = decode({k: v for k, v in index.items() if k not in _HEADER}, read)
+    return _checked_model(document)
 
-        def read(member: str) -> Array:
-            with archive.open(member) as stored:
-                array = np.lib.format.read_array(stored, allow_pickle=False)
-            return array.astype(array.dtype.newbyteorder("="), copy=False)
 
-        model = rebuilt(index["objects"], read)
-    if not isinstance(model, Embedding | TableModel):
-        raise ValueError("it holds no estimator")
-    return model
+def _read_array(archive: zipfile.ZipFile, member: str) -> Array:
+    """An array in native C order, as kernels take it. NumPy would allocate what a header claims."""
+    with archive.open(member) as stored:
+        require(np.lib.format.read_magic(stored) == (1, 0), f"{member} has an unknown header")
+        shape, _, dtype = np.lib.format.read_array_header_1_0(stored)
+        is_whole = math.prod(shape) * dtype.itemsize <= archive.getinfo(member).file_size
+        require(is_whole and dtype.itemsize, f"{member} is shorter than its header says")
+        stored.seek(0)
+        array = np.lib.format.read_array(stored, allow_pickle=False)
+    return array.astype(array.dtype.newbyteorder("="), order="C", copy=False)
+
+
+def _checked_model(document: State) -> Embedding | TableModel:
+    # What a model derives on loading rounds as in its fit only with BLAS on one thread.
+    with execution_context(1, False):
+        return from_document(document)

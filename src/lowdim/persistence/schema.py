@@ -1,104 +1,156 @@
-"""Every kind of object that a saved model may hold, under the name that files know it by.
+"""A fitted model as a document under its declared schema, and back.
 
-A name and its fields are part of the format, and a class's own name and module are not. A new
-field needs a default, so that earlier files still load.
+A document is a mapping of plain values and arrays. Its names belong to the format and do not
+follow the code. Each estimator declares its own `attributes` and `state`.
 """
 
-from lowdim.data.duplicates import UniqueRows
-from lowdim.data.metrics import Metric
-from lowdim.data.points import Points
-from lowdim.data.spaces.features import DenseFeatures, SparseFeatures
-from lowdim.data.spaces.precomputed import Distances
-from lowdim.data.spaces.raw import RawFeatures
-from lowdim.graph.neighborhoods import Neighborhood
-from lowdim.graph.shortest_paths.geodesics import Geodesics
-from lowdim.layout.tsne.optimizer import TSNESchedule
-from lowdim.layout.umap.optimizer import UMAPForces
-from lowdim.linalg.pca import WeightedPCA
-from lowdim.methods import (
-    classical_mds,
-    diffusion,
-    isomap,
-    kernel_pca,
-    laplacian,
-    lle,
-    mds,
-    sammon,
-    spe,
-    tsne,
-    umap,
+from typing import Any, get_args
+
+import numpy as np
+
+from lowdim.core.fields import (
+    POSITIVE,
+    Count,
+    Floats,
+    Maybe,
+    Number,
+    Plain,
+    Record,
+    Schema,
+    Sizes,
+    State,
+    Word,
+    checked,
+    require,
 )
-from lowdim.neighbors.knn import KNN
-from lowdim.neighbors.search import CPUSearch
+from lowdim.methods.base import Embedding
+from lowdim.methods.registry import METHODS, method_of
+from lowdim.neighbors.nearest import NearestNeighbors
+from lowdim.neighbors.search import SEARCH_METHODS, SearchOptions
+from lowdim.persistence.points import export_points, import_points
+from lowdim.preprocessing.options import Missing
 from lowdim.preprocessing.preparation import Preparation
 from lowdim.preprocessing.table_model import TableModel
-from lowdim.spectral.centered_kernel import CenteredKernelEigen
-from lowdim.spectral.classical import Classical, LandmarkScaling
-from lowdim.spectral.geodesic import GeodesicEmbedding
-from lowdim.spectral.isomap import IsomapModel, IsomapSettings
-from lowdim.spectral.kernel_pca import KernelPCAModel
-from lowdim.spectral.kernels import Kernel
-from lowdim.spectral.laplacian import Diffusion, LaplacianEmbedding
-from lowdim.spectral.lle import LLEEmbedding
-from lowdim.spectral.per_component import ComponentLayout, ComponentSplit
-from lowdim.spectral.preimage import PreImage
-from lowdim.stress.fit import StressMap, StressSettings
-from lowdim.stress.spe import SPESchedule
+from lowdim.runtime.backend import backend_for
 
-RECORDS: dict[str, type] = {
-    # The estimators
-    "cmds": classical_mds.ClassicalMDS,
-    "diffusion": diffusion.DiffusionMap,
-    "isomap": isomap.Isomap,
-    "kpca": kernel_pca.KernelPCA,
-    "laplacian": laplacian.LaplacianEigenmap,
-    "lle": lle.LocallyLinearEmbedding,
-    "mds": mds.MDS,
-    "sammon": sammon.Sammon,
-    "spe": spe.SPE,
-    "tsne": tsne.TSNE,
-    "umap": umap.UMAP,
-    # Their checked settings
-    "cmds settings": classical_mds._Settings,
-    "diffusion settings": Diffusion,
-    "isomap settings": IsomapSettings,
-    "kernel": Kernel,
-    "kpca settings": kernel_pca._Settings,
-    "lle settings": lle._Settings,
-    "spe cooling": SPESchedule,
-    "spe settings": spe._Settings,
-    "stress settings": StressSettings,
-    "tsne schedule": TSNESchedule,
-    "tsne settings": tsne._Settings,
-    "umap forces": UMAPForces,
-    "umap settings": umap._Settings,
-    # The fitted rows
-    "dense features": DenseFeatures,
-    "distances": Distances,
-    "distinct rows": UniqueRows,
-    "metric": Metric,
-    "neighbors": KNN,
-    "points": Points,
-    "raw features": RawFeatures,
-    "search": CPUSearch,
-    "sparse features": SparseFeatures,
-    # What places new rows
-    "atlas": ComponentLayout,
-    "classical": Classical,
-    "division": ComponentSplit,
-    "geodesic chart": GeodesicEmbedding,
-    "geodesics": Geodesics,
-    "kernel axes": KernelPCAModel,
-    "landmark scaling": LandmarkScaling,
-    "laplacian chart": LaplacianEmbedding,
-    "linear chart": LLEEmbedding,
-    "neighborhood": Neighborhood,
-    "pre-image": PreImage,
-    "projection": WeightedPCA,
-    "scaling": CenteredKernelEigen,
-    "stress map": StressMap,
-    "unrolling": IsomapModel,
-    # The command's own steps
-    "preparation": Preparation,
-    "table model": TableModel,
+SEARCH: Schema = {
+    "method": Word(SEARCH_METHODS),
+    "recall": Number(POSITIVE.least, 1),
+    "seed": Count(),
 }
+DOCUMENT: Schema = {
+    "method": Word(METHODS),
+    "parameters": Plain(dict),
+    "fit_parameters": Plain(dict),
+    "seed": Count(),
+    "search": Record(SEARCH),
+    "points": Plain(dict),
+    "positions": Floats(("points", "dimensions"), with_nan=True),
+    "attributes": Plain(dict),
+    "state": Plain(dict),
+    "output": Maybe(Plain(str)),
+    "extras": Maybe(Plain(dict)),
+    "table": Maybe(Plain(dict)),
+}
+EMBEDDING: Schema = {"embedding_": Floats(("rows", "dimensions"), with_nan=True)}
+TABLE: Schema = {
+    "embedded": Plain(tuple),
+    "carried": Plain(tuple),
+    "named": Plain(bool),
+    "missing": Word(get_args(Missing)),
+    "medians": Maybe(Floats(("embedded",))),
+    "centers": Maybe(Floats(("embedded",))),
+    "spreads": Maybe(Floats(("embedded",), POSITIVE.least)),
+    "axes": Maybe(Floats(("columns", "embedded"))),
+    "origin": Maybe(Floats(("columns",))),
+}
+
+
+def to_document(model: Embedding | TableModel) -> State:
+    """All that a file holds of a fitted model. The arrays are the model's own, not copies."""
+    if isinstance(model, TableModel):
+        return to_document(model.estimator) | {"table": _export_table(model)}
+    has_state = len(model._points) > 1  # a single point is fitted by no method
+    return {
+        "method": method_of(model),
+        "parameters": _parameters(model),
+        "fit_parameters": model._fit_parameters,
+        "seed": model._seed,
+        "search": model._nearest.search.options._asdict(),
+        "points": export_points(model._points),
+        "positions": model._coordinates,
+        "attributes": {name: getattr(model, name) for name in _attributes(model)},
+        "state": model._export_state() if has_state else {},
+        "output": getattr(model, "_sklearn_output_config", {}).get("transform"),
+        "extras": getattr(model, "_extras", None),
+    }
+
+
+def from_document(saved: Any) -> Embedding | TableModel:
+    """The model of a document. Any shape, dtype or index that its schema forbids is an error."""
+    sizes: Sizes = {}
+    document = checked(DOCUMENT, saved, sizes)
+    estimator = METHODS[document["method"]].load()
+    # The settings are derived again, by the checks that the parameters passed in the fit.
+    model: Embedding = estimator(**document["fit_parameters"])
+    model._settle_parameters()
+    require(model.n_components == sizes["dimensions"], "positions must have n_components columns")
+    points = import_points(document["points"], *model._metric(), sizes)
+    model._seed, model._backend = document["seed"], backend_for()
+    model._nearest = NearestNeighbors.build(points, SearchOptions(**document["search"]))
+    model._keep(document["positions"])
+    may_have_nan = getattr(model, "disconnected", None) == "largest"
+    require(may_have_nan or not np.isnan(model._coordinates).any(), "positions must not be NaN")
+    model.__dict__.update(checked(_attributes(model), document["attributes"], sizes))
+    if len(points) > 1:
+        model._import_state(checked(model._STATE, document["state"], sizes))
+    model.__dict__.update(estimator(**document["parameters"]).get_params(deep=False))
+    model.set_output(transform=document["output"])
+    if document["extras"]:
+        model._extras = document["extras"]
+    return model if document["table"] is None else _import_table(document["table"], model, sizes)
+
+
+def _attributes(model: Embedding) -> Schema:
+    return {**EMBEDDING, **(model._ATTRIBUTES if len(model._points) > 1 else {})}
+
+
+def _parameters(model: Embedding) -> dict[str, Any]:
+    given = model.get_params(deep=False)
+    if "callback" in given:
+        given["callback"] = None
+    if isinstance(given["random_state"], np.random.Generator | np.random.RandomState):
+        given["random_state"] = model._seed  # which repeats the fit
+    if hasattr(given.get("init"), "__array__"):
+        given["init"] = np.asarray(given["init"], np.float64)
+    return given
+
+
+def _export_table(model: TableModel) -> State:
+    steps = model.preparation
+    return {
+        "embedded": tuple(steps.columns),
+        "carried": tuple(model.carried),
+        "named": bool(steps.named),
+        "missing": steps.missing,
+        "medians": steps.medians,
+        "centers": steps.centres,
+        "spreads": steps.spreads,
+        "axes": steps.axes,
+        "origin": steps.origin,
+    }
+
+
+def _import_table(saved: Any, estimator: Embedding, sizes: Sizes) -> TableModel:
+    table = checked(TABLE, saved, sizes)
+    embedded, carried = table["embedded"], table["carried"]
+    require(all(isinstance(name, str) for name in embedded + carried), "names must be text")
+    count = sizes.get("embedded", len(embedded))
+    require(len(embedded) == count, "embedded must name each column")
+    require(
+        table["axes"] is not None or count == sizes["columns"], "embedded is too wide or narrow"
+    )
+    require((table["axes"] is None) == (table["origin"] is None), "axes must come with an origin")
+    arrays = (table[name] for name in ("medians", "centers", "spreads", "axes", "origin"))
+    steps = Preparation(embedded, table["named"], table["missing"], *arrays)
+    return TableModel(estimator, steps, carried)

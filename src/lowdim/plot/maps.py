@@ -50,7 +50,7 @@ def scatter(
     size : float, optional
         The width of a dot, in points.
     """
-    Y = check_map(Y, gaps=True)
+    Y = check_map(Y, with_nan=True)
     return _figure(Y, _coloring(color, len(Y)), title, size, legend, ax)
 
 
@@ -79,7 +79,7 @@ def graph(
         The pairs of rows to mark. By default they are an estimator's `short_circuits_`, or else
         the edges that the map draws over ten times as long as is usual at both of their ends.
     """
-    Y = check_map(Y, gaps=True)
+    Y = check_map(Y, with_nan=True)
     edges = _edges(neighbors, len(Y))
     if short_circuits is None:
         short_circuits = getattr(neighbors, "short_circuits_", None)

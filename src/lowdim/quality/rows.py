@@ -11,22 +11,28 @@ from lowdim.core.types import Array
 from lowdim.core.validation import check_input
 from lowdim.data.points import Points
 from lowdim.neighbors import copies
+from lowdim.neighbors.graph import GRAPH_EDGE_BYTES
+from lowdim.neighbors.nearest import NearestNeighbors
 from lowdim.runtime.parallel import parallel_for
 
 
 @dataclass(frozen=True)
 class Rows:
-    points: Points
+    nearest: NearestNeighbors
 
     @classmethod
     def from_data(cls, X: Any, metric: Any = "euclidean", metric_params: Any = None) -> "Rows":
-        rows = cls(Points.from_input(check_input(X), metric, metric_params))
+        rows = cls(NearestNeighbors.build(Points.from_input(check_input(X), metric, metric_params)))
         if len(rows) < 2:
             raise InputError("There is 1 row, and a score needs at least 2.")
         return rows
 
     def __len__(self) -> int:
         return len(self.inverse)
+
+    @property
+    def points(self) -> Points:
+        return self.nearest.points
 
     @property
     def inverse(self) -> Array:
@@ -61,11 +67,11 @@ class Rows:
 
     def neighbors(self, k: int) -> Array:
         """Every row's k nearest others, from the neighbour search, and -1 where unknown."""
-        points = self.points
-        if points.given is not None and points.given.indices.shape[1] < k:
-            points = replace(points, given=None)
-        found = points.neighbors(k, None, edge_bytes=20, is_wide=True)
-        return copies.among_rows(found, points.unique, k, for_points=True).indices
+        nearest = self.nearest
+        if nearest.given is not None and nearest.given.k < k:
+            nearest = nearest.without_graph()
+        found = nearest.knn_graph(k, None, edge_bytes=GRAPH_EDGE_BYTES, is_wide=True)
+        return copies.among_rows(found, self.points.unique, k, for_points=True).indices
 
     def subset(self, which: Array) -> "Rows":
         old = self.inverse[which]
@@ -73,7 +79,7 @@ class Rows:
         kept, numbers = old[first], np.empty(len(self.points), np.int64)
         numbers[kept] = np.arange(len(kept))
         unique = replace(self.points.unique, index=first, inverse=numbers[old])
-        return Rows(self.points.subset(kept, unique))
+        return Rows(self.nearest.with_points(self.points.subset(kept, unique)))
 
 
 def data_and_map(X: Any, Y: Any, metric: Any, metric_params: Any) -> tuple[Rows, Rows]:

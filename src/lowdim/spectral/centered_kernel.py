@@ -1,4 +1,4 @@
-"""Classical scaling: coordinates whose inner products best match a doubly centred matrix."""
+"""The centred eigenproblem that classical scaling, kernel PCA and Isomap share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lowdim.core.errors import warn
+from lowdim.core.fields import Floats, Schema, State
 from lowdim.core.types import Array
 from lowdim.linalg.eigen import top_eigenpairs, with_columns, with_fixed_signs
 from lowdim.linalg.pca import WeightedPCA
@@ -17,21 +18,50 @@ from lowdim.runtime.simd.vector import WIDTH
 _CHUNK = 512
 
 
+KERNEL_PROJECTION: Schema = {
+    "kernel_means": Floats(("landmarks",)),
+    "projector": Floats(("landmarks", "dimensions")),
+    "offset": Floats(("dimensions",)),
+}
+
+
+@dataclass(frozen=True)
+class KernelProjection:
+    """The out-of-sample extension: a row's coordinates from its values against the landmarks."""
+
+    means: Array  # of each landmark's kernel values
+    projector: Array
+    shift: Array
+    of_distances: bool  # the values are distances δ, which stand for the kernel −δ²/2
+
+    @classmethod
+    def from_state(cls, state: State, of_distances: bool) -> "KernelProjection":
+        return cls(state["kernel_means"], state["projector"], state["offset"], of_distances)
+
+    def to_state(self) -> State:
+        return {"kernel_means": self.means, "projector": self.projector, "offset": self.shift}
+
+    def transform(self, values: Array) -> Array:
+        def work(start: int, stop: int) -> Array:
+            block = values[start:stop].astype(np.float64)
+            block = (-0.5 * block * block if self.of_distances else block) - self.means
+            # A row's own mean changes nothing in theory, but a far row's would swamp round-off.
+            return rowwise_product(block - block[:, :1], self.projector) - self.shift
+
+        return np.concatenate(parallel_for(work, len(values), (1 << 17) // values.shape[1]))
+
+
 @dataclass(frozen=True)
 class CenteredKernelEigen:
-    """The scaling of some points, which also places any row by its values against them.
+    """The leading eigenpairs of a doubly centred kernel matrix, as coordinates.
 
-    The values are distances, which stand for the kernel −δ²/2, or else a kernel's own.
     A point's weight is the number of rows that it stands for.
     """
 
     eigenvalues: Array  # 0 where not positive
     coordinates: Array
-    projector: Array
-    shift: Array
-    means: Array  # of each point's kernel values
+    projection: KernelProjection
     subspace: Array  # the solver's vectors, from which a similar problem can start
-    of_distances: bool
 
     @classmethod
     def fit(
@@ -41,7 +71,7 @@ class CenteredKernelEigen:
         weights: Array | None = None,
         of_distances: bool = True,
         start: Array | None = None,
-        with_rivals: bool = False,
+        with_close_axes: bool = False,
     ) -> "CenteredKernelEigen":
         """Only products with the matrix are taken. Columns past its square are ignored."""
         size, is_single = len(matrix), matrix.dtype == np.float32
@@ -65,16 +95,15 @@ class CenteredKernelEigen:
         # Round-off in the centring is relative to the kernel's size, not to its variation.
         noise = max(values[0], np.abs(means).max() * weights.sum()) * (1e-6 if is_single else 1e-12)
         noise = max(noise, 1e-10 * values[0] * of_distances)  # neighbour lists keep ten digits
-        if with_rivals and len(values) > n_components:
+        if with_close_axes and len(values) > n_components:
             n_components = max(
                 n_components, int((values > max(values[n_components - 1] / 4, noise)).sum())
             )
         values = with_columns(np.where(values > noise, values, 0), n_components)
         vectors = with_fixed_signs(with_columns(subspace / roots, n_components))
         projector = weights[:, None] * vectors / np.sqrt(np.where(values > 0, values, np.inf))
-        return cls(
-            values, vectors * np.sqrt(values), projector, 0 * values, means, subspace, of_distances
-        )
+        projection = KernelProjection(means, projector, 0 * values, of_distances)
+        return cls(values, vectors * np.sqrt(values), projection, subspace)
 
     @classmethod
     def fit_landmarks(
@@ -83,7 +112,7 @@ class CenteredKernelEigen:
         landmarks: Array,
         n_components: int,
         counts: Array,
-        place_all: Callable[["CenteredKernelEigen"], Array],
+        place_all: Callable[[KernelProjection], Array],
         of_distances: bool = True,
         start: Array | None = None,
     ) -> "CenteredKernelEigen":
@@ -93,29 +122,17 @@ class CenteredKernelEigen:
         too, and a PCA of all points then picks the axes.
         """
         weights, is_partial = counts[landmarks].astype(np.float64), len(landmarks) < len(counts)
-        sample = cls.fit(matrix, n_components, weights, of_distances, start, with_rivals=is_partial)
+        sample = cls.fit(
+            matrix, n_components, weights, of_distances, start, with_close_axes=is_partial
+        )
         if not is_partial:
             return sample
-        placed = place_all(sample)
+        placed = place_all(sample.projection)
         pca = WeightedPCA.fit(placed, n_components, counts.astype(np.float64))
-        projector, shift = sample.projector @ pca.axes, pca.mean @ pca.axes
-        coordinates = pca.place(placed)
-        return replace(
-            sample,
-            eigenvalues=pca.eigenvalues,
-            coordinates=coordinates,
-            projector=projector,
-            shift=shift,
-        )
-
-    def place(self, values: Array) -> Array:
-        def work(start: int, stop: int) -> Array:
-            block = values[start:stop].astype(np.float64)
-            block = (-0.5 * block * block if self.of_distances else block) - self.means
-            # A row's own mean changes nothing in theory, but a far row's would swamp round-off.
-            return rowwise_product(block - block[:, :1], self.projector) - self.shift
-
-        return np.concatenate(parallel_for(work, len(values), (1 << 17) // values.shape[1]))
+        turn = pca.projection
+        projector, shift = sample.projection.projector @ turn.axes, turn.mean @ turn.axes
+        projection = replace(sample.projection, projector=projector, shift=shift)
+        return cls(pca.eigenvalues, turn.transform(placed), projection, sample.subspace)
 
 
 def _kernel_product(matrix: Array, vectors: Array, of_distances: bool) -> Array:

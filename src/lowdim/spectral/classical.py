@@ -1,8 +1,7 @@
-"""Classical scaling of points in any metric: by PCA, from all distances, or from landmarks."""
+"""Classical scaling of the distances among points, in any metric."""
 
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -10,80 +9,48 @@ import scipy.linalg
 from lowdim.core.errors import InputError
 from lowdim.core.types import Array
 from lowdim.data.points import Points
-from lowdim.data.spaces.base import Batch, by_blocks, square_matrix
-from lowdim.linalg.pca import WeightedPCA
+from lowdim.data.spaces.base import Batch, square_matrix
 from lowdim.runtime.memory import require_memory
-from lowdim.spectral.centered_kernel import CenteredKernelEigen, precision_for
-from lowdim.spectral.landmarks import choose_landmarks
+from lowdim.spectral.centered_kernel import KernelProjection, precision_for
+from lowdim.spectral.kernel_pca import KernelPCAFit, KernelPCAModel
 
-_EXACT_UP_TO, _LANDMARKS = 5000, 1000
 _WHOLE_SPECTRUM = 1000  # so many points' eigenvalues are cheap to compute in full
 
 
-@dataclass(frozen=True)
-class LandmarkScaling:
-    scaling: CenteredKernelEigen
-    landmarks: Array
-    constant: float  # added to every distance between two different points
-
-    def place(self, points: Points, batch: Batch) -> Array:
-        def place_block(block: Batch) -> Array:
-            distances = known_distances(points, block, self.landmarks)
-            apart = self.landmarks != block.query_ids[:, None]
-            return self.scaling.place(distances + self.constant * apart)
-
-        return by_blocks(place_block, batch, len(self.landmarks))
+_CAILLIEZ_BYTES = 48  # a pair takes six float64 matrices in the search for the constant
 
 
-@dataclass(frozen=True)
-class Classical:
-    """In working units."""
+class ClassicalScaling(NamedTuple):
+    """The classical scaling of some points, in working units."""
 
-    eigenvalues: Array
+    fit: KernelPCAFit
     total: float  # the sum of all positive eigenvalues
-    model: WeightedPCA | LandmarkScaling
+    constant: float = 0.0  # added to every distance between two different points
 
-    @classmethod
-    def fit(
-        cls, points: Points, n_components: int, n_landmarks: Any, add_constant: bool, seed: int
-    ) -> tuple["Classical", Array]:
-        """Return the fitted scaling and the points' coordinates."""
-        counts = points.unique.counts.astype(np.float64)
-        if points.is_euclidean and n_landmarks in ("auto", None):
-            pca = WeightedPCA.fit(points.space.rows, n_components, counts)
-            return cls(pca.eigenvalues, pca.total, pca), pca.place(points.space.rows)
 
-        exact_up_to = 2 * _LANDMARKS if add_constant else _EXACT_UP_TO
-        automatic = max(_LANDMARKS, 2 * n_components)
-        landmarks = choose_landmarks(len(points), n_landmarks, exact_up_to, automatic, seed)
-        weights, size = counts[landmarks], len(landmarks)
-        needed = size**2 * (48 if add_constant else np.dtype(precision_for(size)).itemsize)
-        require_memory(needed, f"Exact scaling of {size:,} rows", "Use n_landmarks='auto'.")
-        measure = partial(known_distances, points)
-        distances = square_matrix(measure, points.batch(landmarks), precision_for(size))
-        constant = _cailliez_constant(distances) if add_constant else 0.0
-        distances += constant
-        np.fill_diagonal(distances, 0)
+def scale_distances(
+    points: Points, landmarks: Array, n_components: int, add_constant: bool
+) -> ClassicalScaling:
+    """Kernel PCA under −δ²/2, optionally after adding Cailliez's constant to each δ."""
+    counts, size = points.unique.counts.astype(np.float64), len(landmarks)
+    dtype = np.dtype(precision_for(size))
+    needed = size**2 * (_CAILLIEZ_BYTES if add_constant else dtype.itemsize)
+    require_memory(needed, f"Exact scaling of {size:,} rows", "Use n_landmarks='auto'.")
+    distances = square_matrix(partial(known_distances, points), points.batch(landmarks), dtype)
+    constant = _cailliez_constant(distances) if add_constant else 0.0
+    distances += constant
+    np.fill_diagonal(distances, 0)
+    between = partial(shifted_distances, points, constant)
+    fit = KernelPCAModel.fit(points, landmarks, distances, between, n_components, True)
+    weights, projection = counts[landmarks], fit.model.projection
+    assert isinstance(projection, KernelProjection)
+    total = _positive_total(distances, weights, projection.means) * counts.sum() / weights.sum()
+    return ClassicalScaling(fit, max(total, fit.eigenvalues.sum()), constant)
 
-        def place_all(sample: CenteredKernelEigen) -> Array:
-            return LandmarkScaling(sample, landmarks, constant).place(points, points.batch())
 
-        scaling = CenteredKernelEigen.fit_landmarks(
-            distances, landmarks, n_components, counts, place_all
-        )
-        total = _positive_total(distances, weights, scaling.means) * counts.sum() / weights.sum()
-        model = LandmarkScaling(scaling, landmarks, constant)
-        total = max(total, scaling.eigenvalues.sum())
-        return cls(scaling.eigenvalues, total, model), scaling.coordinates
-
-    @property
-    def constant(self) -> float:
-        return self.model.constant if isinstance(self.model, LandmarkScaling) else 0.0
-
-    def place(self, points: Points, batch: Batch) -> Array:
-        if isinstance(self.model, WeightedPCA):
-            return self.model.place(batch.rows[batch.which])
-        return self.model.place(points, batch)
+def shifted_distances(points: Points, constant: float, batch: Batch, others: Array) -> Array:
+    """The distances from each row to some points, plus a constant unless it is that point."""
+    return known_distances(points, batch, others) + constant * (others != batch.query_ids[:, None])
 
 
 def known_distances(points: Points, batch: Batch, others: Array) -> Array:

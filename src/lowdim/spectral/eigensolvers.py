@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -21,11 +21,10 @@ from lowdim.core.sampling import draw
 from lowdim.core.types import Array, Sparse
 from lowdim.graph.edges import with_weights
 from lowdim.graph.traversal import level_sizes
-from lowdim.linalg.eigen import top_eigenpairs, warn_unconverged, with_columns
+from lowdim.linalg.eigen import DENSE_UP_TO, top_eigenpairs, warn_unconverged, with_columns
 from lowdim.runtime.memory import require_memory
 from lowdim.runtime.parallel import interruptibly, parallel_for
 
-_DENSE_UP_TO = 400
 _REGIONS = 2000
 _TOLERANCE = 1e-3  # for a residual, as a share of the largest eigenvalue sought
 
@@ -45,12 +44,23 @@ class Problem:
         return vectors - np.multiply.outer(self.null, self.null @ vectors / (self.null @ self.null))
 
 
-def bottom_eigenpairs(problem: Problem, count: int) -> tuple[Array, Array]:
+Solver: TypeAlias = Callable[[Problem, int, float], Array]
+
+
+class Eigenpairs(NamedTuple):
+    """Eigenvalues, their vectors as columns, and the name of the solver that found them."""
+
+    values: Array
+    vectors: Array
+    solver: str
+
+
+def bottom_eigenpairs(problem: Problem, count: int) -> Eigenpairs:
     """Ascending eigenvalues and unit vectors, padded with zeros. Warns if no solver converges."""
     matrix, wanted = problem.matrix, min(count, len(problem.null) - 1)
     norm = float(abs(matrix).sum(axis=1).max()) or 1.0
-    best: tuple[float, Array, Array] | None = None
-    for solver in _solvers(problem, wanted):
+    best: tuple[float, Array, Array, str] | None = None
+    for name, solver in _solvers(problem, wanted):
         try:
             found = solver(problem, wanted, norm)
         except (RuntimeError, ArpackError, np.linalg.LinAlgError):  # a singular factor, or no end
@@ -61,19 +71,20 @@ def bottom_eigenpairs(problem: Problem, count: int) -> tuple[Array, Array]:
         residual = np.linalg.norm(matrix @ vectors - vectors * values, axis=0).max()
         misfit = residual / (abs(values[-1]) + 1e-10 * norm + 1e-300)
         if best is None or misfit < best[0]:
-            best = misfit, values, vectors
+            best = misfit, values, vectors, name
         if misfit <= 2 * _TOLERANCE:
             break
     assert best is not None, "the last solver always answers"
     if not best[0] <= 2 * _TOLERANCE:
         warn_unconverged(best[0])
-    return with_columns(best[1].clip(min=0), count), with_columns(best[2], count)
+    misfit, values, vectors, name = best
+    return Eigenpairs(with_columns(values.clip(min=0), count), with_columns(vectors, count), name)
 
 
-def _solvers(problem: Problem, count: int) -> Iterator[Callable[[Problem, int, float], Array]]:
+def _solvers(problem: Problem, count: int) -> Iterator[tuple[str, Solver]]:
     size = len(problem.null)
-    if size <= max(_DENSE_UP_TO, 10 * (count + 2)):
-        yield _dense
+    if size <= max(DENSE_UP_TO, 10 * (count + 2)):
+        yield "dense", _dense
         return
     # The widest level of a breadth-first search bounds the dense block that a factor ends in.
     widest = level_sizes(problem.graph).max()
@@ -83,12 +94,13 @@ def _solvers(problem: Problem, count: int) -> Iterator[Callable[[Problem, int, f
         work = f"Finding the eigenvectors of {size:,} rows"
         require_memory(needed, work, "Fit a sample of the rows, and transform the rest.")
     if problem.root is not None:
-        yield partial(_inverse_iteration, partial(_root_inverse, factored=is_thin))
+        name = "shift_invert" if is_thin else "inverse_bicgstab"
+        yield name, partial(_inverse_iteration, partial(_root_inverse, factored=is_thin))
     if is_thin:
-        yield partial(_inverse_iteration, _shifted_inverse)
+        yield "shift_invert", partial(_inverse_iteration, _shifted_inverse)
     elif not problem.is_square:
-        yield _lanczos
-    yield _preconditioned
+        yield "lanczos", _lanczos
+    yield "lobpcg", _preconditioned
 
 
 def _start(size: int, width: int) -> Array:

@@ -1,36 +1,62 @@
 """Isomap's chart: classical scaling of the geodesics in one connected graph."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
+from lowdim.core.fields import POSITIVE, Floats, Graph, Indices, Maybe, Schema, State, require
 from lowdim.core.types import Array, Sparse
 from lowdim.data.points import Points
-from lowdim.graph.components import connected_components, members_of, subgraph
-from lowdim.graph.edges import heads_of, lengths, with_weights
+from lowdim.graph.components import connected_components
+from lowdim.graph.edges import heads_of, with_weights
 from lowdim.graph.shortest_paths.geodesics import Geodesics
 from lowdim.neighbors.knn import KNN
 from lowdim.runtime.memory import require_memory
 from lowdim.runtime.parallel import parallel_for
-from lowdim.spectral.centered_kernel import CenteredKernelEigen, precision_for
-from lowdim.spectral.landmarks import choose_landmarks
+from lowdim.spectral.centered_kernel import (
+    KERNEL_PROJECTION,
+    CenteredKernelEigen,
+    KernelProjection,
+    precision_for,
+)
 
-EXACT_UP_TO = 10_000
-MOST_AUTOMATIC = 20  # neighbours that the automatic rules consider
-
-
-def landmarks_for(size: int, setting: Any, n_components: int, seed: int) -> Array:
-    """Automatically 500, and fewer once their geodesics would pass half a gigabyte."""
-    automatic = max(min(500, 128_000_000 // size), 50, 2 * n_components)
-    return choose_landmarks(size, setting, EXACT_UP_TO, automatic, seed)
+GEODESIC: Schema = {
+    "edges": Graph("members"),
+    "landmarks": Indices(("landmarks",), "members", is_ascending=True),
+    "geodesics": Floats(("landmarks", "members"), 0, or_float32=True),
+    **KERNEL_PROJECTION,
+    "subspace": Floats(("landmarks", "vectors")),
+    "densities": Maybe(Floats(("members",), POSITIVE.least)),
+}
 
 
 @dataclass(frozen=True)
 class GeodesicEmbedding:
     geodesics: Geodesics
-    scaling: CenteredKernelEigen
+    projection: KernelProjection
+    coordinates: Array
+    subspace: Array  # the eigensolver's vectors, from which `updated` starts
     densities: Array | None  # for the conformal variant, each point's mean neighbour distance
+
+    @classmethod
+    def from_state(cls, state: State) -> "GeodesicEmbedding":
+        require(not connected_components(state["edges"]).any(), "edges must connect the members")
+        geodesics = Geodesics(state["edges"], state["landmarks"], state["geodesics"])
+        projection = KernelProjection.from_state(state, of_distances=True)
+        return cls(
+            geodesics, projection, state["coordinates"], state["subspace"], state["densities"]
+        )
+
+    def to_state(self) -> State:
+        return {
+            "coordinates": self.coordinates,
+            "edges": self.geodesics.graph,
+            "landmarks": self.geodesics.sources,
+            "geodesics": self.geodesics.matrix,
+            **self.projection.to_state(),
+            "subspace": self.subspace,
+            "densities": self.densities,
+        }
 
     @classmethod
     def fit(
@@ -51,10 +77,10 @@ class GeodesicEmbedding:
     def updated(self, graph: Sparse, counts: Array, densities: Array | None) -> "GeodesicEmbedding":
         """The chart of a graph with more points. It uses up this one's geodesics."""
         geodesics = self.geodesics.updated(_conformal(graph, densities))
-        start = self.scaling.subspace
+        start = self.subspace
         if geodesics.is_complete:  # a new point starts where its nearest old one is
             start = np.r_[start, start[geodesics.matrix[len(start) :, : len(start)].argmin(axis=1)]]
-        has_spares = start.shape[1] < len(self.scaling.subspace)
+        has_spares = start.shape[1] < len(self.subspace)
         n_components = self.coordinates.shape[1]
         return self._scaled(
             geodesics, n_components, counts, densities, start if has_spares else None
@@ -74,14 +100,10 @@ class GeodesicEmbedding:
             geodesics.sources,
             n_components,
             counts,
-            lambda sample: sample.place(geodesics.matrix.T),
+            lambda sample: sample.transform(geodesics.matrix.T),
             start=start,
         )
-        return cls(geodesics, scaling, densities)
-
-    @property
-    def coordinates(self) -> Array:
-        return self.scaling.coordinates
+        return cls(geodesics, scaling.projection, scaling.coordinates, scaling.subspace, densities)
 
     def place(self, points: Points, neighbors: KNN, local: KNN) -> Array:
         if self.densities is not None:
@@ -89,7 +111,9 @@ class GeodesicEmbedding:
             local = replace(local, distances=local.distances / np.sqrt(products))
         size = max((1 << 22) // len(self.geodesics.sources), 1)
         blocks = (local.rows(slice(at, at + size)) for at in range(0, len(local.indices), size))
-        return np.concatenate([self.scaling.place(self.geodesics.through(b)) for b in blocks])
+        return np.concatenate(
+            [self.projection.transform(self.geodesics.through(b)) for b in blocks]
+        )
 
     def residual_variances(self) -> Array:
         """1 − r² between the geodesics and the distances in the first 1, 2, … coordinates."""
@@ -123,23 +147,6 @@ def mean_distances(neighbors: KNN) -> Array:
     present = neighbors.indices >= 0
     sums = np.where(present, neighbors.distances, 0).cumsum(axis=1, dtype=np.float64)[:, -1]
     return np.maximum(sums / np.maximum(present.sum(axis=1), 1), 1e-30)
-
-
-def best_k(nearest: KNN, mutual: bool, n_components: int, seed: int) -> int:
-    """After Samko et al.: of the ten least k that connect the graph, the one that fits best.
-
-    Where no k connects it, the largest part that the most neighbours give is the one judged.
-    """
-    most = nearest.indices.shape[1]
-    members = members_of(connected_components(lengths(nearest, mutual)))[0]
-    landmarks = choose_landmarks(len(members), "auto", 0, max(100, 2 * n_components), seed)
-    misfits: dict[int, float] = {}
-    for k in range(min(3, most), most + 1):
-        graph = subgraph(lengths(nearest.nearest(k), mutual), members)
-        if len(misfits) < 10 and (misfits or not connected_components(graph).any()):
-            embedding = GeodesicEmbedding.fit(graph, landmarks, n_components, np.ones(len(members)))
-            misfits[k] = embedding.residual_variances()[-1]
-    return min(misfits, key=misfits.__getitem__)
 
 
 def _conformal(graph: Sparse, densities: Array | None) -> Sparse:

@@ -1,27 +1,55 @@
 """Isomap's stages in order: neighbourhoods, a graph, its geodesics and their scaling."""
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from lowdim.core.fields import (
+    POSITIVE,
+    Count,
+    Floats,
+    Graph,
+    Indices,
+    Maybe,
+    Number,
+    Schema,
+    State,
+    require,
+)
 from lowdim.core.types import Array, Sparse
 from lowdim.data.points import Points
-from lowdim.graph.components import subgraph
+from lowdim.graph.components import connected_components, members_of, subgraph
 from lowdim.graph.edges import heads_of, lengths, with_weights
 from lowdim.graph.neighborhoods import Neighborhood
 from lowdim.graph.short_circuits import short_circuits
 from lowdim.neighbors.dimension import likeliest_dimension
 from lowdim.neighbors.incremental import extend_knn
 from lowdim.neighbors.knn import KNN
-from lowdim.spectral.geodesic import (
-    MOST_AUTOMATIC,
-    GeodesicEmbedding,
-    best_k,
-    landmarks_for,
-    mean_distances,
-)
-from lowdim.spectral.per_component import ComponentLayout, ComponentSplit
+from lowdim.neighbors.nearest import NearestNeighbors
+from lowdim.spectral.geodesic import GEODESIC, GeodesicEmbedding, mean_distances
+from lowdim.spectral.landmarks import LandmarkRule
+from lowdim.spectral.per_component import ComponentLayout, ComponentSplit, layout_schema
+
+# Rules that switch at a number of points. The geodesics of 10,000 take 400 MB, and those of the
+# landmarks stay within half a gigabyte.
+LANDMARKS = LandmarkRule(exact_up_to=10_000, count=500, most_values=128_000_000, fewest=50)
+_TRIAL_LANDMARKS = LandmarkRule(exact_up_to=0, count=100)  # enough to rank the values of k
+
+MOST_AUTOMATIC = 20  # the largest k that the automatic rules consider
+_FIRST_TRIAL, _TRIALS = 3, 10  # Samko's range of k: a smaller one cannot span a surface
+# Each missed edge lengthens many paths, and beside those paths the search is cheap.
+_LANDMARK_RECALL = 0.999
+
+ISOMAP: Schema = {
+    "search_recall": Number(POSITIVE.least, 1),
+    "neighbor_distances": Floats(("vertices", "neighbors"), 0, math.inf, or_float32=True),
+    "neighbor_indices": Indices(("vertices", "neighbors"), "vertices", -1, dtype=np.int32),
+    "edges": Graph("vertices"),
+    "tangent_dimension": Maybe(Count(1)),
+    **layout_schema(GEODESIC, "vertices"),
+}
 
 
 @dataclass(frozen=True)
@@ -44,15 +72,17 @@ class IsomapSettings:
 
 @dataclass(frozen=True)
 class IsomapModel:
-    points: Points
-    nearest: KNN  # what the search found, before any rule narrowed it
+    """A fitted Isomap in working units, with all that `partial_fit` goes on from."""
+
+    nearest: NearestNeighbors
+    found: KNN  # what the search found, before any rule narrowed it
     graph: Sparse  # before pruning
     layout: ComponentLayout
 
     @classmethod
     def fit(
         cls,
-        points: Points,
+        nearest: NearestNeighbors,
         settings: IsomapSettings,
         seed: int,
         earlier: "IsomapModel | None" = None,
@@ -60,78 +90,120 @@ class IsomapModel:
         """`earlier` is the fit of the first of these points, whose paths are then repaired."""
 
         def landmarks(size: int) -> Array:
-            return landmarks_for(size, settings.n_landmarks, settings.n_components, seed)
+            return LANDMARKS.choose(size, settings.n_landmarks, settings.n_components, seed)
 
-        # Each missed edge lengthens many paths, and beside those paths the search is cheap.
+        points = nearest.points
         exact = settings.radius is not None or len(landmarks(len(points))) == len(points)
-        points = points.with_recall(1 if exact else 0.999)
-        nearest = _search(points, settings, earlier)
-        rule = _rule(points, nearest, settings, seed)
-        neighbors = rule.of_points(points, nearest.nearest(rule.k))
+        nearest = nearest.with_recall(1.0 if exact else _LANDMARK_RECALL)
+        found = _search(nearest, settings, earlier)
+        rule = _choose_rule(points, found, settings, seed)
+        neighbors = rule.select(nearest, found.nearest(rule.k))
         graph = whole = lengths(neighbors, settings.mutual)
         if settings.prune or rule.adaptive:  # tangents from a few noisy points let some through
             graph = with_weights(graph, graph.data * ~short_circuits(graph))
         split = ComponentSplit.build(
-            points, neighbors, graph, settings.disconnected, settings.mutual
+            nearest, neighbors, graph, settings.disconnected, settings.mutual
         )
         counts, densities = points.unique.counts, _densities(neighbors, graph, settings.conformal)
 
-        def draw(members: Array) -> GeodesicEmbedding:
-            part, sources = subgraph(graph, members), landmarks(len(members))
+        def embed(members: Array) -> GeodesicEmbedding:
+            edges, sources = subgraph(graph, members), landmarks(len(members))
             local = counts[members], None if densities is None else densities[members]
-            embedding = earlier and earlier._continued_by(members, len(sources) == len(members))
-            if embedding:
-                return embedding.updated(part, *local)
-            return GeodesicEmbedding.fit(part, sources, settings.n_components, *local)
+            before = earlier and earlier._continued_by(members, len(sources) == len(members))
+            if before:
+                return before.updated(edges, *local)
+            return GeodesicEmbedding.fit(edges, sources, settings.n_components, *local)
 
-        embeddings = [draw(members) for members in split.groups]
-        layout = ComponentLayout.build(points, split, rule, embeddings, keeps_distances=True)
-        return cls(replace(points, given=None), nearest, whole, layout)
+        embeddings = [embed(members) for members in split.groups]
+        layout = ComponentLayout.build(nearest, split, rule, embeddings, keeps_distances=True)
+        return cls(nearest.without_graph(), found, whole, layout)
+
+    @classmethod
+    def from_state(
+        cls, state: State, nearest: NearestNeighbors, settings: IsomapSettings, coordinates: Array
+    ) -> "IsomapModel":
+        found = KNN(state["neighbor_indices"], state["neighbor_distances"])
+        require(len(found.indices) == len(nearest.points), "each vertex must have its neighbours")
+        is_padding = found.indices < 0
+        require((is_padding == np.isinf(found.distances)).all(), "only padding is at infinity")
+        rule = _rule(nearest.points, settings, state["k"], state["tangent_dimension"])
+        embeddings = [GeodesicEmbedding.from_state(one) for one in state["components"]]
+        policy = settings.disconnected
+        layout = ComponentLayout.from_state(state, rule, embeddings, policy, coordinates)
+        return cls(nearest.with_recall(state["search_recall"]), found, state["edges"], layout)
+
+    def to_state(self) -> State:
+        return {
+            "search_recall": self.nearest.search.options.recall,
+            "neighbor_distances": self.found.distances,
+            "neighbor_indices": self.found.indices,
+            "edges": self.graph,
+            "tangent_dimension": self.layout.neighborhood.dimension,
+            **self.layout.to_state(),
+        }
 
     @property
     def embeddings(self) -> list[GeodesicEmbedding]:
-        return [
-            embedding
-            for embedding in self.layout.embeddings
-            if isinstance(embedding, GeodesicEmbedding)
-        ]
+        return [one for one in self.layout.embeddings if isinstance(one, GeodesicEmbedding)]
 
     def short_circuits(self) -> Array:
-        """Pairs of points, the lower number first."""
+        """The suspect edges as pairs of points, the lower number first."""
         pairs = np.c_[heads_of(self.graph), self.graph.indices][short_circuits(self.graph)]
         return pairs[pairs[:, 0] < pairs[:, 1]]
 
     def _continued_by(self, members: Array, complete: bool) -> GeodesicEmbedding | None:
-        """The chart whose points these members begin with, if it is of the kind now wanted."""
-        number = self.layout.embedding_of[members[0]] if members[0] < len(self.points) else -1
+        """The embedding whose points these members begin with, if it is of the kind now wanted."""
+        is_known = members[0] < len(self.nearest.points)
+        number = self.layout.embedding_of[members[0]] if is_known else -1
         if number < 0 or self.embeddings[number].geodesics.is_complete != complete:
             return None
         before = self.layout.split.groups[number]
         return self.embeddings[number] if np.array_equal(members[: len(before)], before) else None
 
 
-def _search(points: Points, settings: IsomapSettings, earlier: IsomapModel | None) -> KNN:
-    if settings.radius is not None and points.given is not None:
-        return points.given
+def _search(
+    nearest: NearestNeighbors, settings: IsomapSettings, earlier: IsomapModel | None
+) -> KNN:
+    if settings.radius is not None and nearest.given is not None:
+        return nearest.given
     if not settings.has_fixed_k:
-        return points.neighbors(MOST_AUTOMATIC, None)
+        return nearest.knn_graph(MOST_AUTOMATIC, None)
     if earlier is not None:
-        return extend_knn(earlier.nearest, points, settings.n_neighbors)
-    return points.neighbors(settings.n_neighbors)
+        return extend_knn(earlier.found, nearest, settings.n_neighbors)
+    return nearest.knn_graph(settings.n_neighbors)
 
 
-def _rule(points: Points, nearest: KNN, settings: IsomapSettings, seed: int) -> Neighborhood:
-    rule = Neighborhood(nearest.indices.shape[1], max_angle=settings.max_angle)
-    if settings.radius is not None:
-        rule = replace(rule, radius=settings.radius / points.space.unit)
-    elif settings.n_neighbors == "auto":
-        rule = replace(rule, k=best_k(nearest, settings.mutual, settings.n_components, seed))
-    elif settings.n_neighbors == "adaptive":
-        rule = replace(rule, adaptive=True)
-    if rule.adaptive or rule.max_angle is not None:
-        estimate = min(likeliest_dimension(points, nearest.distances), rule.k)
-        rule = replace(rule, dimension=max(round(estimate), 1))
-    return rule
+def _choose_rule(points: Points, found: KNN, settings: IsomapSettings, seed: int) -> Neighborhood:
+    """The rule for neighbourhoods, with its k and its tangent spaces' dimension from the data."""
+    k, dimension = found.k, None
+    if settings.n_neighbors == "auto":
+        k = _best_k(found, settings.mutual, settings.n_components, seed)
+    if settings.n_neighbors == "adaptive" or settings.max_angle is not None:
+        dimension = max(round(min(likeliest_dimension(points, found.distances), k)), 1)
+    return _rule(points, settings, k, dimension)
+
+
+def _rule(points: Points, settings: IsomapSettings, k: int, dimension: int | None) -> Neighborhood:
+    radius = None if settings.radius is None else settings.radius / points.space.unit
+    is_adaptive = settings.n_neighbors == "adaptive"
+    return Neighborhood(k, radius, dimension, is_adaptive, settings.max_angle)
+
+
+def _best_k(nearest: KNN, mutual: bool, n_components: int, seed: int) -> int:
+    """After Samko et al.: of the ten least k that connect the graph, the one that fits best.
+
+    Where no k connects it, the largest part that the most neighbours give is the one judged.
+    """
+    most = nearest.indices.shape[1]
+    members = members_of(connected_components(lengths(nearest, mutual)))[0]
+    landmarks = _TRIAL_LANDMARKS.choose(len(members), "auto", n_components, seed)
+    misfits: dict[int, float] = {}
+    for k in range(min(_FIRST_TRIAL, most), most + 1):
+        graph = subgraph(lengths(nearest.nearest(k), mutual), members)
+        if len(misfits) < _TRIALS and (misfits or not connected_components(graph).any()):
+            embedding = GeodesicEmbedding.fit(graph, landmarks, n_components, np.ones(len(members)))
+            misfits[k] = embedding.residual_variances()[-1]
+    return min(misfits, key=misfits.__getitem__)
 
 
 def _densities(neighbors: KNN, graph: Sparse, conformal: bool) -> Array | None:

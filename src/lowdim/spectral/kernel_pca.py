@@ -1,106 +1,112 @@
-"""The principal axes of a kernel: from its whole matrix, from landmarks, or by plain PCA."""
+"""Kernel PCA of points, by Nyström's method or by plain PCA. Classical scaling is a case of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from lowdim.core.errors import InputError
+from lowdim.core.fields import Floats, Indices, Maybe, Record, Schema, State, require
 from lowdim.core.types import Array
-from lowdim.core.validation import Input
-from lowdim.data.points import RAW, Points
+from lowdim.data.points import Points
 from lowdim.data.spaces.base import Batch, by_blocks, square_matrix
-from lowdim.linalg.pca import WeightedPCA
+from lowdim.linalg.eigen import top_solver
+from lowdim.linalg.pca import LinearProjection, WeightedPCA
 from lowdim.runtime.memory import require_memory
-from lowdim.spectral.centered_kernel import CenteredKernelEigen, precision_for
+from lowdim.spectral.centered_kernel import (
+    KERNEL_PROJECTION,
+    CenteredKernelEigen,
+    KernelProjection,
+    precision_for,
+)
 from lowdim.spectral.kernels import RADIAL, Kernel
-from lowdim.spectral.landmarks import choose_landmarks
 
-_EXACT_UP_TO, _LANDMARKS = 5000, 1000
+# Each row's kernel values, or its distances, against some of the points
+Between: TypeAlias = Callable[[Batch, Array], Array]
+
+KERNEL_PCA: Schema = {
+    "linear": Maybe(Record({"mean": Floats(("width",)), "axes": Floats(("width", "dimensions"))})),
+    "nystrom": Maybe(Record({"landmarks": Indices(("landmarks",), "points"), **KERNEL_PROJECTION})),
+}
 
 
-def kernel_points(data: Input, kernel: Kernel) -> Points:
-    if kernel.kind == "linear" or kernel.kind in RADIAL:
-        return Points.from_input(data, RADIAL.get(kernel.kind, "euclidean"), None)
-    K = data.values
-    if kernel.kind == "precomputed" and K.shape[0] != K.shape[1]:
-        raise InputError(
-            f"With kernel='precomputed', X must be a square matrix; its shape is {K.shape}."
-        )
-    points = Points.from_input(data, RAW, None)
-    if kernel.kind == "precomputed":
-        K = points.space.rows[:, points.unique.index]
-        if abs(K - K.T).max() > 1e-3 * abs(K).max():
-            raise InputError("With kernel='precomputed', X must be symmetric.")
-    return points
+class KernelPCAFit(NamedTuple):
+    """A fitted model, and what only its fit knows."""
+
+    model: "KernelPCAModel"
+    coordinates: Array
+    eigenvalues: Array
+    solver: str
 
 
 @dataclass(frozen=True)
 class KernelPCAModel:
-    kernel: Kernel
-    landmarks: Array
-    model: CenteredKernelEigen | WeightedPCA
-    eigenvalues: Array
-    factors: Array  # from the model's coordinates to the caller's units; 0 for a dropped one
+    """Places rows on the principal axes of a kernel. A linear kernel needs no landmarks."""
+
+    projection: LinearProjection | KernelProjection
+    landmarks: Array | None = None
+
+    @classmethod
+    def fit_linear(cls, points: Points, n_components: int) -> tuple[KernelPCAFit, float]:
+        """PCA of the points' features, and their sum of squares along all axes."""
+        rows = points.space.rows
+        pca = WeightedPCA.fit(rows, n_components, points.unique.counts.astype(np.float64))
+        coordinates = pca.projection.transform(rows)
+        return KernelPCAFit(
+            cls(pca.projection), coordinates, pca.eigenvalues, pca.solver
+        ), pca.total
 
     @classmethod
     def fit(
         cls,
         points: Points,
-        kernel: Kernel,
+        landmarks: Array,
+        matrix: Array,
+        between: Between,
         n_components: int,
-        n_landmarks: Any,
-        threshold: float,
-        seed: int,
-    ) -> tuple["KernelPCAModel", Array]:
-        """Return the axes and the points' coordinates."""
+        of_distances: bool,
+    ) -> KernelPCAFit:
+        """Decompose `matrix`, the values among the landmarks, and place the other points."""
+
+        def place_all(projection: KernelProjection) -> Array:
+            return cls(projection, landmarks).transform(between, points.batch())
+
         counts = points.unique.counts.astype(np.float64)
-        landmarks = choose_landmarks(
-            len(points), n_landmarks, _EXACT_UP_TO, max(_LANDMARKS, 2 * n_components), seed
+        eigen = CenteredKernelEigen.fit_landmarks(
+            matrix, landmarks, n_components, counts, place_all, of_distances
         )
-        model: CenteredKernelEigen | WeightedPCA
-        if kernel.kind == "linear":
-            model, unit = (
-                WeightedPCA.fit(points.space.rows, n_components, counts),
-                points.space.unit,
-            )
-            landmarks, coordinates = landmarks[:0], model.place(points.space.rows)
-        else:
-            model, unit = _scaling(points, kernel, landmarks, n_components, counts), 1.0
-            coordinates = model.coordinates
-        factors = unit * (model.eigenvalues > threshold * counts.sum() / unit / unit)
-        axes = cls(kernel, landmarks, model, model.eigenvalues * factors * factors, factors)
-        return axes, coordinates * factors
+        model, solver = cls(eigen.projection, landmarks), top_solver(*eigen.subspace.shape)
+        return KernelPCAFit(model, eigen.coordinates, eigen.eigenvalues, solver)
 
-    def place(self, points: Points, batch: Batch) -> Array:
-        if isinstance(self.model, WeightedPCA):
-            return self.model.place(batch.rows[batch.which]) * self.factors
-        return _place(self.model, self.kernel, points, batch, self.landmarks) * self.factors
+    @classmethod
+    def from_state(cls, state: State, of_distances: bool) -> "KernelPCAModel":
+        linear, nystrom = state["linear"], state["nystrom"]
+        require(bool(linear) != bool(nystrom), "one of linear and nystrom must be given")
+        if linear:
+            return cls(LinearProjection(linear["mean"], linear["axes"]))
+        return cls(KernelProjection.from_state(nystrom, of_distances), nystrom["landmarks"])
+
+    def to_state(self) -> State:
+        if isinstance(self.projection, LinearProjection):
+            return {"linear": {"mean": self.projection.mean, "axes": self.projection.axes}}
+        return {"nystrom": {"landmarks": self.landmarks, **self.projection.to_state()}}
+
+    def transform(self, between: Between, batch: Batch) -> Array:
+        projection, landmarks = self.projection, self.landmarks
+        if landmarks is None:
+            return projection.transform(batch.rows[batch.which])
+        return by_blocks(
+            lambda block: projection.transform(between(block, landmarks)), batch, len(landmarks)
+        )
 
 
-def _scaling(
-    points: Points, kernel: Kernel, landmarks: Array, n_components: int, counts: Array
-) -> CenteredKernelEigen:
+def fit_kernel(points: Points, kernel: Kernel, landmarks: Array, n_components: int) -> KernelPCAFit:
+    """Kernel PCA under a kernel function."""
     # Only radial kernels are known to be of a size, and a variation, that float32 can hold.
-    size = len(landmarks)
+    size, between = len(landmarks), partial(kernel.between, points)
     dtype = np.dtype(precision_for(size) if kernel.kind in RADIAL else np.float64)
-    require_memory(
-        size**2 * dtype.itemsize, f"The kernel of {size:,} rows", "Use n_landmarks='auto'."
-    )
-    matrix = square_matrix(partial(kernel.between, points), points.batch(landmarks), dtype)
-
-    def place_all(sample: CenteredKernelEigen) -> Array:
-        return _place(sample, kernel, points, points.batch(), landmarks)
-
-    return CenteredKernelEigen.fit_landmarks(
-        matrix, landmarks, n_components, counts, place_all, of_distances=False
-    )
-
-
-def _place(
-    scaling: CenteredKernelEigen, kernel: Kernel, points: Points, batch: Batch, landmarks: Array
-) -> Array:
-    return by_blocks(
-        lambda block: scaling.place(kernel.between(points, block, landmarks)), batch, len(landmarks)
-    )
+    work = f"The kernel of {size:,} rows"
+    require_memory(size**2 * dtype.itemsize, work, "Use n_landmarks='auto'.")
+    matrix = square_matrix(between, points.batch(landmarks), dtype)
+    return KernelPCAModel.fit(points, landmarks, matrix, between, n_components, False)

@@ -9,10 +9,12 @@ import scipy.sparse as sp
 
 from lowdim.core import parameters
 from lowdim.core.errors import InputError, ParameterError
+from lowdim.core.fields import require
 from lowdim.core.matrices import float_rows
 from lowdim.core.sampling import evenly
 from lowdim.core.types import Array, Matrix
-from lowdim.data.points import Points
+from lowdim.core.validation import Input
+from lowdim.data.points import RAW, Points
 from lowdim.data.spaces.base import Batch
 from lowdim.linalg.products import rowwise_product
 from lowdim.runtime.parallel import parallel_for
@@ -72,6 +74,17 @@ class Kernel:
             rows = points.space.rows[sample]
             return replace(self, gamma=len(sample) / float((rows * rows).sum() or 1))
         return self
+
+    @property
+    def sigma(self) -> float | None:
+        """The width of the kernels that take it from `kernel_params`."""
+        return self.options.get("sigma") if self.kind in _OPTIONS else None
+
+    def with_widths(self, gamma: float | None, sigma: float | None) -> "Kernel":
+        """This kernel as an earlier fit filled it in."""
+        require((sigma is None) != (self.kind in _OPTIONS), "sigma_ does not suit the kernel")
+        widths = {} if sigma is None else {"sigma": sigma}
+        return replace(self, gamma=gamma, options=self.options | widths)
 
     def between(self, points: Points, batch: Batch, landmarks: Array) -> Array:
         """Each row's values against some points. They do not depend on the batch."""
@@ -156,3 +169,23 @@ def _chi2(rows: Matrix, others: Matrix) -> Array:
         x, Y = x[used], float_rows(others[:, used], slice(None))
         out[i] = totals + x.sum() - 4 * (x * Y / (x + Y)).sum(axis=1)
     return out.clip(min=0)
+
+
+def kernel_metric(kernel: Kernel) -> Any:
+    """The metric in whose working units a kernel's points are kept, or RAW."""
+    return RADIAL.get(kernel.kind, "euclidean" if kernel.kind == "linear" else RAW)
+
+
+def kernel_points(data: Input, kernel: Kernel) -> Points:
+    """The points of a kernel's input. A precomputed one must be square and symmetric."""
+    K = data.values
+    if kernel.kind == "precomputed" and K.shape[0] != K.shape[1]:
+        raise InputError(
+            f"With kernel='precomputed', X must be a square matrix; its shape is {K.shape}."
+        )
+    points = Points.from_input(data, kernel_metric(kernel), None)
+    if kernel.kind == "precomputed":
+        K = points.space.rows[:, points.unique.index]
+        if abs(K - K.T).max() > 1e-3 * abs(K).max():
+            raise InputError("With kernel='precomputed', X must be symmetric.")
+    return points

@@ -1,6 +1,9 @@
-"""The choice of landmarks."""
+"""The choice of landmarks: the points whose pairs a method uses, before it places the others."""
 
+from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from lowdim.core import parameters
 from lowdim.core.errors import ParameterError
@@ -15,7 +18,26 @@ def check_landmarks(value: Any, n_components: int) -> Any:
     return value
 
 
-def choose_landmarks(size: int, setting: Any, exact_up_to: int, automatic: int, seed: int) -> Array:
-    """All the points, or a random few. Spread-out ones would give outliers too much weight."""
-    count = (size if size <= exact_up_to else automatic) if setting == "auto" else setting or size
-    return draw(count, size, seed)
+@dataclass(frozen=True)
+class LandmarkRule:
+    """What `n_landmarks="auto"` means for one method."""
+
+    exact_up_to: int  # so many points are all landmarks
+    count: int  # the landmarks among more
+    a_dimension: int = 2  # but at least so many for each coordinate, which they must span
+    most_values: int | None = None  # fewer, if landmarks × points would exceed this
+    fewest: int = 0  # but never fewer than this
+
+    def choose(self, size: int, setting: Any, n_components: int, seed: int) -> Array:
+        """All the points, or a random few. Spread-out ones would give outliers too much weight."""
+        if setting != "auto":
+            return draw(setting or size, size, seed)
+        if size <= self.exact_up_to:
+            return np.arange(size)
+        count = min(self.count, self.most_values // size) if self.most_values else self.count
+        return draw(max(count, self.fewest, self.a_dimension * n_components), size, seed)
+
+
+def landmark_count(landmarks: Array | None, size: int) -> int | None:
+    """The value of `n_landmarks` that gives these landmarks: None if they are all the points."""
+    return None if landmarks is None or len(landmarks) == size else len(landmarks)

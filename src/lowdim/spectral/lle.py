@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse import csgraph
 
+from lowdim.core.fields import State
 from lowdim.core.types import Array, Sparse
 from lowdim.data.points import Points
 from lowdim.graph.components import connected_components
@@ -24,9 +25,10 @@ VARIANTS = ("standard", "modified", "hessian", "ltsa")
 
 @dataclass(frozen=True)
 class LLEEmbedding:
-    eigenvalues: Array
     coordinates: Array
     reg: float
+    eigenvalues: Array | None = None  # only a fit knows these two
+    solver: str | None = None
 
     @classmethod
     def fit(
@@ -41,7 +43,7 @@ class LLEEmbedding:
     ) -> "LLEEmbedding":
         """`indices` lists the members' neighbours, and `graph` links them, by their own numbers."""
         if len(members) == 1:
-            return cls(np.zeros(n_components), np.zeros((1, n_components)), reg)
+            return cls(np.zeros((1, n_components)), reg, np.zeros(n_components))
         indices, anchor = _opened(indices, graph, method in ("standard", "modified"))
         present, size = indices >= 0, len(members)
         among_points = np.where(present, members[indices], -1).astype(np.int32)
@@ -75,8 +77,11 @@ class LLEEmbedding:
                 indices,
             )
         problem = Problem(matrix, np.ones(size), graph, True, root, anchor)
-        values, vectors = bottom_eigenpairs(problem, n_components)
-        return cls(values, with_fixed_signs(vectors), reg)
+        values, vectors, solver = bottom_eigenpairs(problem, n_components)
+        return cls(with_fixed_signs(vectors), reg, values, solver)
+
+    def to_state(self) -> State:
+        return {"coordinates": self.coordinates}
 
     def place(self, points: Points, neighbors: KNN, local: KNN) -> Array:
         def work(start: int, stop: int) -> Array:

@@ -10,6 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from lowdim.core.errors import InputError
+from lowdim.core.fields import Count, Floats, Indices, Number, Records, Schema, State, require
 from lowdim.core.types import Array, Sparse
 from lowdim.data.points import Points
 from lowdim.data.spaces.base import Batch
@@ -22,10 +23,29 @@ from lowdim.graph.components import (
 from lowdim.graph.edges import heads_of, lengths, with_weights
 from lowdim.graph.neighborhoods import Neighborhood
 from lowdim.neighbors.knn import KNN
+from lowdim.neighbors.nearest import NearestNeighbors
 from lowdim.spectral.centered_kernel import CenteredKernelEigen
 
 POLICIES = ("keep", "largest", "error")
 _FAR = 20  # an edge this many times longer than the neighbourhood that it enters is an outlier's
+
+
+_MOST_ANCHORS = 16  # for a row that no embedded point lists; more would only average it inward
+
+
+def layout_schema(component: Schema, vertices: str = "points") -> Schema:
+    """The saved state of a ComponentLayout, whose embeddings each have the schema `component`."""
+    placing = {
+        "members": Indices(("members",), vertices, is_ascending=True),
+        "scale": Number(),
+        "shift": Floats(("dimensions",)),
+        "coordinates": Floats(("members", "dimensions")),
+    }
+    return {
+        "k": Count(1),
+        "labels": Indices((vertices,), vertices),
+        "components": Records({**placing, **component}),
+    }
 
 
 class ComponentEmbedding(Protocol):
@@ -33,6 +53,8 @@ class ComponentEmbedding(Protocol):
 
     @property
     def coordinates(self) -> Array: ...
+
+    def to_state(self) -> State: ...
 
     def place(self, points: Points, neighbors: KNN, local: KNN) -> Array:
         """Place rows by their neighbours, numbered among all points and within the part."""
@@ -48,14 +70,20 @@ class ComponentSplit:
 
     @classmethod
     def build(
-        cls, points: Points, neighbors: KNN, graph: Sparse, policy: str, mutual: bool = False
+        cls,
+        nearest: NearestNeighbors,
+        neighbors: KNN,
+        graph: Sparse,
+        policy: str,
+        mutual: bool = False,
     ) -> "ComponentSplit":
+        points = nearest.points
         labels = connected_components(graph)
         if labels.any() and policy == "error":
             raise InputError(
-                f"The neighbour graph falls into {labels.max() + 1} parts. "
-                f"{_what_connects(points, neighbors.indices.shape[1], mutual)}, "
-                "or disconnected='keep' embeds each part alone."
+                f"The neighbour graph falls into {labels.max() + 1} connected components. "
+                f"{_what_connects(nearest, neighbors.k, mutual)}, "
+                "or disconnected='keep' embeds each alone."
             )
         warn_of_components(labels, "n_neighbors", policy == "largest")
         inner = ~_far_outliers(neighbors, graph)
@@ -65,11 +93,18 @@ class ComponentSplit:
         if policy == "largest":
             return cls(labels, [next(part for part in parts if not labels[part[0]])], True)
         least = max(len(points) / 100, 6)
-        # Sparse distances may hold no link by which to attach a part that is left out.
-        firsts = np.unique([labels[part[0]] for part in parts], return_index=True)[1]
-        kept = {0} if points.is_fully_measurable else {*firsts}
+        kept = {0}
+        if not points.is_fully_measurable:  # no known distance may attach one that is left out
+            kept = {*np.unique([labels[part[0]] for part in parts], return_index=True)[1]}
         groups = [part for i, part in enumerate(parts) if len(part) >= least or i in kept]
         return cls(labels, groups, False)
+
+    def numbering(self) -> tuple[Array, Array]:
+        """Each point's group and its number within that, or -1 for both."""
+        group_of, local = np.full(len(self.labels), -1), np.full(len(self.labels), -1, np.int32)
+        for number, members in enumerate(self.groups):
+            group_of[members], local[members] = number, np.arange(len(members))
+        return group_of, local
 
 
 @dataclass(frozen=True)
@@ -86,50 +121,72 @@ class ComponentLayout:
     @classmethod
     def build(
         cls,
-        points: Points,
+        nearest: NearestNeighbors,
         split: ComponentSplit,
         neighborhood: Neighborhood,
         embeddings: Sequence[ComponentEmbedding],
         keeps_distances: bool = False,
     ) -> "ComponentLayout":
         """Lay out the groups' charts. Those that keep distances are not rescaled."""
-        embedding_of, local = np.full(len(points), -1), np.full(len(points), -1, np.int32)
+        points = nearest.points
         scales, shifts = _arrange(points, split.groups, embeddings, keeps_distances)
         coordinates = np.full((len(points), shifts.shape[1]), np.nan)
         for number, members in enumerate(split.groups):
-            embedding_of[members], local[members] = number, np.arange(len(members))
             coordinates[members] = embeddings[number].coordinates * scales[number] + shifts[number]
         layout = cls(
-            split, neighborhood, embeddings, embedding_of, local, scales, shifts, coordinates
+            split, neighborhood, embeddings, *split.numbering(), scales, shifts, coordinates
         )
-        loose = np.flatnonzero((embedding_of < 0) & ~(split.only_largest & (split.labels > 0)))
-        if len(loose):
-            links = layout._nearest_embedded(points, points.batch(loose))
+        is_wanted = ~(split.only_largest & (split.labels > 0))
+        if len(loose := np.flatnonzero((layout.embedding_of < 0) & is_wanted)):
+            links = layout._nearest_embedded(nearest, points.batch(loose))
             coordinates[loose] = layout._place_by(points, links)
         return layout
 
-    def place(self, points: Points, batch: Batch) -> Array:
-        """A row joins the chart of its nearest charted neighbour."""
-        found = self.neighborhood.of_rows(points, batch)
-        outside = self.split.only_largest & (self.split.labels[found.indices[:, 0]] > 0)
-        unanchored = np.flatnonzero(
-            ((self.embedding_of[found.indices] < 0) | (found.indices < 0)).all(axis=1)
+    @classmethod
+    def from_state(
+        cls,
+        state: State,
+        neighborhood: Neighborhood,
+        embeddings: Sequence[ComponentEmbedding],
+        policy: str,
+        coordinates: Array,
+    ) -> "ComponentLayout":
+        """`embeddings` are those of the state's components, in order."""
+        groups, scales, shifts = (
+            [component[name] for component in state["components"]]
+            for name in ("members", "scale", "shift")
         )
-        nearest = found.indices[:, 0]
-        if len(unanchored):
-            found = found.overwritten(
-                unanchored, self._nearest_embedded(points, batch.take(unanchored))
-            )
-        out = self._place_by(points, found)
+        require(np.bincount(np.concatenate(groups)).max() == 1, "components must share no member")
+        split = ComponentSplit(state["labels"], groups, policy == "largest")
+        placing = np.array(scales), np.array(shifts), coordinates
+        return cls(split, neighborhood, embeddings, *split.numbering(), *placing)
+
+    def to_state(self) -> State:
+        each = zip(self.split.groups, self.scales, self.shifts, self.embeddings, strict=True)
+        components = [
+            {"members": members, "scale": float(scale), "shift": shift, **embedding.to_state()}
+            for members, scale, shift, embedding in each
+        ]
+        return {"k": self.neighborhood.k, "labels": self.split.labels, "components": components}
+
+    def place(self, nearest: NearestNeighbors, batch: Batch) -> Array:
+        """Place each row in the embedding of its nearest neighbour that is in one."""
+        found = self.neighborhood.query(nearest, batch)
+        closest = found.indices[:, 0]
+        outside = self.split.only_largest & (self.split.labels[closest] > 0)
+        is_useless = (self.embedding_of[found.indices] < 0) | (found.indices < 0)
+        if len(unanchored := np.flatnonzero(is_useless.all(axis=1))):
+            anchors = self._nearest_embedded(nearest, batch.take(unanchored))
+            found = found.overwritten(unanchored, anchors)
+        out = self._place_by(nearest.points, found)
         unlinked = found.indices[:, 0] < 0
-        out[unlinked] = self.coordinates[nearest[unlinked]]
+        out[unlinked] = self.coordinates[closest[unlinked]]
         out[outside] = np.nan
         return out
 
-    def _nearest_embedded(self, points: Points, batch: Batch) -> KNN:
-        return points.query_among(
-            np.flatnonzero(self.embedding_of >= 0), batch, min(self.neighborhood.k, 16)
-        )
+    def _nearest_embedded(self, nearest: NearestNeighbors, batch: Batch) -> KNN:
+        embedded = np.flatnonzero(self.embedding_of >= 0)
+        return nearest.query_among(embedded, batch, min(self.neighborhood.k, _MOST_ANCHORS))
 
     def _place_by(self, points: Points, found: KNN) -> Array:
         owners = np.where(found.indices < 0, -1, self.embedding_of[found.indices])
@@ -160,10 +217,11 @@ def _far_outliers(neighbors: KNN, graph: Sparse) -> Array:
     return (hanging & (np.bincount(pieces) <= min(neighbors.indices.shape[1], size // 20)))[pieces]
 
 
-def _what_connects(points: Points, k: int, mutual: bool) -> str:
+def _what_connects(nearest: NearestNeighbors, k: int, mutual: bool) -> str:
+    points = nearest.points
     if not points.is_fully_measurable:
         return "More distances in X would connect them"
-    points, enough = replace(points, given=None), len(points) - 1 if mutual else len(points) // 2
+    nearest, enough = nearest.without_graph(), len(points) - 1 if mutual else len(points) // 2
 
     def connects(neighbors: KNN) -> bool:
         return not connected_components(lengths(neighbors, mutual)).any()
@@ -171,7 +229,7 @@ def _what_connects(points: Points, k: int, mutual: bool) -> str:
     low = 0
     while k < enough and k * len(points) < 2e7 and k < 1024:
         k = min(2 * k, enough)
-        neighbors = points.neighbors(k, None)
+        neighbors = nearest.knn_graph(k, None)
         if connects(neighbors):
             while k - low > 1:
                 middle = (low + k) // 2

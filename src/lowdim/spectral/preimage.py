@@ -9,7 +9,12 @@ from scipy.spatial.distance import cdist
 
 from lowdim.core.types import Array, Matrix
 
-SAMPLE = 1000
+_SAMPLE = 1000  # the regression solves a dense system of so many points
+
+
+def preimage_sample(rows: Matrix) -> Matrix:
+    """The rows, of coordinates or of features, that the regression is fitted on."""
+    return rows[:: -(-rows.shape[0] // _SAMPLE)]
 
 
 @dataclass(frozen=True)

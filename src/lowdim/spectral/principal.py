@@ -23,7 +23,7 @@ def principal_coordinates(points: Points, n_components: int, rng: np.random.Gene
     landmarks = draw(max(_LANDMARKS, 2 * n_components), len(points), rng)
     distances = points.distances(points.batch(), landmarks)
     return clip_outliers(
-        CenteredKernelEigen.fit(distances[landmarks], n_components).place(distances)
+        CenteredKernelEigen.fit(distances[landmarks], n_components).projection.transform(distances)
     )
 
 

@@ -1,27 +1,41 @@
 """What MDS and Sammon's mapping share: the pairs, the starts, the landmarks and new rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import shortest_path
 
-from lowdim.core import parameters
 from lowdim.core.errors import warn
+from lowdim.core.fields import POSITIVE, Floats, Indices, Maybe, Schema, State
 from lowdim.core.types import Array, Matrix
 from lowdim.data.points import Points
 from lowdim.data.spaces.base import Batch, by_blocks
 from lowdim.layout.initialization import check_init, given_init
-from lowdim.layout.loop import Callback, check_callback, optimize
+from lowdim.layout.loop import Callback, optimize
 from lowdim.spectral.centered_kernel import CenteredKernelEigen
-from lowdim.spectral.landmarks import check_landmarks, choose_landmarks
+from lowdim.spectral.landmarks import LandmarkRule
 from lowdim.stress.isotonic import Disparities
-from lowdim.stress.pairs import Pairs, pairs_of
+from lowdim.stress.pairs import Pairs, masses_of, pairs_of
 from lowdim.stress.smacof import SMACOF
 from lowdim.stress.transform import place_by_stress
 
 STRESS_INITS = ("classical_mds", "random")
+
+# Rules that switch at a number of points. A non-metric iteration also sorts all pairs.
+_METRIC_LANDMARKS = LandmarkRule(exact_up_to=5000, count=2000, a_dimension=0)
+_NONMETRIC_LANDMARKS = LandmarkRule(exact_up_to=2000, count=1000, a_dimension=0)
+# The local minima that matter are a small non-metric problem's, where more starts cost little.
+_POINTS_IN_ALL_STARTS = 2000
+_MOST_STARTS = 20  # as in vegan's metaMDS
+
+STRESS_MAP: Schema = {
+    "landmarks": Indices(("landmarks",), "points"),
+    "coordinates": Floats(("landmarks", "dimensions")),
+    "floor": POSITIVE,
+    "curve": Maybe(Floats((2, "knots"))),
+}
 
 
 @dataclass(frozen=True)
@@ -32,19 +46,7 @@ class StressSettings:
     max_iter: int
     eps: float
     n_landmarks: Any
-
-    @classmethod
-    def from_estimator(cls, model: Any, kind: str, n_components: int) -> "StressSettings":
-        check_callback(model.callback)
-        check_init(model.init, n_components, STRESS_INITS)
-        return cls(
-            kind,
-            n_components,
-            parameters.count_or("n_init", model.n_init, ("auto",)),
-            parameters.integer("max_iter", model.max_iter, 0),
-            parameters.number("eps", model.eps),
-            check_landmarks(model.n_landmarks, n_components),
-        )
+    is_normalized: bool  # whether the stress is reported so
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,23 @@ class StressMap:
     masses: Array
     floor: float  # Sammon's weights stop growing below this distance
     curve: tuple[Array, Array] | None = None
+
+    @classmethod
+    def from_state(cls, state: State, points: Points, kind: str) -> "StressMap":
+        landmarks, curve = state["landmarks"], state["curve"]
+        masses, knots = (
+            masses_of(points, landmarks),
+            None if curve is None else (curve[0], curve[1]),
+        )
+        return cls(kind, landmarks, state["coordinates"], masses, state["floor"], knots)
+
+    def to_state(self) -> State:
+        return {
+            "landmarks": self.landmarks,
+            "coordinates": self.coordinates,
+            "floor": self.floor,
+            "curve": None if self.curve is None else np.array(self.curve),
+        }
 
     def place(self, points: Points, batch: Batch) -> Array:
         def place_block(block: Batch) -> Array:
@@ -86,6 +105,7 @@ class Outcome:
     n_iter: int
     stress: float  # raw, in working units, and scaled up from landmarks to all rows
     normalized: float  # Kruskal's stress-1, or Sammon's stress
+    n_init: int = 1  # the starts of which this was the best
 
 
 class _Fit:
@@ -139,8 +159,8 @@ def minimize_stress(
     """The best of the starts. `weights` has an entry for each pair of rows."""
     # A sample of an incomplete matrix might not hang together.
     setting = settings.n_landmarks if weights is None and points.is_fully_measurable else None
-    sizes = (2000, 1000) if settings.kind == "nonmetric" else (5000, 2000)
-    landmarks = choose_landmarks(len(points), setting, *sizes, seed)
+    rule = _NONMETRIC_LANDMARKS if settings.kind == "nonmetric" else _METRIC_LANDMARKS
+    landmarks = rule.choose(len(points), setting, settings.n_components, seed)
     pairs = pairs_of(points, landmarks, settings.kind, weights)
     fit, outcomes = _Fit(points, landmarks, pairs, settings), []
     for start in _starts(points, pairs, landmarks, settings, init, seed):
@@ -159,7 +179,7 @@ def minimize_stress(
             "the distances does not fix the map. There may be too few rows, or groups that share "
             "nothing. Try metric_mds=True, or embed each group alone."
         )
-    return best
+    return replace(best, n_init=len(outcomes))
 
 
 def _starts(
@@ -169,8 +189,9 @@ def _starts(
     if not isinstance(init, str):
         return [given_init(init, points.unique, points.space.unit)[landmarks]]
     count = settings.n_init
-    if count == "auto":  # the local minima that matter are a small non-metric problem's
-        count = int(np.clip(2000 // len(landmarks), 1, 20)) if settings.kind == "nonmetric" else 1
+    if count == "auto":
+        most = _MOST_STARTS if settings.kind == "nonmetric" else 1
+        count = int(np.clip(_POINTS_IN_ALL_STARTS // len(landmarks), 1, most))
     shape = len(landmarks), settings.n_components
     starts = [rng.standard_normal(shape) * pairs.distances.mean() / 2 for _ in range(count)]
     if init == "classical_mds":

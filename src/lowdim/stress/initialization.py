@@ -4,37 +4,44 @@ from typing import Any
 
 import numpy as np
 
-from lowdim.core.types import Array, Sparse
-from lowdim.data.points import Points
+from lowdim.core.types import Sparse
 from lowdim.graph.components import subgraph
 from lowdim.graph.neighborhoods import Neighborhood
-from lowdim.layout.initialization import check_init, given_init
+from lowdim.layout.initialization import Initialization, check_init, given_init
+from lowdim.neighbors.nearest import NearestNeighbors
 from lowdim.spectral.geodesic import GeodesicEmbedding
-from lowdim.spectral.landmarks import choose_landmarks
+from lowdim.spectral.landmarks import LandmarkRule
 from lowdim.spectral.per_component import ComponentLayout, ComponentSplit
 from lowdim.spectral.principal import principal_coordinates
 
 SPE_INITS = ("auto", "pca", "random")
+_LANDMARKS = LandmarkRule(exact_up_to=0, count=50)  # a coarse Isomap is enough to unroll a sheet
 
 
 def initialize_spe(
-    init: Any, points: Points, graph: Sparse, split: ComponentSplit, n_components: int, seed: int
-) -> Array:
+    init: Any,
+    nearest: NearestNeighbors,
+    graph: Sparse,
+    split: ComponentSplit,
+    n_components: int,
+    seed: int,
+) -> Initialization:
+    points = nearest.points
     init, rng = check_init(init, n_components, SPE_INITS), np.random.default_rng(seed)
     if not isinstance(init, str):
-        return given_init(init, points.unique, points.space.unit)
+        return Initialization(given_init(init, points.unique, points.space.unit), "given")
     noise = rng.standard_normal((len(points), n_components))
     if init == "random":
-        return noise
+        return Initialization(noise, "random")
     noise *= 1e-6  # parts points that would start together
     if init == "pca" and points.is_fully_measurable:
-        return principal_coordinates(points, n_components, rng) + noise
+        return Initialization(principal_coordinates(points, n_components, rng) + noise, "pca")
     embeddings = []
     for members in split.groups:
-        landmarks = choose_landmarks(len(members), "auto", 0, max(50, 2 * n_components), seed)
+        landmarks = _LANDMARKS.choose(len(members), "auto", n_components, seed)
         part, counts = subgraph(graph, members), np.ones(len(members))
         embeddings.append(GeodesicEmbedding.fit(part, landmarks, n_components, counts))
     layout = ComponentLayout.build(
-        points, split, Neighborhood(10), embeddings, keeps_distances=True
+        nearest, split, Neighborhood(10), embeddings, keeps_distances=True
     )
-    return layout.coordinates + noise
+    return Initialization(layout.coordinates + noise, "isomap")

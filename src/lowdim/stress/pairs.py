@@ -23,6 +23,12 @@ class Pairs:
     floor: float  # Sammon's weights stop growing below this distance
 
 
+def masses_of(points: Points, landmarks: Array) -> Array:
+    """The landmarks' numbers of copies, over their common factor."""
+    counts = points.unique.counts[landmarks]
+    return counts / np.gcd.reduce(counts)
+
+
 def pairs_of(points: Points, landmarks: Array, kind: str, row_weights: Matrix | None) -> Pairs:
     size, counts = len(landmarks), points.unique.counts[landmarks]
     plain = kind == "metric" and row_weights is None and points.is_fully_measurable
@@ -33,7 +39,7 @@ def pairs_of(points: Points, landmarks: Array, kind: str, row_weights: Matrix | 
     dtype = np.float64 if size <= 1000 else np.float32
     distances = square_matrix(points.distances, points.batch(landmarks), dtype)
     np.fill_diagonal(distances, 0)
-    masses, weights = counts / np.gcd.reduce(counts), None
+    masses, weights = masses_of(points, landmarks), None
     if row_weights is not None:  # the mean weight between two points' rows
         inverse = points.unique.inverse
         means = sp.csr_array((1 / counts[inverse], (inverse, np.arange(len(inverse)))))

@@ -15,6 +15,8 @@ from lowdim.data.points import Points
 from lowdim.runtime.jit import jit
 from lowdim.runtime.parallel import parallel_for
 
+# Rules that switch at a number of points
+_POINTS_A_CYCLE, _MOST_REPEATS = 30_000, 10  # fewer points repeat a cycle, which costs little
 _BLOCK = 1 << 15
 _COLOURS = 62
 
@@ -39,10 +41,10 @@ class SPEOptimizer:
         labels: Array,
         start: Array,
         cutoff: float,
-        cooling: SPESchedule,
+        schedule: SPESchedule,
         seed: int,
     ) -> None:
-        self.points, self.labels, self.cutoff, self.cooling = points, labels, cutoff, cooling
+        self.points, self.labels, self.cutoff, self.schedule = points, labels, cutoff, schedule
         self.rng = np.random.default_rng(seed)
         # This order keeps a round in cache. The shuffle keeps the rows' own order out of its ties.
         self.shuffled = self.rng.permutation(len(points))
@@ -62,13 +64,17 @@ class SPEOptimizer:
         by_colour = np.argsort(colours, kind="stable")
         self.near = heads[by_colour], tails[by_colour], edges.data[once][by_colour]
         self.bounds = np.r_[0, np.cumsum(np.bincount(colours))]
-        self.repeats = 1 if points.is_serial else int(np.clip(30_000 // len(points), 1, 10))
+        self.repeats = (
+            1
+            if points.is_serial
+            else int(np.clip(_POINTS_A_CYCLE // len(points), 1, _MOST_REPEATS))
+        )
         self.judges = self._uniform(min(len(points) // 2, 4096))
 
     def step(self, iteration: int) -> bool:
-        cooling = self.cooling
-        progress = iteration / max(cooling.cycles - 1, 1)
-        rate = cooling.first_rate + (cooling.last_rate - cooling.first_rate) * progress
+        schedule = self.schedule
+        progress = iteration / max(schedule.cycles - 1, 1)
+        rate = schedule.first_rate + (schedule.last_rate - schedule.first_rate) * progress
         for _ in range(self.repeats):
             if len(self.Y) < _BLOCK or iteration % 10 == 0:
                 self.rng.shuffle(self.shuffled)

@@ -1,63 +1,66 @@
-"""From a Dask collection to the points of a graph or of a fit."""
+"""The Dask back end: it searches on the workers, and lays out the graph in this process."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from lowdim.backends.cpu import CPUBackend
 from lowdim.backends.dask.blocks import Blocks
-from lowdim.backends.dask.points import (
-    RemoteFeatures,
-    RemotePoints,
-    RemoteSearch,
-)
+from lowdim.backends.dask.lazy import transform_lazily
+from lowdim.backends.dask.points import RemoteFeatures, RemotePoints
 from lowdim.backends.dask.router import Router
+from lowdim.backends.dask.search import RemoteSearch
 from lowdim.backends.dask.shards import Shards
 from lowdim.backends.dask.tasks import current_client
 from lowdim.core.errors import InputError
 from lowdim.core.remote import refuse_to_gather
 from lowdim.data.metrics import Metric, check_metric
 from lowdim.data.points import MOST_ROWS, Points
-from lowdim.methods.diffusion import DiffusionMap
-from lowdim.methods.isomap import Isomap
-from lowdim.methods.laplacian import LaplacianEigenmap
-from lowdim.methods.tsne import TSNE
-from lowdim.methods.umap import UMAP
-from lowdim.neighbors.graph import check_graph, with_graph
+from lowdim.methods.base import Embedding
+from lowdim.methods.neighbor_embedding import NeighborEmbedding
+from lowdim.neighbors.given import check_graph, with_graph
+from lowdim.neighbors.graph import NeighborGraph
+from lowdim.neighbors.nearest import NearestNeighbors
+from lowdim.neighbors.search import SearchOptions
 
 
-def points_of(X: Any, metric: Any, metric_params: Any, **search: Any) -> RemotePoints:
-    kind = _named(metric, metric_params)
-    return _sharded(Blocks.from_collection(X), kind, **search)
+class DaskBackend(CPUBackend):
+    """Works on a Dask array or frame, whose features never come together in one process."""
+
+    def nearest_neighbors(
+        self, X: Any, metric: Any, metric_params: Any, options: SearchOptions
+    ) -> NearestNeighbors:
+        kind = _named(metric, metric_params)
+        return _sharded(Blocks.from_collection(X), kind, options)
+
+    def load(
+        self, model: Embedding, X: Any, graph: NeighborGraph | None, **extras: Any
+    ) -> NearestNeighbors:
+        check_method(model)
+        kind, blocks = _named(model.metric, model.metric_params), Blocks.from_collection(X)
+        if graph is not None:
+            check_graph(graph, blocks.starts[-1])
+        known = None if graph is None else graph._nearest
+        if known and known.points.is_remote and _same(known.points, blocks, kind):
+            points = replace(known.points, columns=blocks.columns)
+            nearest, graph = replace(known, points=points), None  # this holds the graph
+        else:
+            nearest = _sharded(blocks, kind, SearchOptions(seed=model._seed))
+        if isinstance(model, NeighborEmbedding):
+            assert isinstance(nearest.points, RemotePoints)
+            points = nearest.points.with_principal_coordinates(model.n_components, model._seed)
+            nearest = replace(nearest, points=points)
+        return nearest if graph is None else with_graph(nearest, graph, model.metric)
+
+    def transform(self, model: Embedding, X: Any) -> Any:
+        return transform_lazily(model, X)
 
 
-def points_for(model: Any, X: Any, graph: Any, seed: int) -> Points:
-    """The points that an estimator embeds, with their neighbours from `graph` if there is one."""
-    check_method(model)
-    kind, blocks = _named(model.metric, model.metric_params), Blocks.from_collection(X)
-    if graph is not None:
-        check_graph(graph, blocks.starts[-1])
-    known = None if graph is None else graph._points
-    if isinstance(known, RemotePoints) and _same(known, blocks, kind):
-        points, graph = replace(known, columns=blocks.columns), None  # these hold the graph
-    else:
-        points = _sharded(blocks, kind, seed=seed)
-    if isinstance(model, UMAP | TSNE):
-        points = points.outlined(model.n_components, seed)
-    return points if graph is None else with_graph(points, graph, model.metric)
-
-
-def check_method(model: Any) -> None:
-    """Refuse, before any work, what cannot be fitted from a neighbour graph."""
-    if not isinstance(model, UMAP | TSNE | Isomap | LaplacianEigenmap | DiffusionMap):
-        refuse_to_gather(type(model).__name__)
-    settings = model.get_params()
-    for name in "max_angle", "n_prototypes":
-        if settings.get(name) is not None:
-            refuse_to_gather(name)
-    for name, value in ("method", "exact"), ("n_neighbors", "adaptive"):
-        if settings.get(name) == value:
-            refuse_to_gather(f"{name}={value!r}")
+def check_method(model: Embedding) -> None:
+    """Refuse, before any work, what cannot be fitted from a kNN graph."""
+    if culprit := model._needs_features():
+        refuse_to_gather(culprit)
     _named(model.metric, model.metric_params)
 
 
@@ -68,16 +71,15 @@ def _named(metric: Any, metric_params: Any) -> Metric:
     return kind
 
 
-def _sharded(
-    blocks: Blocks, metric: Metric, method: str = "auto", recall: float = 0.95, seed: int = 0
-) -> RemotePoints:
+def _sharded(blocks: Blocks, metric: Metric, options: SearchOptions) -> NearestNeighbors:
     if blocks.starts[-1] > MOST_ROWS:
         raise InputError(f"X has {blocks.starts[-1]:,} rows, and a graph holds {MOST_ROWS:,}.")
-    shards = Shards.build(blocks, metric, method, seed)
+    shards = Shards.build(blocks, metric, options.method, options.seed)
     encoder, no_columns = shards.encoder, np.empty((len(shards.shard_of), 0), np.float32)
     space = RemoteFeatures(metric, encoder.centre, encoder.scale, no_columns, shards)
-    search = RemoteSearch(space, Router(shards, method, seed), recall, current_client())
-    return RemotePoints(blocks.unique, search, (metric, {}), blocks.columns, blocks.width)
+    points = RemotePoints(blocks.unique, space, (metric, {}), blocks.columns, blocks.width)
+    router = Router(shards, options.method, options.seed)
+    return NearestNeighbors(points, RemoteSearch(router, options.recall, current_client()))
 
 
 def _same(points: Points, blocks: Blocks, metric: Metric) -> bool:

@@ -15,7 +15,7 @@ from dask.delayed import delayed
 from sklearn import get_config
 
 from lowdim.backends.dask.blocks import header_of, row_blocks, rows_named
-from lowdim.backends.dask.points import shipping
+from lowdim.backends.dask.search import shipping
 from lowdim.backends.dask.tasks import Task, constant
 from lowdim.core.types import Array
 
@@ -45,11 +45,11 @@ class Placer:
             return np.asarray(self.model.transform(rows))
 
 
-def transform(model: Any, X: Any) -> Any:
+def transform_lazily(model: Any, X: Any) -> Any:
     """An array for an array. For a frame, a frame with the same index."""
     model._points.check_new(header_of(X), type(model).__name__)
     if model._points.is_remote:
-        model._points.search.check_cluster()
+        model._nearest.search.check_cluster()
     placed = _lazily(_snapshot(model), X if isinstance(X, da.Array) else X.optimize())
     # scikit-learn's set_output asks for a local container, and cannot fill one from Dask's.
     output = getattr(model, "_sklearn_output_config", {}).get("transform")

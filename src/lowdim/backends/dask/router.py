@@ -15,7 +15,7 @@ from lowdim.core.types import Array
 from lowdim.data.spaces.base import Batch
 from lowdim.neighbors.ann import kdtree
 from lowdim.neighbors.knn import KNN
-from lowdim.neighbors.search import EXACT_UP_TO
+from lowdim.neighbors.search import SearchOptions
 from lowdim.neighbors.topk import TopK
 from lowdim.neighbors.tuning import GroundTruth
 
@@ -47,20 +47,22 @@ class Router:
         self._trials: dict[int, _Trial] = {}
         self._plans: dict[tuple[int, float], Plan] = {}
 
-    def among_points(self, k: int, recall: float) -> KNN:
+    def knn_graph(self, k: int, recall: float) -> KNN:
         everyone, label = _points(np.arange(self.size)), "Finding neighbours"
+        sharding = {"index": "shards", "n_shards": len(self.shards.tasks)}
         for plan in self._approximate_plans(k, recall):
             found, truth = self._run(everyone, k, plan, label), self._trial(k).truth
             sampled = found.distances[truth.points]
             if truth.recall_lower_bound(sampled) >= recall:
-                return replace(found, recall=float(truth.recalls(sampled).mean()))
-        return self._run(everyone, k, self._exact_plan, label)
+                found = replace(found, recall=float(truth.recalls(sampled).mean()))
+                return found.noting(method="approximate", **sharding, shard_recall=plan.recall)
+        return self._run(everyone, k, self._exact_plan, label).noting(method="exact", **sharding)
 
-    def query(self, batch: Batch, k: int, recall: float, label: str | None = None) -> KNN:
+    def query(self, batch: Batch, k: int, recall: float) -> KNN:
         """The plan is fixed by the points, never by the batch."""
         if (k, recall) not in self._plans:
             self._plans[k, recall] = self._plan_for_queries(k, recall)
-        return self._run(batch, k, self._plans[k, recall], label)
+        return self._run(batch, k, self._plans[k, recall])
 
     def query_among(self, members: Array, batch: Batch, k: int) -> KNN:
         """The exact nearest of only some points. Every row visits every shard that has any."""
@@ -92,13 +94,9 @@ class Router:
 
     def _approximate_plans(self, k: int, recall: float) -> Iterator[Plan]:
         """Ever wider plans. Half of the misses allowed are left to the search within a shard."""
-        if recall == 1 or self.method == "exact" or k >= self.size - 1:
-            return
         narrow = self.shards.encoder.rows.shape[1] <= kdtree.MOST_COLUMNS
         bounded = math.isfinite(self._exact_plan.breadth)
-        if self.method == "auto" and (
-            self.size <= max(EXACT_UP_TO, 20 * k) or (narrow and bounded)
-        ):
+        if SearchOptions(self.method, recall).is_exact(self.size, k, narrow and bounded):
             return
         truth, distances, breadths = self._trial(k)
         options = np.unique(np.quantile(breadths, np.linspace(0, 1, 1025), method="higher"))

@@ -19,8 +19,9 @@ from lowdim.core.validation import Input
 from lowdim.data.metrics import Metric
 from lowdim.data.spaces.base import Batch, points_of
 from lowdim.data.spaces.features import DenseFeatures
+from lowdim.neighbors.ann.search import CPUSearch
 from lowdim.neighbors.knn import KNN
-from lowdim.neighbors.search import CPUSearch
+from lowdim.neighbors.search import SearchOptions
 
 _FEWEST_SHARDS = 8
 _CELLS_A_SHARD = 8
@@ -32,7 +33,7 @@ class Shard:
 
     def __init__(self, space: DenseFeatures, method: str, seed: int) -> None:
         self.space, self.method, self.seed = space, method, seed
-        self._search = CPUSearch(space, method, 1, seed)
+        self._search = CPUSearch(space, SearchOptions(method, 1, seed))
 
     def __sizeof__(self) -> int:
         rows = self.space.rows
@@ -46,7 +47,7 @@ class Shard:
         if size == 1:
             return KNN(np.full((1, 1), -1, np.int32), np.full((1, 1), np.inf))
         if len(which) == size:
-            return search.among_points(min(k, size - 1)).rows(which)
+            return search.knn_graph(min(k, size - 1)).rows(which)
         return search.query(points_of(self.space, which), min(k, size - 1))
 
     def answer(self, guests: list[Array], k: int, recall: float) -> KNN:
@@ -58,8 +59,8 @@ class Shard:
 
     def _searching(self, recall: float) -> CPUSearch:
         search = earlier = self._search
-        if search.recall != recall:
-            search = CPUSearch(self.space, self.method, recall, self.seed)
+        if search.options.recall != recall:
+            search = earlier.with_recall(recall)
             search.indexes = earlier.indexes  # they serve every recall
             self._search = search
         return search

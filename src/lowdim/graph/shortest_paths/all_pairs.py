@@ -62,7 +62,7 @@ def _relax(
 @jit
 def _sweep(graph: Any, sources: Array, out: Array) -> None:
     size = len(graph[0]) - 1
-    table, order = np.empty((size, WIDTH), out.dtype), np.empty(size, np.uint32)
+    table, order = np.empty((size, WIDTH), out.dtype), np.zeros(size, np.uint32)
     stale = np.empty(size, np.bool_)
     middle = sources[len(sources) // 2]
     from_source(graph, middle, out[middle], new_queue(graph, np.int64(0)), order)

@@ -1,7 +1,6 @@
 """t-SNE's gradient descent, with momentum and a gain for each coordinate."""
 
 import math
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -21,7 +20,18 @@ from lowdim.layout.sell import (
     spans,
     write_rows,
 )
+from lowdim.layout.tsne.forces import TSNEForces
 from lowdim.layout.tsne.repulsion import Repulsion
+from lowdim.layout.tsne.schedule import (
+    CHECK_EVERY,
+    GAIN_FALL,
+    GAIN_RISE,
+    LAZY_EDGES_ABOVE,
+    LONGEST_STEP,
+    WEAK_EDGE,
+    WEAK_EVERY,
+    TSNESchedule,
+)
 from lowdim.layout.tsne.student import freedom_of, widening
 from lowdim.runtime.jit import jit
 from lowdim.runtime.parallel import parallel_for, run_parallel
@@ -38,29 +48,6 @@ from lowdim.runtime.simd.vector import (
     total,
 )
 
-_WEAK = 0.3  # edges below this share of their row's mean: over half of them, with 4 % of the weight
-_WEAK_EVERY = 5  # odd, since points near rest swing with a period of two iterations
-_CHECK_EVERY = 50
-_LONGEST_STEP = 5.0
-
-
-@dataclass(frozen=True)
-class TSNESchedule:
-    early_exaggeration: float
-    learning_rate: float | None  # None follows the size and the exaggeration
-    momentum: float
-    final_momentum: float
-    momentum_switch_iter: int
-    min_gain: float
-    min_grad_norm: float
-    n_iter_without_progress: int
-
-    def rate(self, n_points: int, is_early: bool) -> float:
-        """Without exaggeration longer steps are stable. Only a large map needs them to unfold."""
-        early = max(n_points / self.early_exaggeration / 4, 50.0)
-        late = max(min(early**3 / 50**2, n_points / 4), early)
-        return self.learning_rate or (early if is_early else late)
-
 
 class _State(NamedTuple):
     """Arrays in lanes. The pulls are Σ p q (y − x) over the strong and over the weak edges."""
@@ -73,6 +60,17 @@ class _State(NamedTuple):
     squares: Array  # each block's squared gradient
 
 
+class _Rates(NamedTuple):
+    """The numbers that one iteration's step depends on."""
+
+    exaggeration: np.float32
+    inverse_normalizer: np.float32
+    learning_rate: np.float32
+    momentum: np.float32
+    min_gain: np.float32
+    slope: np.float32  # the gradient's constant factor
+
+
 class TSNEOptimizer:
     """Minimises KL(P ‖ Q) for a symmetric P that sums to 1.
 
@@ -80,9 +78,10 @@ class TSNEOptimizer:
     which halves the work and leaves the minima where they are.
     """
 
-    def __init__(self, P: Sparse, start: Array, schedule: TSNESchedule, method: str) -> None:
+    def __init__(self, P: Sparse, start: Array, forces: TSNEForces, schedule: TSNESchedule) -> None:
         self.schedule, self.size = schedule, len(start)
-        lazy = self.size > 5000 and method != "exact" and np.diff(P.indptr).all()
+        method = forces.repulsion
+        lazy = self.size > LAZY_EDGES_ABOVE and method != "exact" and np.diff(P.indptr).all()
         strong = _strong_edges(P) if lazy else None
         order, self.place = lane_order(degrees_of(P, strong), start)
         self.strong = SlicedELL.from_csr(P, order, self.place, strong)
@@ -106,19 +105,22 @@ class TSNEOptimizer:
         low, high, rescaled = self._box()
         self._forces(low, high, None if rescaled or not iteration else iteration)
         rate, push = schedule.rate(self.size, since < 0), 1 / self.repulsion.normalizer
-        scalars = np.array(
-            [exaggeration, push, rate, momentum, schedule.min_gain, self.slope], np.float32
-        )
+        values = exaggeration, push, rate, momentum, schedule.min_gain, self.slope
+        rates = _Rates(*map(np.float32, values))
 
         def move(start: int, stop: int) -> None:
             self.repulsion.finish(self.table, start * WIDTH, stop * WIDTH)
-            _move(self.axes, state, self.repulsion.push, scalars, self.padded, start, stop)
+            _move(self.axes, state, self.repulsion.push, rates, self.padded, start, stop)
 
         run_parallel(
             [partial(move, *span) for span in spans(len(state.heads), 12 * len(state.heads))]
         )
         # A map that is still tiny has a tiny gradient too, however far it is from a minimum.
         return since >= 0 and (high - low).max() > 1 and self._has_converged(iteration, since)
+
+    @property
+    def choices(self) -> dict[str, Any]:
+        return {"repulsion": self.repulsion.last_method}
 
     def coordinates(self) -> Array:
         return self.table[self.place].astype(np.float64)
@@ -135,7 +137,7 @@ class TSNEOptimizer:
         pull = partial(_pull, self.axes, state.heads, self.padded)
         tasks = [partial(pull, self.strong, state.strong_pull, *s) for s in self.strong.spans()]
         if self.weak is not None:
-            turns = 1 if iteration is None else _WEAK_EVERY
+            turns = 1 if iteration is None else WEAK_EVERY
             share = -(-len(state.heads) // turns)
             first = share * ((iteration or 0) % turns)
             count = min(share, len(state.heads) - first)
@@ -161,7 +163,7 @@ class TSNEOptimizer:
     def _has_converged(self, iteration: int, since: int) -> bool:
         if math.sqrt(self.state.squares.sum()) <= self.schedule.min_grad_norm:
             return True
-        if since % _CHECK_EVERY:
+        if since % CHECK_EVERY:
             return False
         divergence = self._divergence(self.repulsion.normalizer)
         if divergence < self.best:
@@ -181,7 +183,7 @@ def _strong_edges(P: Sparse) -> Array:
         bounds = P.indptr[start : stop + 1]
         weights, degrees = P.data[bounds[0] : bounds[-1]], np.diff(bounds)
         means = np.add.reduceat(weights, bounds[:-1] - bounds[0]) / degrees.astype(np.float32)
-        return weights >= np.repeat(means * np.float32(_WEAK), degrees)
+        return weights >= np.repeat(means * np.float32(WEAK_EDGE), degrees)
 
     return np.concatenate(parallel_for(work, P.shape[0], 4096))
 
@@ -242,10 +244,14 @@ def _edge_costs(
 
 @jit
 def _move(
-    axes: Any, state: _State, push: Array, scalars: Array, table: Array, start: int, stop: int
+    axes: Any, state: _State, push: Array, rates: _Rates, table: Array, start: int, stop: int
 ) -> None:
     heads, strong, weak, velocity, gains, squares = state
-    exaggeration, inverse_z, rate = scalars[0], scalars[1], scalars[2]
+    exaggeration, inverse_z, rate = (
+        rates.exaggeration,
+        rates.inverse_normalizer,
+        rates.learning_rate,
+    )
     lanes = np.empty(WIDTH, np.float32)
     for block in range(start, stop):
         squared = splat(0)
@@ -254,12 +260,15 @@ def _move(
             for lane in range(WIDTH):
                 lanes[lane] = push[np.uint64(block * WIDTH + lane), axis]
             pull = load(strong, at) + load(weak, at)
-            gradient = scalars[5] * (exaggeration * pull - inverse_z * load(lanes, 0))
+            gradient = rates.slope * (exaggeration * pull - inverse_z * load(lanes, 0))
             speed, gain = load(velocity, at), load(gains, at)
             # A coordinate that is still going downhill gains, and one that overshot loses.
-            gain = maximum(if_negative(gradient * rate * speed, gain + 0.2, gain * 0.8), scalars[4])
-            speed = scalars[3] * speed - rate * gain * gradient
-            speed = minimum(maximum(speed, -_LONGEST_STEP), _LONGEST_STEP)
+            gain = maximum(
+                if_negative(gradient * rate * speed, gain + GAIN_RISE, gain * GAIN_FALL),
+                rates.min_gain,
+            )
+            speed = rates.momentum * speed - rate * gain * gradient
+            speed = minimum(maximum(speed, -LONGEST_STEP), LONGEST_STEP)
             store(gains, at, gain)
             store(velocity, at, speed)
             store(heads, at, load(heads, at) + speed)

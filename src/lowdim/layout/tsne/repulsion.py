@@ -7,12 +7,13 @@ import numpy as np
 from lowdim.core.types import Array
 from lowdim.layout.tsne import fft
 from lowdim.layout.tsne.barnes_hut import BarnesHutTree
+from lowdim.layout.tsne.schedule import EXACT_REPULSION_UP_TO
 from lowdim.runtime.parallel import run_parallel
 from lowdim.runtime.simd.vector import WIDTH
 
-REPULSIONS = ("auto", "exact", "barnes_hut", "fft")
 _ANGLE = 0.25  # keeps the force within about 3 %, as the mesh does
 _NODES_A_POINT = 10  # with more nodes than this, the transforms cost more than the tree
+_ASKED_NODES, _ASKED_FACTOR = 1 << 18, 10  # the wider limits for a caller who asks for the FFT
 _REGROUP_EVERY = 10
 
 
@@ -64,10 +65,21 @@ class Repulsion:
     def normalizer(self) -> float:
         return max(float(self.sums.sum()) - self.size, 1e-12)
 
+    @property
+    def last_method(self) -> str | None:
+        """How the latest round was computed, if there was one."""
+        tree = "exact" if self._is_exact else "barnes_hut"
+        return ("fft" if self.on_mesh else tree) if self.rounds else None
+
+    @property
+    def _is_exact(self) -> bool:
+        is_small = self.size <= EXACT_REPULSION_UP_TO
+        return self.method == "exact" or (self.method == "auto" and is_small)
+
     def _tree_tasks(
         self, table: Array, low: Array, high: Array, precise: bool
     ) -> list[Callable[[], None]]:
-        exact = self.method == "exact" or (self.method == "auto" and self.size <= 500)
+        exact = self._is_exact
         if self.tree is None:
             self.tree = BarnesHutTree.build(table)
         else:
@@ -84,7 +96,7 @@ class Repulsion:
         # On a tiny map φ is so flat that the mesh's own error would exceed its slope.
         if len(extent) != 2 or self.method not in ("auto", "fft") or extent.max() < 0.5:
             return False
-        nodes = np.prod(fft.plan(extent)[1], dtype=float)
+        most = _NODES_A_POINT * self.size
         if self.method == "fft":  # unless a few far points would make every iteration crawl
-            return nodes <= min(fft.MOST_NODES, max(1 << 18, 10 * _NODES_A_POINT * self.size))
-        return nodes <= min(fft.MOST_NODES, _NODES_A_POINT * self.size)
+            most = max(_ASKED_NODES, _ASKED_FACTOR * most)
+        return np.prod(fft.plan(extent)[1], dtype=float) <= min(fft.MOST_NODES, most)

@@ -18,7 +18,7 @@ _ROUNDS, _STEPS = 6, 12  # the tree is walked once a round, for a ball that its 
 _STARTS = 8
 
 
-def place_rows(fixed: Array, indices: Array, affinities: Array) -> Array:
+def tsne_transform(fixed: Array, indices: Array, affinities: Array) -> Array:
     """Minimise −Σ p ln w + ln Σ w, over a row's neighbours and over all points."""
     out = np.empty((len(indices), fixed.shape[1]), np.float32)
     table = np.ascontiguousarray(fixed, np.float32)

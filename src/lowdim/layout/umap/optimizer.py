@@ -1,18 +1,16 @@
-"""UMAP's forces, with Adam for the steps.
+"""UMAP's optimiser on the CPU: the forces and Adam's step, fused in one kernel.
 
 Every point reads the last epoch's positions and writes only its own, so threads cannot change
 the result. All edges pull in every epoch, by their weight, and sampled points push.
 """
 
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import curve_fit
 
 from lowdim.core.types import Array, Sparse
-from lowdim.layout.initialization import Initialization
+from lowdim.layout.adam import AdamRates, AdamState, adam_step
 from lowdim.layout.sell import (
     SlicedELL,
     add_scaled,
@@ -25,78 +23,30 @@ from lowdim.layout.sell import (
     lane_order,
     write_rows,
 )
+from lowdim.layout.umap.forces import DRAWS, PUSH, PUSH_CAP, SOFTENING, UMAPForces
+from lowdim.layout.umap.schedule import UMAPSchedule
 from lowdim.runtime.jit import jit
 from lowdim.runtime.parallel import run_parallel
 from lowdim.runtime.simd.bits import mix
-from lowdim.runtime.simd.vector import WIDTH, load, power, scratch, splat, sqrt, store
+from lowdim.runtime.simd.vector import WIDTH, load, power, scratch, splat, store
 
 _POOL = 2048  # negatives come from a fresh sample each epoch, small enough to stay in cache
-# An epoch draws this many negatives for each unit of `negative_sample_rate`, whatever the degree.
-_DRAWS = 4
-# Twice the push of UMAP's original sampler, where the scores of its maps are best: less loses
-# neighbours, and more closes the gaps between clusters.
-_PUSH = 2.0
-
-
-@dataclass(frozen=True)
-class UMAPForces:
-    """The similarity of two points at distance d in the map is 1 / (1 + a d^(2b))."""
-
-    a: float
-    b: float
-    repulsion_strength: float
-    negative_sample_rate: int
-    learning_rate: float
-    spread: float
-
-
-def fit_curve(min_dist: float, spread: float) -> tuple[float, float]:
-    """The a and b nearest to a similarity of 1 up to min_dist and exp(−excess/spread) beyond."""
-    d = np.linspace(0, 3, 300)  # in units of the spread, where the fit is well conditioned
-    wanted = np.exp(-np.maximum(d - min_dist / spread, 0))
-    with np.errstate(divide="ignore"):
-        (a, b), _ = curve_fit(lambda d, a, b: 1 / (1 + a * d ** (2 * b)), d, wanted)
-    return float(a / spread ** (2 * b)), float(b)
-
-
-def scale_init(start: Initialization, forces: UMAPForces) -> tuple[Array, UMAPForces]:
-    """Scale a start to about the size that the map will have."""
-    if start.edge_length is None:
-        # With more axes a map is smaller along each, and clusters pass each other without long
-        # steps, which would only fling the small ones outward.
-        share = float(np.clip((2 / start.coordinates.shape[1]) ** 1.5, 0.25, 1))
-        share = 1 if start.is_random else share
-        # In a larger graph a cluster is more hops wide, and moves as a whole only by longer steps.
-        # A wider start keeps those from shaking the clusters out of their order.
-        lr_scale = float(np.clip(len(start.coordinates) / 100_000, 1, 10))
-        forces = replace(forces, learning_rate=forces.learning_rate * share * lr_scale)
-        return start.coordinates * 5 * share * lr_scale**0.5 * forces.spread, forces
-    # A flat sheet needs only local moves. It tears if stretched or shaken, and buckles if squeezed.
-    size = np.clip(0.22 / start.edge_length, 2, 50) * forces.spread
-    return start.coordinates * size, replace(forces, learning_rate=forces.learning_rate / 10)
-
-
-def settle(graph: Sparse, fixed: Array, forces: UMAPForces) -> Array:
-    """Place new rows, whose memberships in a fixed map are the rows of `graph`.
-
-    Their neighbours' mean may lie between two clusters, so their pull then moves each row into
-    one. Random pushes would add only noise, and make a row depend on its batch.
-    """
-    start = graph @ fixed / graph.sum(axis=1)[:, None]
-    pulling = replace(forces, negative_sample_rate=0, learning_rate=forces.learning_rate / 4)
-    layout = UMAPOptimizer(graph, start, pulling, epochs=40, seed=0, fixed=fixed)
-    for epoch in range(layout.epochs):
-        layout.step(epoch)
-    return layout.coordinates()
+_LARGEST_A = 1e12  # products with it then fit in float32
 
 
 class _Movers(NamedTuple):
-    """The points that move, in lanes, and their state."""
+    """The points that move, in slices."""
 
-    heads: Array
-    push: Array
-    mean: Array  # Adam's moments. The second is one number a point, so no axis is special.
-    variance: Array
+    heads: Array  # their coordinates
+    push: Array  # the weight of each one's negatives
+    adam: AdamState
+
+
+class _Curve(NamedTuple):
+    """The similarity's a and b, for lengths in units of the spread."""
+
+    a: np.float32
+    b: np.float32
 
 
 class UMAPOptimizer:
@@ -107,11 +57,11 @@ class UMAPOptimizer:
         graph: Sparse,
         start: Array,
         forces: UMAPForces,
-        epochs: int,
+        schedule: UMAPSchedule,
         seed: int,
         fixed: Array | None = None,
     ) -> None:
-        self.graph, self.forces, self.epochs = graph, forces, epochs
+        self.graph, self.forces, self.schedule = graph, forces, schedule
         self.seed = int(np.random.default_rng(seed).integers(1 << 62))
         self.is_fixed = fixed is not None
         order, self.place = lane_order(degrees_of(graph), start)
@@ -120,8 +70,8 @@ class UMAPOptimizer:
         )
         # The kernel works in units of the spread, so that its constants suit any.
         heads = in_lanes(start[order] / forces.spread)
-        push = in_lanes(forces.repulsion_strength * _PUSH / _DRAWS * graph.sum(axis=1)[order, None])
-        self.movers = _Movers(heads, push, np.zeros_like(heads), np.zeros_like(push))
+        push = in_lanes(forces.repulsion_strength * PUSH / DRAWS * graph.sum(axis=1)[order, None])
+        self.movers = _Movers(heads, push, AdamState(np.zeros_like(heads), np.zeros_like(push)))
         tails = from_lanes(heads, len(heads) * WIDTH) if fixed is None else fixed / forces.spread
         self.table = np.ascontiguousarray(tails, np.float32)
         self.next_table = np.empty((len(heads) * WIDTH, start.shape[1]), np.float32)
@@ -129,20 +79,22 @@ class UMAPOptimizer:
 
     def step(self, iteration: int) -> bool:
         forces, seed = self.forces, self.seed + (iteration << 32)
-        # Long steps early sort out the clusters, and many short ones late their neighbourhoods.
-        rate = 2 * forces.learning_rate * (1 - iteration / self.epochs) ** 2
-        a = min(forces.a * forces.spread ** (2 * forces.b), 1e12)  # products then fit in float32
-        unbias = 1 / (1 - 0.5 ** (iteration + 1)), 1 / (1 - 0.9 ** (iteration + 1))
-        scalars = np.array([a, forces.b, rate * unbias[0], unbias[1]], np.float32)
-        negatives = _DRAWS * forces.negative_sample_rate
+        a = min(forces.a * forces.spread ** (2 * forces.b), _LARGEST_A)
+        curve = _Curve(np.float32(a), np.float32(forces.b))
+        rates = AdamRates.from_rate(self.schedule.rate(iteration), iteration)
+        negatives = DRAWS * forces.negative_sample_rate
         if negatives:
             _draw(self.table, self.graph.shape[1], seed, self.pool)
-        arguments = self.edges, self.movers, self.table, self.next_table, self.pool, scalars
-        epoch = partial(_epoch, axes_of(len(self.pool)), *arguments, negatives, seed)
+        arguments = self.edges, self.movers, self.table, self.next_table, self.pool
+        epoch = partial(_epoch, axes_of(len(self.pool)), *arguments, curve, rates, negatives, seed)
         run_parallel([partial(epoch, *span) for span in self.edges.spans(0.6 * negatives)])
         if not self.is_fixed:
             self.table, self.next_table = self.next_table, self.table
         return False
+
+    @property
+    def choices(self) -> dict[str, Any]:
+        return {}
 
     def coordinates(self) -> Array:
         return from_lanes(self.movers.heads, len(self.place))[self.place] * self.forces.spread
@@ -157,10 +109,10 @@ class UMAPOptimizer:
         heads = Y[np.searchsorted(graph.indptr, entries, "right") - 1]
 
         def odds(tails: Array) -> Array:
-            squared = np.square(heads - Y[tails]).sum(axis=1) + 1e-3 * forces.spread**2
+            squared = np.square(heads - Y[tails]).sum(axis=1) + SOFTENING * forces.spread**2
             return forces.a * squared**forces.b
 
-        push = forces.repulsion_strength * forces.negative_sample_rate * _PUSH / 2
+        push = forces.repulsion_strength * forces.negative_sample_rate * PUSH / 2
         costs = np.log1p(odds(graph.indices[entries]))
         costs += push * np.log1p(1 / odds(rng.integers(len(Y), size=len(entries))))
         return float(np.average(costs, weights=graph.data[entries]))
@@ -182,14 +134,15 @@ def _epoch(
     table: Array,
     next_table: Array,
     pool: Array,
-    scalars: Array,
+    curve: _Curve,
+    rates: AdamRates,
     negatives: int,
     seed: int,
     start: int,
     stop: int,
 ) -> None:
-    a, b, rate, unbias = scalars[0], scalars[1], scalars[2], scalars[3]
-    heads, push, mean, variance = movers
+    a, b = curve
+    heads, push, adam = movers
     slice_ptr, tails, weights = edges
     offsets = scratch(axes)
     force = scratch(axes)
@@ -201,14 +154,13 @@ def _epoch(
         # A run of the pool gives each lane one negative, with no gather.
         for draw in range(negatives):
             run = np.int64(mix(seed + block * negatives + draw) % np.uint64(_POOL))
-            squared = splat(1e-3)
+            squared = splat(SOFTENING)
             for axis in range(len(axes)):
                 offset = load(heads, at + axis * WIDTH) - load(pool, axis * pool.shape[1] + run)
                 store(offsets, axis * WIDTH, offset)
                 squared += offset * offset
-            # The 0.03 caps the push between near points at about 4, as UMAP's clipping does.
             add_scaled(
-                axes, force, offsets, 2 * b / ((squared + 0.03) * (1 + a * power(squared, b)))
+                axes, force, offsets, 2 * b / ((squared + PUSH_CAP) * (1 + a * power(squared, b)))
             )
         for axis in range(len(axes)):
             store(force, axis * WIDTH, load(force, axis * WIDTH) * load(push, block * WIDTH))
@@ -217,18 +169,9 @@ def _epoch(
         for line in range(slice_ptr[block], slice_ptr[block + 1]):
             fetch_ahead(axes, table, tails, weights, line)
             squared = edge_offsets(axes, heads, at, table, tails, line, offsets) + 1e-9
-            curve = a * power(squared, b)
-            pull = load(weights, line * WIDTH) * (-4 * b) * curve / (squared * (1 + curve))
+            odds = a * power(squared, b)
+            pull = load(weights, line * WIDTH) * (-4 * b) * odds / (squared * (1 + odds))
             add_scaled(axes, force, offsets, pull)
 
-        squared = splat(0)
-        for axis in range(len(axes)):
-            squared += load(force, axis * WIDTH) * load(force, axis * WIDTH)
-        second = 0.9 * load(variance, block * WIDTH) + 0.1 / len(axes) * squared + 1e-20
-        store(variance, block * WIDTH, second)
-        stride = rate / sqrt(second * unbias)
-        for axis in range(len(axes)):
-            first = 0.5 * (load(mean, at + axis * WIDTH) + load(force, axis * WIDTH))
-            store(mean, at + axis * WIDTH, first)
-            store(heads, at + axis * WIDTH, load(heads, at + axis * WIDTH) + stride * first)
+        adam_step(axes, heads, block, force, adam, rates)
         write_rows(axes, heads, block, next_table)

@@ -44,6 +44,10 @@ class InvertedIndex(NamedTuple):
         return cls(code, space.parameter, lists, sums, smallest.astype(np.int32), tied)
 
     @property
+    def name(self) -> str:
+        return "inverted"
+
+    @property
     def order(self) -> Array:
         return np.arange(len(self.sums))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from lowdim.core.types import Array
 from lowdim.data.spaces.base import Batch
-from lowdim.neighbors.ann.quantizer import CoarseQuantizer, k_means
+from lowdim.neighbors.ann.quantizer import CoarseQuantizer, in_local_order, k_means
 from lowdim.neighbors.ann.scan import TOLERANCE, ExactRecheck, PackedLists, scan
 from lowdim.neighbors.ann.sketch import LEFTOVER_AGREEMENT, Sketch
 from lowdim.neighbors.topk import TopK
@@ -24,6 +24,8 @@ class IVFIndex:
     packed: PackedLists
     nearest: Array  # each point's nearest cells
 
+    name = "ivf"
+
     @classmethod
     def fit(cls, points: Array, rng: np.random.Generator) -> "IVFIndex":
         sketch = Sketch.fit(points, rng)
@@ -33,7 +35,7 @@ class IVFIndex:
             coordinates, max(min(size // 128, 2 * math.isqrt(size)), size // 160, 1), rng
         )
         # Near cells get near numbers, so that a block of rows meets each of its cells many times.
-        centroids = centroids[CoarseQuantizer.build(centroids).packed.order]
+        centroids = in_local_order(centroids)
         quantizer = CoarseQuantizer.build(centroids)
         nearest = quantizer.rank(coordinates, min(_REMEMBERED, len(centroids)))
         packed = PackedLists.build(coordinates, nearest[:, 0], centroids)

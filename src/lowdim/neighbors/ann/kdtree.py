@@ -10,6 +10,8 @@ MOST_COLUMNS = 8  # beyond this a query visits so much of the tree that products
 
 
 class KDTreeIndex:
+    name = "kd_tree"
+
     def __init__(self, points: Array, p: float) -> None:
         self.tree, self.p = KDTree(points, leafsize=16, balanced_tree=False), p
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
+from lowdim.core.sampling import evenly
 from lowdim.core.types import Array
 from lowdim.neighbors.ann.scan import TOLERANCE, ExactRecheck, PackedLists, scan
 from lowdim.neighbors.topk import TopK
@@ -25,15 +26,10 @@ class CoarseQuantizer:
     @classmethod
     def build(cls, centroids: Array) -> "CoarseQuantizer":
         if len(centroids) <= _FLAT_UP_TO:
-            middle = np.sort(centroids[:: len(centroids) // 32 + 1], axis=0)
+            middle = np.sort(centroids[evenly(32, len(centroids))], axis=0)
             return cls(centroids, PackedLists.single(centroids, middle[len(middle) // 2]), None)
-        means = k_means(centroids, len(centroids) // _GROUP, np.random.default_rng(0))
-        used, group_of = np.unique(cls.build(means).rank(centroids, 1), return_inverse=True)
-        return cls(
-            centroids,
-            PackedLists.build(centroids, group_of.ravel(), means[used]),
-            cls.build(means[used]),
-        )
+        means, group_of = _groups(centroids)
+        return cls(centroids, PackedLists.build(centroids, group_of, means), cls.build(means))
 
     def rank(self, rows: Array, count: int) -> Array:
         """Each row's nearest centres, nearest first. With groups, some may be missed or be -1."""
@@ -66,3 +62,17 @@ def k_means(rows: Array, count: int, rng: np.random.Generator) -> Array:
         sizes = np.bincount(cell_of, minlength=count)
         centroids[sizes > 0] = sums[sizes > 0] / sizes[sizes > 0, None]
     return centroids
+
+
+def in_local_order(centroids: Array) -> Array:
+    """The centroids, renumbered so that near ones are near in memory if there are many."""
+    if len(centroids) <= _FLAT_UP_TO:
+        return centroids
+    return centroids[np.argsort(_groups(centroids)[1], kind="stable")]
+
+
+def _groups(centroids: Array) -> tuple[Array, Array]:
+    """The means of groups of nearby centroids, and each centroid's group."""
+    means = k_means(centroids, len(centroids) // _GROUP, np.random.default_rng(0))
+    used, group_of = np.unique(CoarseQuantizer.build(means).rank(centroids, 1), return_inverse=True)
+    return means[used], group_of.ravel()

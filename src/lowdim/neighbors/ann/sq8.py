@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lowdim.core.sampling import evenly
 from lowdim.core.types import Array
 from lowdim.runtime.jit import jit
 from lowdim.runtime.parallel import parallel_for
@@ -21,7 +22,7 @@ class ScalarQuantizer:
     @classmethod
     def fit(cls, rows: Array) -> "ScalarQuantizer":
         """Clipping, and leaving out columns, only shorten distances, so they rule out nothing."""
-        step = float(np.quantile(np.abs(rows[:: len(rows) // 64 + 1]), 0.999)) / 127 or 1.0
+        step = float(np.quantile(np.abs(rows[evenly(64, len(rows))]), 0.999)) / 127 or 1.0
         rows = rows[:, :_MOST_COLUMNS]
         codes = np.zeros((len(rows), -(-rows.shape[1] // _LINE) * _LINE), np.int8)
 

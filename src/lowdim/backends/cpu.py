@@ -1,0 +1,49 @@
+"""The default back end: Numba kernels on the threads of this process."""
+
+from typing import Any
+
+from lowdim.core.types import Array, Sparse
+from lowdim.core.validation import check_input
+from lowdim.data.points import Points
+from lowdim.layout.backend import Forces, LayoutOptimizer
+from lowdim.layout.tsne.optimizer import TSNEOptimizer
+from lowdim.layout.tsne.transform import tsne_transform
+from lowdim.layout.umap.forces import UMAPForces
+from lowdim.layout.umap.optimizer import UMAPOptimizer
+from lowdim.layout.umap.transform import umap_transform
+from lowdim.methods.base import Embedding
+from lowdim.neighbors.graph import NeighborGraph
+from lowdim.neighbors.nearest import NearestNeighbors
+from lowdim.neighbors.search import SearchOptions
+
+
+class CPUBackend:
+    """Searches and lays out arrays that are in this process's memory."""
+
+    def nearest_neighbors(
+        self, X: Any, metric: Any, metric_params: Any, options: SearchOptions
+    ) -> NearestNeighbors:
+        points = Points.from_input(check_input(X), metric, metric_params)
+        return NearestNeighbors.build(points, options)
+
+    def load(
+        self, model: Embedding, X: Any, graph: NeighborGraph | None, **extras: Any
+    ) -> NearestNeighbors:
+        return model._load(check_input(X), graph, **extras)
+
+    def transform(self, model: Embedding, X: Any) -> Any:
+        return model._transform(X)
+
+    def optimizer(
+        self, graph: Sparse, start: Array, forces: Forces, schedule: Any, seed: int
+    ) -> LayoutOptimizer:
+        if isinstance(forces, UMAPForces):
+            return UMAPOptimizer(graph, start, forces, schedule, seed)
+        return TSNEOptimizer(graph, start, forces, schedule)
+
+    def place(
+        self, fixed: Array, indices: Array, weights: Array, forces: Forces, schedule: Any
+    ) -> Array:
+        if isinstance(forces, UMAPForces):
+            return umap_transform(fixed, indices, weights, forces, schedule)
+        return tsne_transform(fixed, indices, weights)

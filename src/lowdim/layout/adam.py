@@ -1,0 +1,52 @@
+"""Adam's step. Its second moment is one number a point, so that no axis is special."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lowdim.core.types import Array
+from lowdim.runtime.jit import inlined
+from lowdim.runtime.simd.intrinsics import WIDTH
+from lowdim.runtime.simd.vector import load, splat, sqrt, store
+
+_MEAN_WEIGHT = 0.5  # of a new force in the first moment: a short memory, since all points move
+_VARIANCE_WEIGHT = 0.1  # the same in the second moment
+
+
+class AdamState(NamedTuple):
+    """The running moments, in slices."""
+
+    mean: Array
+    variance: Array
+
+
+class AdamRates(NamedTuple):
+    """One epoch's step length and the correction of the second moment's bias."""
+
+    step: np.float32  # with the first moment's correction
+    unbias: np.float32
+
+    @classmethod
+    def from_rate(cls, rate: float, epoch: int) -> "AdamRates":
+        first, second = (1 / (1 - (1 - w) ** (epoch + 1)) for w in (_MEAN_WEIGHT, _VARIANCE_WEIGHT))
+        return cls(np.float32(rate * first), np.float32(second))
+
+
+@inlined
+def adam_step(
+    axes: Any, heads: Array, block: int, force: Array, state: AdamState, rates: AdamRates
+) -> None:
+    """Move one slice of `heads` along its `force`, and update its moments."""
+    mean, variance = state
+    at, squared = block * len(axes) * WIDTH, splat(0)
+    for axis in range(len(axes)):
+        squared += load(force, axis * WIDTH) * load(force, axis * WIDTH)
+    kept = (1 - _VARIANCE_WEIGHT) * load(variance, block * WIDTH)
+    second = kept + _VARIANCE_WEIGHT / len(axes) * squared + 1e-20
+    store(variance, block * WIDTH, second)
+    stride = rates.step / sqrt(second * rates.unbias)
+    for axis in range(len(axes)):
+        # The old mean and the new force weigh the same.
+        first = _MEAN_WEIGHT * (load(mean, at + axis * WIDTH) + load(force, axis * WIDTH))
+        store(mean, at + axis * WIDTH, first)
+        store(heads, at + axis * WIDTH, load(heads, at + axis * WIDTH) + stride * first)

@@ -1,0 +1,32 @@
+"""What a neighbour embedding needs of a back end."""
+
+from typing import Any, Protocol, TypeAlias
+
+from lowdim.core.types import Array, Sparse
+from lowdim.layout.loop import Optimizer
+from lowdim.layout.tsne.forces import TSNEForces
+from lowdim.layout.umap.forces import UMAPForces
+
+Forces: TypeAlias = UMAPForces | TSNEForces
+
+
+class LayoutOptimizer(Optimizer, Protocol):
+    """An optimiser of a neighbour embedding."""
+
+    @property
+    def choices(self) -> dict[str, Any]:
+        """What it decided as it ran, for the fitted attributes."""
+
+
+class LayoutBackend(Protocol):
+    """Moves points under given forces. `schedule` is the one that goes with those forces."""
+
+    def optimizer(
+        self, graph: Sparse, start: Array, forces: Forces, schedule: Any, seed: int
+    ) -> LayoutOptimizer:
+        """An optimiser of the coordinates `start`, under the symmetric affinities `graph`."""
+
+    def place(
+        self, fixed: Array, indices: Array, weights: Array, forces: Forces, schedule: Any
+    ) -> Array:
+        """The coordinates of new rows in a fixed map, from their neighbours and affinities."""

@@ -1,0 +1,66 @@
+"""UMAP's schedule: the size of the initial map, the number of epochs, and the step in each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lowdim.core.types import Array
+from lowdim.layout.initialization import Initialization
+from lowdim.layout.umap.forces import UMAPForces
+
+# Rules that switch at a number of points
+_LONG_RUN_UP_TO = 10_000  # umap-learn's rule: a small map can afford more epochs
+_LONG_RUN, _SHORT_RUN = 500, 200
+# In a larger graph a cluster is more hops wide, and moves as a whole only by longer steps.
+_LONGER_STEPS_FROM = 100_000
+_LONGEST_STEPS = 10  # the most that was measured, on a million rows
+
+_INIT_SPREAD = 5  # about that of a finished map in two dimensions
+_LEAST_SHARE = 0.25  # of that spread and of the step, which holds from five dimensions on
+# A flat sheet needs only local moves. It tears if stretched or shaken, and buckles if squeezed.
+_SHEET_EDGE_LENGTH = 0.22  # that of an edge at rest
+_SHEET_SPREADS = 2, 50  # the least and the most, should that length mislead
+_SHEET_SLOWDOWN = 10
+_FIRST_STEP = 2  # in units of the learning rate; the mean over the epochs is then 2/3
+
+
+@dataclass(frozen=True)
+class UMAPSchedule:
+    """How long UMAP's optimiser runs, and how far it steps."""
+
+    n_epochs: int | None = None  # None follows the number of points
+    learning_rate: float = 1.0
+
+    @property
+    def n_iter(self) -> int:
+        assert self.n_epochs is not None, "`start` chooses it"
+        return self.n_epochs
+
+    def start(self, init: Initialization, forces: UMAPForces) -> tuple[Array, "UMAPSchedule"]:
+        """The first coordinates, and this schedule with all that depends on them filled in."""
+        coordinates, learning_rate = scale_init(init, forces.spread, self.learning_rate)
+        automatic = _LONG_RUN if len(coordinates) <= _LONG_RUN_UP_TO else _SHORT_RUN
+        n_epochs = automatic if self.n_epochs is None else self.n_epochs
+        return coordinates, UMAPSchedule(n_epochs, learning_rate)
+
+    def rate(self, epoch: int) -> float:
+        """The step's length. Long ones sort out the clusters, and short ones their insides."""
+        return _FIRST_STEP * self.learning_rate * (1 - epoch / self.n_iter) ** 2
+
+
+def scale_init(init: Initialization, spread: float, learning_rate: float) -> tuple[Array, float]:
+    """An initialisation at about the size that the map will have, and the rate that suits it."""
+    if init.name == "given":
+        return init.coordinates, learning_rate
+    if init.edge_length is not None:
+        size = np.clip(_SHEET_EDGE_LENGTH / init.edge_length, *_SHEET_SPREADS) * spread
+        return init.coordinates * size, learning_rate / _SHEET_SLOWDOWN
+    # With more axes a map is smaller along each, and clusters pass each other without long
+    # steps, which would only fling the small ones outward.
+    n_points, n_components = init.coordinates.shape
+    share = float(np.clip((2 / n_components) ** 1.5, _LEAST_SHARE, 1))
+    share = 1 if init.name == "random" else share
+    # A wider start keeps longer steps from shaking the clusters out of their order.
+    lr_scale = float(np.clip(n_points / _LONGER_STEPS_FROM, 1, _LONGEST_STEPS))
+    coordinates = init.coordinates * _INIT_SPREAD * share * lr_scale**0.5 * spread
+    return coordinates, learning_rate * share * lr_scale

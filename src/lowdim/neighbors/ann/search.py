@@ -1,0 +1,257 @@
+"""The CPU's kNN search: an index proposes candidates, and the true metric ranks them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from lowdim.core.sampling import draw
+from lowdim.core.types import Array
+from lowdim.data.points import is_serial, subspace
+from lowdim.data.spaces.base import Batch, Space, points_of
+from lowdim.data.spaces.precomputed import Distances, stored
+from lowdim.neighbors.ann.indexes import NNDESCENT_CANDIDATES, Indexes
+from lowdim.neighbors.ann.ivf import IVFIndex
+from lowdim.neighbors.ann.nndescent import NNDescentRound
+from lowdim.neighbors.ann.sq8 import ScalarQuantizer
+from lowdim.neighbors.knn import KNN
+from lowdim.neighbors.search import EXACT_UP_TO, EXACT_UP_TO_CALLABLE, SearchOptions
+from lowdim.neighbors.topk import TopK
+from lowdim.neighbors.tuning import GroundTruth, SearchParams, tune
+from lowdim.runtime.parallel import parallel_for
+
+_LARGE_CELLS = 1 << 27
+_LABEL = "Finding neighbours"
+_SAMPLE = 384
+_BLOCK_NANOSECONDS = 1e8  # a block's work, short enough for Ctrl-C to feel prompt
+
+
+class CPUSearch:
+    """Finds neighbours among a space's points, for those points and for new rows.
+
+    Its indexes and efforts can be had again from the points and the seed, so a pickle leaves
+    them out.
+    """
+
+    def __init__(self, space: Space, options: SearchOptions) -> None:
+        self.space, self.options = space, options
+        self.size, self.width = space.rows.shape
+        self.indexes = Indexes(space, options.seed)
+        self._truths: dict[int, GroundTruth] = {}
+        self._tuned: dict[int, SearchParams | None] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CPUSearch, (self.space, self.options)
+
+    def knn_graph(self, k: int) -> KNN:
+        """Each point's k nearest others."""
+        found = (
+            self._exact(points_of(self.space), k, _LABEL)
+            if self._is_exact(k)
+            else self._approximate_graph(k)
+        )
+        if self.size * self.width > _LARGE_CELLS:  # the index is as large as the points
+            self.indexes = Indexes(self.space, self.options.seed)
+        return found
+
+    def _approximate_graph(self, k: int) -> KNN:
+        truth = self._truth(k)
+        budget = min(2 * self.indexes.round_cost * max(k / 15, 1), self.indexes.exact_cost / 2)
+        params, enough = self._tune(k, budget)
+        if enough:
+            self._tuned[k] = params
+        found = self._refined(
+            self._approximate(points_of(self.space), k, params, _LABEL), params, truth
+        )
+        recall = float(truth.recalls(found.distances[truth.points]).mean())
+        return replace(found, recall=recall)
+
+    def query(self, batch: Batch, k: int, label: str | None = None) -> KNN:
+        """Each row's k nearest points. The effort is fixed by the points, never by the batch."""
+        if not self._is_exact(k) and k not in self._tuned:
+            params, enough = self._tune(k, self.indexes.exact_cost)
+            self._tuned[k] = params if enough else None
+        chosen = self._tuned.get(k)
+        return (
+            self._approximate(batch, k, chosen, label) if chosen else self._exact(batch, k, label)
+        )
+
+    def query_among(self, members: Array, batch: Batch, k: int) -> KNN:
+        asked = batch.rows[batch.which]
+        asked = asked[:, members] if isinstance(self.space, Distances) else asked
+        search = CPUSearch(subspace(self.space, members), self.options)
+        found = search.query(Batch.from_rows(asked), k)
+        indices = np.where(found.indices < 0, -1, members[found.indices]).astype(np.int32)
+        return KNN(indices, found.distances)
+
+    def with_recall(self, recall: float) -> "CPUSearch":
+        return CPUSearch(self.space, self.options._replace(recall=recall))
+
+    def _is_exact(self, k: int) -> bool:
+        if isinstance(self.space, Distances):
+            return True
+        up_to = EXACT_UP_TO_CALLABLE if is_serial(self.space) else EXACT_UP_TO
+        return self.options.is_exact(self.size, k, self.indexes.tree_order is not None, up_to)
+
+    # The three ways to search
+
+    def _exact(self, batch: Batch, k: int, label: str | None = None) -> KNN:
+        index = self.indexes.exact
+
+        def search(block: Batch, best: TopK) -> None:
+            if index is not None:
+                self._measure_and_push(block, index.exact(block, k), best)
+            elif isinstance(self.space, Distances) and sp.issparse(block.rows):
+                best.push_many(*stored(block))
+            else:
+                step = max(min((1 << 16) // len(block.which), (1 << 16) // self.width), 64)
+                for start in range(0, self.size, step):
+                    points = np.arange(start, min(start + step, self.size), dtype=np.int32)
+                    self._measure_and_push(block, np.tile(points, (len(block.which), 1)), best)
+
+        found = self._run(search, batch, k, self.indexes.exact_cost, label, index)
+        return found.noting(method="exact", index="brute_force" if index is None else index.name)
+
+    def _approximate(self, batch: Batch, k: int, params: SearchParams, label: str | None) -> KNN:
+        def search(block: Batch, best: TopK) -> None:
+            self._measure_and_push(block, self.indexes.propose(block, params), best)
+
+        cost, index = self.indexes.cost(params), self.indexes.approximate
+        found = self._run(search, batch, k, cost, label, index)
+        # The lists that an isolated row probes may hold fewer than k points. Every approximate
+        # search starts here, on a Dask shard too, and later rounds only replace neighbours.
+        if (short := np.flatnonzero(found.indices[:, -1] < 0)).size:
+            whole = self._exact(batch.take(short), k)
+            found.indices[short], found.distances[short] = whole.indices, whole.distances
+        effort = {**params._asdict(), "nndescent_rounds": 0}
+        return found.noting(method="approximate", index=index.name, **effort)
+
+    def _refined(self, found: KNN, params: SearchParams, truth: GroundTruth) -> KNN:
+        """Descend while that pays, and look wider when it stalls, until the recall is reached."""
+        points, allowed, links = points_of(self.space), 1 - self.options.recall, None
+        missed, gain = 1 - truth.recall_lower_bound(found.distances[truth.points]), 0.0
+        sq8 = (
+            ScalarQuantizer.fit(self.space.rows)
+            if missed > allowed and self.indexes.ranks_as_euclidean
+            else None
+        )
+        while missed > allowed:
+            if missed * gain**2 <= allowed:  # two more rounds like the last would do
+                links = NNDescentRound(found.indices, links)
+                found = self._descend(found, links, sq8)
+                gain = (1 - truth.recall_lower_bound(found.distances[truth.points])) / missed
+            else:
+                params = SearchParams(2 * params.n_probes, params.n_candidates)
+                if missed > 3 * allowed or params.n_probes > self.indexes.approximate.max_probes:
+                    return self.query(points, truth.k, "Refining neighbours")
+                found, gain = self._widen(found, params), 0.0
+            missed = 1 - truth.recall_lower_bound(found.distances[truth.points])
+        return found
+
+    def _descend(self, found: KNN, links: NNDescentRound, sq8: ScalarQuantizer | None) -> KNN:
+        n_candidates = max(NNDESCENT_CANDIDATES, 2 * found.indices.shape[1]) * (2 if sq8 else 1)
+
+        def propose(block: Batch) -> Array:
+            candidates, reach = (
+                links.propose(block.which, n_candidates),
+                found.distances[block.which, -1],
+            )
+            if sq8 is None:
+                return candidates
+            is_squared = self.indexes.features.metric.is_angular
+            return sq8.prune(block.which, candidates, np.sqrt(reach) if is_squared else reach)
+
+        rounds = found.search["nndescent_rounds"] + 1
+        return self._improve(found, propose, self.indexes.round_cost).noting(
+            nndescent_rounds=rounds
+        )
+
+    def _widen(self, found: KNN, params: SearchParams) -> KNN:
+        def propose(block: Batch) -> Array:
+            candidates = self.indexes.propose(block, params)
+            for known in found.indices[block.which].T:
+                candidates[candidates == known[:, None]] = -1
+            return candidates
+
+        return self._improve(found, propose, self.indexes.cost(params)).noting(**params._asdict())
+
+    def _improve(self, found: KNN, propose: Callable[[Batch], Array], cost: float) -> KNN:
+        def search(block: Batch, best: TopK) -> None:
+            best.push_many(
+                found.indices[block.which], found.distances[block.which].astype(np.float64)
+            )
+            self._measure_and_push(block, propose(block), best)
+
+        k, label = found.indices.shape[1], "Refining neighbours"
+        better = self._run(search, points_of(self.space), k, cost, label, self.indexes.approximate)
+        return better.noting(**found.search)
+
+    def _run(
+        self,
+        search: Callable[[Batch, TopK], None],
+        batch: Batch,
+        k: int,
+        cost: float,
+        label: str | None,
+        index: Any,
+    ) -> KNN:
+        count = len(batch.which)
+        order = np.arange(count) if index is None else self.indexes.cache_order(index, batch)
+        precision = np.float32 if self.space.rows.dtype == np.float32 else np.float64
+        found = KNN(np.empty((count, k), np.int32), np.empty((count, k), precision))
+
+        def work(start: int, stop: int) -> None:
+            rows = order[start:stop]
+            block = batch.take(rows)
+            best = TopK.empty(block.query_ids, k, self.size)
+            search(block, best)
+            nearest = best.neighbors()
+            found.indices[rows], found.distances[rows] = nearest.indices, nearest.distances
+
+        self._parallel_for(work, count, cost + 100 * k, label)
+        return found
+
+    def _parallel_for(
+        self, work: Callable[[int, int], Any], count: int, cost: float, label: str | None = None
+    ) -> list[Any]:
+        """A row's result does not depend on its block, so blocks are sized for speed alone."""
+        size = int(_BLOCK_NANOSECONDS / cost)
+        if self.indexes.ranks_as_euclidean:  # fewer rows would wait for memory, and end no sooner
+            size = max(size, 48)
+        # Larger blocks share more of their cells, and smaller ones divide evenly among threads.
+        even = max(min(count // 8, 2048), min(count // 64, 8192), -(-min(count, 384) // 2))
+        return parallel_for(work, count, min(size, even), label, serial=is_serial(self.space))
+
+    def _measure_and_push(self, block: Batch, candidates: Array, best: TopK) -> None:
+        best.push_many(candidates, self.space.measure(block, candidates))
+
+    # Measuring recall
+
+    def _truth(self, k: int) -> GroundTruth:
+        if k not in self._truths:
+            sample = draw(_SAMPLE, self.size, [self.options.seed, 1])
+            reach = self._exact(points_of(self.space, sample), k).distances[:, -1]
+            self._truths[k] = GroundTruth(sample, reach.astype(np.float64), k)
+        return self._truths[k]
+
+    def _tune(self, k: int, budget: float) -> tuple[SearchParams, bool]:
+        truth, index = self._truth(k), self.indexes.approximate
+        sample = points_of(self.space, truth.points)
+
+        def attempt(params: SearchParams) -> Array:
+            def work(start: int, stop: int) -> Array:
+                block = sample.take(slice(start, stop))
+                return self.space.measure(block, self.indexes.propose(block, params))
+
+            return np.concatenate(
+                self._parallel_for(work, len(sample.which), self.indexes.cost(params))
+            )
+
+        # An index that ranks by the true metric needs no spare candidates.
+        faithful = isinstance(index, IVFIndex) and not index.sketch and self.indexes.exact is index
+        first = SearchParams(min(2, index.max_probes), k if faithful else 2 * k + 8)
+        return tune(
+            attempt, self.indexes.cost, truth, self.options.recall, first, index.max_probes, budget
+        )

@@ -1,0 +1,93 @@
+"""Points together with the source of their neighbours: a back end's search, or a given graph."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from lowdim.core.errors import InputError, ParameterError, warn
+from lowdim.core.types import Array
+from lowdim.data.points import FIT_A_SAMPLE, Points
+from lowdim.data.spaces.base import Batch
+from lowdim.neighbors.ann.search import CPUSearch
+from lowdim.neighbors.knn import KNN
+from lowdim.neighbors.search import NeighborSearch, SearchOptions
+from lowdim.runtime.memory import require_memory
+
+NARROW_EDGES = 2**30  # 32-bit offsets, which SciPy's graph routines need, also hold their reverses
+_BYTES_A_POINT = 150  # coordinates, labels and an optimiser's state
+
+
+@dataclass(frozen=True)
+class NearestNeighbors:
+    """What the stages ask for neighbours, whichever back end finds them."""
+
+    points: Points
+    search: NeighborSearch
+    given: KNN | None = None  # the caller's graph, which then replaces the search among the points
+
+    @classmethod
+    def build(cls, points: Points, options: SearchOptions | None = None) -> "NearestNeighbors":
+        """A search in this process. Its indexes are built when first needed."""
+        return cls(points, CPUSearch(points.space, options or SearchOptions()))
+
+    def knn_graph(
+        self, k: int, name: str | None = "n_neighbors", edge_bytes: int = 50, is_wide: bool = False
+    ) -> KNN:
+        """Each point's k nearest others. With too few points, warn if k is the parameter `name`.
+
+        `edge_bytes` is the memory that the rest of the fit takes for each neighbour, and
+        `is_wide` says that it works with 64-bit offsets throughout.
+        """
+        size = len(self.points)
+        if k >= size and name:
+            warn(f"{name}={k} was lowered to {size - 1}: X has {size} distinct rows.")
+        if not (k := min(k, size - 1)):
+            return KNN(np.empty((1, 0), np.int32), np.empty((1, 0)))
+        work = f"A map of {size:,} rows with {k} neighbours each"
+        if size * k >= NARROW_EDGES and not is_wide:
+            limit = f"{size * k:,} edges, and this method takes {NARROW_EDGES:,}"
+            raise InputError(f"{work} has {limit}. {FIT_A_SAMPLE}")
+        require_memory(size * (k * edge_bytes + _BYTES_A_POINT), work, FIT_A_SAMPLE)
+        if self.given is None:
+            found = self.search.knn_graph(k)
+        elif self.given.k >= k or not name:
+            found = self.given.nearest(k)
+        else:
+            raise ParameterError(
+                f"{name}={k}, but the graph holds {self.given.k} neighbours a row, "
+                f"not counting the row itself. Lower {name}, or make a larger graph."
+            )
+        if name and self.given is None and (found.indices[:, -1] < 0).mean() > 0.5:
+            warn(f"{name}={k} was lowered: most rows of X hold fewer distances than that.")
+        return found
+
+    def query(self, batch: Batch, k: int) -> KNN:
+        """Each row's k nearest points, or all if there are fewer."""
+        return self.search.query(batch, min(k, len(self.points)))
+
+    def query_among(self, members: Array, batch: Batch, k: int) -> KNN:
+        """The same, among only some of the points."""
+        return self.search.query_among(members, batch, min(k, len(members)))
+
+    def with_points(self, points: Points) -> "NearestNeighbors":
+        """A search of other points, under the same options."""
+        return NearestNeighbors.build(points, self.search.options)
+
+    def with_recall(self, recall: float) -> "NearestNeighbors":
+        """The same points under a search that finds at least this share of true neighbours."""
+        if self.search.options.recall >= recall:
+            return self
+        return replace(self, search=self.search.with_recall(recall))
+
+    def without_graph(self) -> "NearestNeighbors":
+        return replace(self, given=None)
+
+
+class SearchBackend(Protocol):
+    """What `neighbor_graph` needs of a back end."""
+
+    def nearest_neighbors(
+        self, X: Any, metric: Any, metric_params: Any, options: SearchOptions
+    ) -> NearestNeighbors:
+        """The points of X, wherever this back end keeps them, with its search."""

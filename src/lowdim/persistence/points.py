@@ -1,0 +1,115 @@
+"""The saved form of a model's points. Search indexes are not saved, since the seed gives them."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from lowdim.core.fields import (
+    POSITIVE,
+    Count,
+    DenseOrSparse,
+    Hashes,
+    Indices,
+    Maybe,
+    Number,
+    Plain,
+    Schema,
+    Sizes,
+    State,
+    checked,
+    require,
+)
+from lowdim.data.duplicates import UniqueRows
+from lowdim.data.metrics import Metric
+from lowdim.data.points import RAW, Points, resolve_metric
+from lowdim.data.spaces.base import FARTHEST, Space
+from lowdim.data.spaces.features import DenseFeatures, SparseFeatures
+from lowdim.data.spaces.precomputed import Distances
+from lowdim.data.spaces.raw import RawFeatures
+
+_ROWS: Schema = {
+    "columns": Maybe(Plain(tuple)),
+    "n_columns": Count(1, "columns"),
+    "row_points": Indices(("rows",), "points"),
+    "hashes": Hashes(("hashes", 2)),
+    "hash_points": Indices(("hashes",), "points"),
+}
+# Under a named metric. Within these bounds no distance overflows.
+FEATURES: Schema = {
+    **_ROWS,
+    "values": DenseOrSparse(("points", "width"), -FARTHEST, FARTHEST, or_float32=True),
+    "center": DenseOrSparse((1, "width")),
+    "scale": POSITIVE,
+}
+# Under metric="precomputed". A top-k buffer cannot hold a negative distance.
+DISTANCES: Schema = {
+    **_ROWS,
+    "values": DenseOrSparse(("points", "width"), 0, FARTHEST, or_float32=True),
+    "unit": POSITIVE,
+    "largest": Number(),
+    "largest_diagonal": Number(0),
+}
+# Under a kernel that is no function of a distance
+RAW_ROWS: Schema = {**_ROWS, "values": DenseOrSparse(("points", "width"))}
+
+
+def export_points(points: Points) -> State:
+    """The values that the schema of these points declares."""
+    unique, space = points.unique, points.space
+    state = {
+        "columns": points.columns,
+        "n_columns": points.n_columns,
+        "row_points": unique.inverse,
+        "hashes": unique.hashes,
+        "hash_points": unique.hash_points,
+        "values": space.rows,
+    }
+    if isinstance(space, DenseFeatures | SparseFeatures):
+        return state | {"center": space.centre.reshape(1, -1), "scale": space.scale}
+    if isinstance(space, Distances):
+        sizes = {"largest": space.largest, "largest_diagonal": float(space.noise)}
+        return state | {"unit": space.unit, **sizes}
+    return state
+
+
+def import_points(saved: Any, metric: Any, metric_params: Any, sizes: Sizes) -> Points:
+    """Checked points under a metric. They fix the sizes rows, columns and width."""
+    kind, arguments = resolve_metric(metric, metric_params)
+    schema = FEATURES if isinstance(kind, Metric) else RAW_ROWS if kind is RAW else DISTANCES
+    state = checked(schema, saved, sizes)
+    unique, rows, n_columns = _unique(state, sizes["points"]), state["values"], state["n_columns"]
+    space: Space
+    if isinstance(kind, Metric):
+        space, width = _features(state, kind)
+    elif kind is RAW:
+        space, width = RawFeatures(rows), n_columns
+    else:
+        require(n_columns == sizes["rows"], "distances must have a column for each row")
+        space = Distances(unique, state["unit"], state["largest_diagonal"], state["largest"], rows)
+        width = sizes["points"]
+    require(sizes["width"] == width, f"values must have {width} columns")
+    columns = state["columns"]
+    require(columns is None or len(columns) == n_columns, "columns must name each column")
+    return Points(unique, space, (kind, arguments), columns, n_columns)
+
+
+def _unique(state: State, n_points: int) -> UniqueRows:
+    inverse, hashes = state["row_points"], state["hashes"]
+    # Points are numbered as they first appear, so a new one raises the running maximum by 1.
+    rises = np.diff(np.maximum.accumulate(inverse), prepend=-1)
+    index = np.flatnonzero(rises)
+    require(len(index) == n_points, "row_points must number the points as they appear")
+    require((hashes[1:, 0] >= hashes[:-1, 0]).all(), "hashes must be sorted")
+    return UniqueRows(index, inverse, hashes, state["hash_points"])
+
+
+def _features(state: State, metric: Metric) -> tuple[Space, int]:
+    """The space, and the width that its rows must have. An angular metric adds columns."""
+    rows, center, scale = state["values"], state["center"], state["scale"]
+    require(sp.issparse(rows) == sp.issparse(center), "center must be stored as the values are")
+    if sp.issparse(rows):
+        return SparseFeatures(metric, center, scale, rows), state[
+            "n_columns"
+        ] + 2 * metric.is_angular
+    return DenseFeatures(metric, center[0], scale, rows), state["n_columns"] + metric.is_angular
