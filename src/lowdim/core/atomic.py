@@ -1,4 +1,4 @@
-"""Outputs are checked before the work, and replace earlier files only when all are whole."""
+"""Atomic output: paths are checked before the work, and replaced only when all are written."""
 
 import errno
 import os
@@ -16,6 +16,8 @@ from lowdim.core.errors import LowdimError, ParameterError
 
 @dataclass(frozen=True)
 class Output:
+    """One output file, and the temporary draft that is written in its place."""
+
     path: str  # as the user gave it; "-" is standard output
     target: Path | None  # None for a pipe or a device, which cannot be replaced
     draft: Path
@@ -29,6 +31,7 @@ class Output:
                 os.fsync(stream.fileno())  # some file systems tell only now that they are full
 
     def publish(self) -> None:
+        """Rename the draft over the target, or copy it into the pipe or device."""
         with _naming(self.path):
             if self.target is not None:
                 if self.target.exists():
@@ -66,10 +69,12 @@ def staged(
 
 
 def is_stream(path: str) -> bool:
+    """Whether a path is standard output, a pipe or a device."""
     return path in _STANDARD_OUTPUT or Path(path).is_fifo() or Path(path).is_char_device()
 
 
 def _target(path: str, inputs: list[str]) -> Path | None:
+    """The file that a path resolves to, or None for a stream. It must be writable, and no input."""
     if is_stream(path):
         return None
     target = Path(os.path.realpath(path))  # so a link goes on pointing at the output
@@ -93,6 +98,7 @@ def _target(path: str, inputs: list[str]) -> Path | None:
 
 @contextmanager
 def _naming(path: str) -> Iterator[None]:
+    """Turn an OSError into a LowdimError that names the output."""
     try:
         yield
     except BrokenPipeError:

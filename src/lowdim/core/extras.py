@@ -7,6 +7,7 @@ from lowdim.core.errors import LowdimError
 
 
 def optional(module: str, extra: str, user: str = "This format") -> Any:
+    """Import a module, or say which extra installs it. `user` is the feature that needs it."""
     try:
         return import_module(module)
     except ImportError:

@@ -45,7 +45,7 @@ def require(condition: Any, fault: str) -> None:
 
 
 def checked(schema: Schema, values: Any, sizes: Sizes) -> State:
-    """The values under a schema, in its order. An absent one counts as None."""
+    """Check each value against its field, in the schema's order. An absent one counts as None."""
     require(isinstance(values, dict), "must be a mapping")
     require(not (unknown := values.keys() - schema.keys()), f"holds the unknown entry {unknown}")
     state = {}
@@ -99,7 +99,7 @@ class Plain(Field):
 
 @dataclass(frozen=True)
 class Word(Field):
-    """One of some strings."""
+    """A string from a fixed set."""
 
     options: Collection[str]
 
@@ -110,7 +110,7 @@ class Word(Field):
 
 @dataclass(frozen=True)
 class Count(Field):
-    """A whole number. With `name`, it is that size."""
+    """A whole number. With `name`, it also fixes or must match the size of that name."""
 
     least: int = 0
     name: str | None = None
@@ -170,7 +170,7 @@ class Floats(Field):
 
 @dataclass(frozen=True)
 class SparseFloats(Floats):
-    """The same as a CSR matrix. Kernels that merge two rows need each row's columns to ascend."""
+    """A CSR matrix of floats within bounds. Kernels that merge two rows need it sorted."""
 
     is_sorted: bool = True
 
@@ -230,7 +230,7 @@ class Indices(Field):
 
 @dataclass(frozen=True)
 class Hashes(Field):
-    """An array of 64-bit words."""
+    """An array of 64-bit hashes."""
 
     shape: Shape
 
@@ -246,6 +246,7 @@ def _check_array(value: Any, dtypes: tuple[str, ...]) -> None:
 
 
 def _check_shape(found: tuple[int, ...], declared: Shape, sizes: Sizes) -> None:
+    """Match a shape against the declared one, noting the named sizes that are new."""
     require(len(found) == len(declared), f"must have the shape {declared}; got {found}")
     require(0 not in found, f"must not be empty; its shape is {found}")
     expected = tuple(

@@ -12,9 +12,11 @@ from lowdim.core.sampling import evenly
 from lowdim.core.types import Array
 from lowdim.core.validation import check_input
 
+_CENTER_SAMPLE = 1024  # rows whose median centres a map; any point amid the rows will do
+
 
 def check_map(Y: Any, n_rows: int | None = None, name: str = "Y", with_nan: bool = False) -> Array:
-    """`check_coordinates` for any library's map, which may be sparse, or a flat single axis."""
+    """A float64 copy of any library's map, which may be sparse or a one-dimensional array."""
     Y = as_dense(Y)
     with suppress(ValueError):  # rows of unequal length are named below
         if not hasattr(Y, "columns") and np.ndim(Y) == 1:
@@ -50,5 +52,5 @@ def check_coordinates(
 
 def standardized(Y: Array) -> Array:
     """A map centred and shrunk to lie within ±1, so that float32 and squares are safe."""
-    Y = Y - np.median(Y[evenly(1024, len(Y))], axis=0)
+    Y = Y - np.median(Y[evenly(_CENTER_SAMPLE, len(Y))], axis=0)
     return Y / (np.abs(Y).max() or 1)

@@ -11,6 +11,7 @@ from lowdim.core.errors import ParameterError
 
 
 def refuse(name: str, value: Any, expected: str) -> NoReturn:
+    """Raise a ParameterError that says what an argument must be."""
     raise ParameterError(f"{name} must be {expected}; got {value!r}.")
 
 
@@ -19,12 +20,14 @@ def is_integer(value: Any) -> bool:
 
 
 def integer(name: str, value: Any, least: int = 1) -> int:
+    """Check a whole number of at least `least`."""
     if not is_integer(value) or value < least:
         refuse(name, value, f"a whole number of at least {least}")
     return int(value)
 
 
 def number(name: str, value: Any, least: float = 0, most: float = math.inf) -> float:
+    """Check a finite number from `least` to `most`."""
     if not _is_finite(value) or not least <= value <= most:
         span = f"of at least {least:g}" if most == math.inf else f"from {least:g} to {most:g}"
         refuse(name, value, f"a number {span}")
@@ -32,6 +35,7 @@ def number(name: str, value: Any, least: float = 0, most: float = math.inf) -> f
 
 
 def positive(name: str, value: Any, most: float = math.inf) -> float:
+    """Check a finite number above 0 and at most `most`."""
     if not _is_finite(value) or not 0 < value <= most:
         limit = "" if most == math.inf else f" and at most {most:g}"
         refuse(name, value, f"a number above 0{limit}")
@@ -39,6 +43,7 @@ def positive(name: str, value: Any, most: float = math.inf) -> float:
 
 
 def choice(name: str, value: Any, options: Collection[str], otherwise: str = "") -> str:
+    """Check a string against its options. `otherwise` describes what else the caller accepts."""
     if not isinstance(value, str) or value not in options:
         listed = ", ".join(map(repr, options))
         refuse(name, value, f"one of {listed}" + (f", or {otherwise}" if otherwise else ""))
@@ -46,13 +51,14 @@ def choice(name: str, value: Any, options: Collection[str], otherwise: str = "")
 
 
 def flag(name: str, value: Any) -> bool:
+    """Check a Boolean."""
     if not isinstance(value, bool | np.bool_):
         refuse(name, value, "True or False")
     return bool(value)
 
 
 def count_or(name: str, value: Any, words: Collection[str | None], least: int = 1) -> Any:
-    """A whole number, or one of some words, among which may be None."""
+    """Check a whole number, or one of some words, among which may be None."""
     if (value is None or isinstance(value, str)) and value in words:
         return value
     if not is_integer(value) or value < least:

@@ -11,10 +11,12 @@ ON_A_SAMPLE = (
 
 
 def is_remote(X: Any) -> bool:
+    """Whether X is a Dask collection, without importing Dask."""
     return type(X).__module__.partition(".")[0] == "dask"
 
 
 def refuse_to_gather(what: str) -> NoReturn:
+    """Raise an InputError that says that `what` needs the features in one process."""
     raise InputError(
         f"{what} needs the features in one process, and those of a Dask collection stay on the "
         f"workers. {ON_A_SAMPLE}"

@@ -6,12 +6,12 @@ from lowdim.core.types import Array
 
 
 def draw(count: int, size: int, source: int | list[int] | np.random.Generator) -> Array:
-    """So many of `size` rows at random, or all. `source` is a seed or a generator."""
+    """A random sample of `count` among `size` rows, or all. `source` is a seed or a generator."""
     if count >= size:
         return np.arange(size)
     return np.sort(np.random.default_rng(source).choice(size, count, replace=False))
 
 
 def evenly(most: int, size: int) -> Array:
-    """At most so many of `size` rows, at equal steps."""
+    """An evenly spaced sample of at most `most` among `size` rows."""
     return np.arange(0, size, size // most + 1)

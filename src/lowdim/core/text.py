@@ -6,10 +6,12 @@ from collections.abc import Iterable, Sequence
 
 
 def counted(count: int, noun: str) -> str:
+    """A count with its noun, in the plural if need be."""
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:
+    """Names joined by commas, with an ellipsis if there are more than `most`."""
     shown = [(name if name.isprintable() else repr(name)) or "(unnamed)" for name in names]
     return ", ".join(shown if len(shown) <= most else [*shown[: most - 2], "...", shown[-1]])
 

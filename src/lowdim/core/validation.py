@@ -1,4 +1,4 @@
-"""From whatever the caller passed to a checked two-dimensional matrix of numbers."""
+"""Input validation: whatever the caller passed becomes a two-dimensional matrix of numbers."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -13,6 +13,8 @@ from lowdim.core.matrices import csr_arrays, is_valid_csr
 from lowdim.core.remote import is_remote, refuse_to_gather
 from lowdim.core.types import Array, Matrix
 
+_MOST_LISTED = 5  # feature names under one heading of a message, as in scikit-learn
+
 
 @dataclass(frozen=True)
 class Input:
@@ -25,12 +27,13 @@ class Input:
     columns: tuple[Any, ...] | None
 
     def cell(self, row: int, column: int) -> str:
+        """A cell's position, as messages give it."""
         name = f" ({self.columns[column]!r})" if self.columns else ""
         return f"row {row}, column {column}{name}"
 
 
 def check_input(X: Any, name: str = "X") -> Input:
-    """`name` is what messages call it."""
+    """Convert an array, sparse matrix or frame to an Input. `name` is what messages call it."""
     if is_remote(X):
         refuse_to_gather("This function")
     columns = tuple(X.columns) if hasattr(X, "columns") else None
@@ -68,11 +71,16 @@ def check_same_columns(fitted: tuple[Any, ...] | None, given: tuple[Any, ...] | 
     for heading, names in faults.items():
         if names:
             listed = [f"- {name}" for name in sorted(names, key=str)]
-            lines += [f"Feature names {heading}", *listed[:5], *["- ..."] * (len(listed) > 5)]
+            lines += [
+                f"Feature names {heading}",
+                *listed[:_MOST_LISTED],
+                *["- ..."] * (len(listed) > _MOST_LISTED),
+            ]
     raise InputError("\n".join(lines) + "\n")
 
 
 def _frame_values(frame: Any, columns: tuple[Any, ...], name: str) -> Any:
+    """A data frame's values, as a sparse matrix if its columns are sparse around zero."""
     if hasattr(frame, "collect"):
         raise InputError(f"{name} is a lazy frame. Call its collect() first.")
     for column, dtype in zip(columns, frame.dtypes, strict=True):
@@ -96,6 +104,7 @@ def _array_values(X: Any, name: str) -> Array:
 
 
 def _as_numbers(data: Input, name: str) -> Array:
+    """Convert text or objects to float64, or name the first cell that is not a number."""
     if data.values.dtype.kind not in "OSUT":
         raise InputError(f"{name} holds {data.values.dtype} values, not numbers.")
     try:

@@ -1,4 +1,4 @@
-"""Which rows are equal. Methods see each distinct row once, so equal rows share a position."""
+"""Deduplication by hashing. Methods see each distinct row once, so copies share a position."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -21,12 +21,12 @@ class UniqueRows:
 
     index: Array  # each point's first row
     inverse: Array  # each row's point
-    hashes: Array  # the rows' fingerprints, sorted by their first word
-    hash_points: Array  # the point of each of those
+    hashes: Array  # the rows' distinct hashes, sorted by their first word
+    hash_points: Array  # the point that each hash belongs to
 
     @classmethod
     def from_hashes(cls, hashes: Array, leaders: Array | None = None) -> "UniqueRows":
-        """Group rows by fingerprint, or by `leaders`, the first row of each row's group."""
+        """Group rows by hash, or by `leaders`, the first row of each row's group."""
         order = np.argsort(hashes[:, 0])
         hashes = hashes.take(order, axis=0)
         starts = np.r_[True, np.logical_or(*(hashes[1:] != hashes[:-1]).T)]
@@ -40,22 +40,23 @@ class UniqueRows:
 
     @property
     def counts(self) -> Array:
+        """The number of copies of each point."""
         return np.bincount(self.inverse)
 
     def extended(self, hashes: Array) -> "UniqueRows":
-        """The grouping after more rows. Earlier points keep their numbers."""
+        """The grouping after rows with these hashes are appended. Points keep their numbers."""
         earlier = np.empty((len(self.index), 2), np.uint64)
         earlier[self.hash_points] = self.hashes
         return UniqueRows.from_hashes(np.r_[earlier[self.inverse], hashes])
 
     def find(self, hashes: Array) -> Array:
-        """The point that each fingerprint belongs to, or -1."""
+        """The point that each hash belongs to, or -1."""
         at = np.searchsorted(self.hashes[:, 0], hashes[:, 0]).clip(max=len(self.hashes) - 1)
         return np.where((self.hashes[at] == hashes).all(axis=1), self.hash_points[at], -1)
 
 
 def row_hashes(data: Input) -> Array:
-    """128 bits a row that depend on its values alone, not on its dtype or sparsity.
+    """A 128-bit hash of each row, which depends on its values, not on its dtype or sparsity.
 
     This is the first pass over the data, so it also refuses NaN and infinity.
     """
@@ -63,11 +64,11 @@ def row_hashes(data: Input) -> Array:
     hashes = np.empty((values.shape[0], 2), np.uint64)
 
     def dense(start: int, stop: int) -> int:
-        row = _print_dense(float_rows(values, slice(start, stop)), hashes[start:stop])
+        row = _hash_dense(float_rows(values, slice(start, stop)), hashes[start:stop])
         return row if row < 0 else start + row
 
     if sp.issparse(values):
-        _print_sparse(values.indptr, values.indices, values.data, hashes)
+        _hash_sparse(values.indptr, values.indices, values.data, hashes)
         entries = np.flatnonzero(~np.isfinite(values.data))[:1]
         faulty = np.searchsorted(values.indptr, entries, "right") - 1
     else:
@@ -81,8 +82,8 @@ def row_hashes(data: Input) -> Array:
 
 
 @inlined
-def _terms(value: Any, key: Any) -> Any:
-    """A cell's share of the two words. Zero, of either sign, adds nothing."""
+def _hash_terms(value: Any, key: Any) -> Any:
+    """What one cell adds to the two words of its row's hash. Zero, of either sign, adds nothing."""
     bits = bits_of(value)
     bits = bits if bits << np.uint64(1) else np.uint64(0)
     low = (bits ^ (bits >> np.uint64(32))) * (key | np.uint64(1))
@@ -91,8 +92,8 @@ def _terms(value: Any, key: Any) -> Any:
 
 
 @jit
-def _print_dense(block: Array, hashes: Array) -> int:
-    """Return the first row that is not finite, or -1."""
+def _hash_dense(block: Array, hashes: Array) -> int:
+    """Write each row's hash. Return the first row that is not finite, or -1."""
     keys = np.empty(block.shape[1], np.uint64)
     for column in range(len(keys)):
         keys[column] = mix(column)
@@ -100,7 +101,7 @@ def _print_dense(block: Array, hashes: Array) -> int:
         first = second = np.uint64(0)
         finite = True
         for column in range(len(keys)):
-            a, b = _terms(block[row, column], keys[column])
+            a, b = _hash_terms(block[row, column], keys[column])
             first, second = first + a, second + b
             finite &= abs(block[row, column]) < np.inf
         if not finite:
@@ -110,10 +111,10 @@ def _print_dense(block: Array, hashes: Array) -> int:
 
 
 @jit
-def _print_sparse(indptr: Array, columns: Array, values: Array, hashes: Array) -> None:
+def _hash_sparse(indptr: Array, columns: Array, values: Array, hashes: Array) -> None:
     for row in range(len(hashes)):
         first = second = np.uint64(0)
         for entry in range(indptr[row], indptr[row + 1]):
-            a, b = _terms(values[entry], mix(columns[entry]))
+            a, b = _hash_terms(values[entry], mix(columns[entry]))
             first, second = first + a, second + b
         hashes[row, 0], hashes[row, 1] = first, second

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from lowdim.core.errors import ParameterError
+from lowdim.core.matrices import CSR
 from lowdim.core.parameters import choice, positive, refuse
 from lowdim.core.types import Array
 from lowdim.runtime.jit import inlined, jit
@@ -31,23 +32,32 @@ MINKOWSKI, HAMMING, JACCARD, BRAYCURTIS, CANBERRA = range(5, 10)
 _ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
 _ORDERS = {EUCLIDEAN: 2.0, MANHATTAN: 1.0, CHEBYSHEV: math.inf}
 
+_PREFETCH_AHEAD = 2  # candidates; one's row arrives from memory while those before it are measured
+_PREFETCH_COLUMNS = 128  # the start of a row; the processor's own prefetcher follows the rest
+_CACHE_LINE_COLUMNS = 16  # float32 values in a cache line
+_NO_COLUMN = 1 << 40  # sorts after every column, for a sparse row that has ended
+
 
 @dataclass(frozen=True)
 class Metric:
+    """A named metric, as the code and the parameter that kernels take."""
+
     code: int
     p: float = 2.0  # the order of the norm, for the metrics that are one
 
     @property
     def is_angular(self) -> bool:
-        """Rows are scaled to unit length, where the metric is half the squared distance."""
+        """Whether rows are scaled to unit length, where the metric is half a squared distance."""
         return self.code in (COSINE, CORRELATION)
 
     @property
     def is_norm(self) -> bool:
+        """Whether the metric is a Minkowski distance, of any order."""
         return self.code in (EUCLIDEAN, MANHATTAN, CHEBYSHEV, MINKOWSKI)
 
     @property
     def ranks_as_euclidean(self) -> bool:
+        """Whether Euclidean distance between working rows gives the same neighbours."""
         return self.code == EUCLIDEAN or self.is_angular
 
 
@@ -75,16 +85,16 @@ def check_metric(metric: Any, params: Any) -> tuple[Any, dict[str, Any]]:
 @inlined
 def terms(code: int, p: float, x: float, y: float) -> tuple[float, float]:
     """What one column adds to a distance's two running sums."""
-    gap = abs(x - y)
+    difference = abs(x - y)
     if code <= CORRELATION:
-        return gap * gap, x - y
+        return difference * difference, x - y
     if code == MINKOWSKI:
-        return gap**p, 0.0
+        return difference**p, 0.0
     if code in (HAMMING, JACCARD):
         return 1.0 if x != y else 0.0, 1.0 if x + y != 0 else 0.0
     if code == CANBERRA:
-        return gap / max(abs(x) + abs(y), 1e-300), 0.0
-    return gap, abs(x + y)
+        return difference / max(abs(x) + abs(y), 1e-300), 0.0
+    return difference, abs(x + y)
 
 
 @inlined
@@ -103,20 +113,28 @@ def finish(code: int, p: float, first: float, second: float) -> float:
 
 @inlined
 def squared_distance(A: Array, i: Any, B: Array, j: Any) -> Any:
+    """The squared Euclidean distance from A[i] to B[j], summed in A's dtype."""
     total = A.dtype.type(0)
     for column in range(A.shape[1]):
-        gap = A[np.uint64(i), column] - B[np.uint64(j), column]
-        total += gap * gap
+        difference = A[np.uint64(i), column] - B[np.uint64(j), column]
+        total += difference * difference
     return total
 
 
 @jit
 def measure_squared(A: Array, rows: Array, B: Array, candidates: Array, out: Array) -> None:
-    """Apart from the other metrics, so that the usual case compiles only this loop."""
+    """Write the squared Euclidean distances from each of A's `rows` to its candidates in B.
+
+    Padding is infinitely far. This is a kernel of its own, so the usual case compiles only it.
+    """
     for r in range(len(rows)):
         for c in range(candidates.shape[1]):
-            j, ahead = candidates[r, c], candidates[r, min(c + 2, candidates.shape[1] - 1)]
-            for column in range(0, min(B.shape[1], 128) if ahead >= 0 else 0, 16):
+            j, ahead = (
+                candidates[r, c],
+                candidates[r, min(c + _PREFETCH_AHEAD, candidates.shape[1] - 1)],
+            )
+            prefetched = min(B.shape[1], _PREFETCH_COLUMNS) if ahead >= 0 else 0
+            for column in range(0, prefetched, _CACHE_LINE_COLUMNS):
                 prefetch(B, ahead * B.shape[1] + column)
             out[r, c] = squared_distance(A, rows[r], B, j) if j >= 0 else np.inf
 
@@ -134,6 +152,7 @@ def _dense_distance(code: int, p: float, x: Array, y: Array) -> float:
 def measure_dense(
     code: int, p: float, A: Array, rows: Array, B: Array, candidates: Array, out: Array
 ) -> None:
+    """Write the distances from each of A's `rows` to its candidates in B, or infinity for -1."""
     for r in range(len(rows)):
         for c in range(candidates.shape[1]):
             x, y = A[rows[r]], B[candidates[r, c]]
@@ -155,15 +174,15 @@ def measure_dense(
 
 
 @inlined
-def _sparse_distance(code: int, p: float, A: Any, i: int, B: Any, j: int) -> float:
-    """Walk both rows' sorted columns together. A and B are (indptr, indices, data)."""
-    s, s_end, t, t_end = A[0][i], A[0][i + 1], B[0][j], B[0][j + 1]
+def _sparse_distance(code: int, p: float, A: CSR, i: int, B: CSR, j: int) -> float:
+    """The distance from A[i] to B[j], by merging the two rows' sorted columns."""
+    s, s_end, t, t_end = A.indptr[i], A.indptr[i + 1], B.indptr[j], B.indptr[j + 1]
     first = second = 0.0
     while s < s_end or t < t_end:
-        left = A[1][np.uint64(s)] if s < s_end else 1 << 40
-        right = B[1][np.uint64(t)] if t < t_end else 1 << 40
-        x = A[2][np.uint64(s)] if left <= right else 0.0
-        y = B[2][np.uint64(t)] if right <= left else 0.0
+        left = A.indices[np.uint64(s)] if s < s_end else _NO_COLUMN
+        right = B.indices[np.uint64(t)] if t < t_end else _NO_COLUMN
+        x = A.data[np.uint64(s)] if left <= right else 0.0
+        y = B.data[np.uint64(t)] if right <= left else 0.0
         s, t = s + (left <= right), t + (right <= left)
         a, b = terms(code, p, x, y)
         first, second = max(first, a) if code == CHEBYSHEV else first + a, second + b
@@ -172,8 +191,9 @@ def _sparse_distance(code: int, p: float, A: Any, i: int, B: Any, j: int) -> flo
 
 @jit
 def measure_sparse(
-    code: int, p: float, A: Any, rows: Array, B: Any, candidates: Array, out: Array
+    code: int, p: float, A: CSR, rows: Array, B: CSR, candidates: Array, out: Array
 ) -> None:
+    """Write the distances from each of A's sparse `rows` to its candidates in B, or infinity."""
     for r in range(len(rows)):
         for c in range(candidates.shape[1]):
             j = candidates[r, c]

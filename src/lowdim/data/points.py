@@ -27,6 +27,10 @@ FIT_A_SAMPLE = (
 )
 _BYTES_A_ROW = 80  # its hashes, their sort order and its number
 _BLOCK_PRODUCTS = 1 << 24  # a block of distances is some milliseconds of work
+_EXTRA_BLOCK_ROWS = 8  # so that a block is never empty, however many points a row meets
+_MOST_BLOCK_ROWS = 4096  # so that cheap rows still divide among threads
+_CELL_BYTES = 4  # large dense data are held in float32
+_CELLS_A_SPARSE_ENTRY = 4  # a float64 value and its column take about as much memory
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,7 @@ class Points:
         return self.with_rows(subspace(self.space, members).rows, unique)
 
     def with_rows(self, rows: Matrix, unique: UniqueRows | None = None) -> "Points":
-        """Other points in the same working units."""
+        """Points made of other working rows, in the same units and under the same metric."""
         numbers = np.arange(rows.shape[0])
         unique = unique or UniqueRows(numbers, numbers, np.empty((0, 2), np.uint64), numbers[:0])
         space: Any = self.space
@@ -125,7 +129,8 @@ class Points:
         def work(start: int, stop: int) -> Array:
             return measure_all(self.space, batch.take(slice(start, stop)), points)
 
-        size = min(_BLOCK_PRODUCTS // (len(points) * self.space.rows.shape[1]) + 8, 4096)
+        row_products = len(points) * self.space.rows.shape[1]
+        size = min(_BLOCK_PRODUCTS // row_products + _EXTRA_BLOCK_ROWS, _MOST_BLOCK_ROWS)
         return np.concatenate(parallel_for(work, len(batch.which), size, serial=self.is_serial))
 
     def check_new(self, data: Input, owner: str) -> None:
@@ -139,11 +144,11 @@ class Points:
             )
 
     def encode(self, data: Input, which: Array) -> Batch:
-        """Some new rows, in working units."""
+        """A batch of some new rows, converted to working units."""
         return Batch.from_rows(self.space.encode(data, which))
 
     def decode(self, rows: Array) -> Array:
-        """Dense working rows in the caller's units. Under cosine they keep their unit length."""
+        """Convert dense working rows to the caller's units. Under cosine they keep unit length."""
         if not isinstance(self.space, DenseFeatures | SparseFeatures):
             return rows
         return (rows / self.space.scale + as_dense(self.space.centre))[:, : self.n_columns]
@@ -156,7 +161,7 @@ class Points:
 
 
 def resolve_metric(metric: Any, metric_params: Any) -> tuple[Any, dict[str, Any]]:
-    """`check_metric`, which also lets RAW through."""
+    """Check a metric as `check_metric` does, but also accept RAW."""
     return (RAW, {}) if metric is RAW else check_metric(metric, metric_params)
 
 
@@ -172,9 +177,11 @@ def is_serial(space: Space) -> bool:
 
 
 def _check_size(data: Input) -> None:
+    """Refuse data with too many rows to number, or whose working copy would not fit in memory."""
     n_rows, n_columns = data.values.shape
     if n_rows > MOST_ROWS:
         raise InputError(f"X has {n_rows:,} rows, and one fit takes {MOST_ROWS:,}. {FIT_A_SAMPLE}")
-    cells = 4 * data.values.nnz if sp.issparse(data.values) else n_rows * n_columns
+    is_sparse = sp.issparse(data.values)
+    cells = _CELLS_A_SPARSE_ENTRY * data.values.nnz if is_sparse else n_rows * n_columns
     work = f"A working copy of {n_rows:,} × {n_columns:,} cells"
-    require_memory(4 * cells + _BYTES_A_ROW * n_rows, work, FIT_A_SAMPLE)
+    require_memory(_CELL_BYTES * cells + _BYTES_A_ROW * n_rows, work, FIT_A_SAMPLE)

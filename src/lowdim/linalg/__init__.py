@@ -1,1 +1,1 @@
-"""Dense linear algebra: eigenpairs, PCA, and products whose bits ignore the batch."""
+"""Dense linear algebra: eigenpairs, PCA, and products that round alike in any batch."""

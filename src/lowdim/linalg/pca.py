@@ -12,10 +12,17 @@ from lowdim.linalg.eigen import top_eigenpairs, top_solver, with_columns, with_f
 from lowdim.linalg.products import rowwise_product
 from lowdim.runtime.parallel import parallel_for
 
+_TARGET_BLOCKS = 32  # few, as each block holds a sum as large as the result
+_LEAST_BLOCK_ROWS = 1024  # fewer are not worth a thread
+_WIDENED_ROWS = 4096  # converted to float64 at a time, which bounds the copy
+_OVERSAMPLING = 6  # spare vectors in the Lanczos block, which speed its convergence
+_TOLERANCE = 1e-10  # of a residual, as a share of the largest eigenvalue
+_ROUND_OFF = 1e-12  # an eigenvalue below this share of the largest counts as 0
+
 
 @dataclass(frozen=True)
 class LinearProjection:
-    """Coordinates along some axes, measured from a mean."""
+    """A projection on to some axes, measured from a mean."""
 
     mean: Array
     axes: Array  # one a column
@@ -27,21 +34,24 @@ class LinearProjection:
 
 @dataclass(frozen=True)
 class WeightedPCA:
-    """The principal axes of rows that each stand for several."""
+    """PCA of rows that each stand for several, as their weights say."""
 
     eigenvalues: Array  # sums of squares along the axes; 0 where only round-off
-    total: float  # the same along all axes
+    total: float  # the sum of squares along all axes
     projection: LinearProjection
     solver: str
 
     @classmethod
     def fit(cls, rows: Matrix, n_components: int, weights: Array) -> "WeightedPCA":
+        """Find the leading axes from products with the rows, which are never centred in a copy."""
         size, width = rows.shape
-        step = max(size // 32, 1024)  # few blocks, as each holds a sum as large as the result
+        step = max(size // _TARGET_BLOCKS, _LEAST_BLOCK_ROWS)
 
         def summed(term: Callable[[Matrix, Array], Any]) -> Array:
             def work(start: int, stop: int) -> Any:
-                spans = ((at, min(at + 4096, stop)) for at in range(start, stop, 4096))
+                spans = (
+                    (at, min(at + _WIDENED_ROWS, stop)) for at in range(start, stop, _WIDENED_ROWS)
+                )
                 return sum(term(rows[a:b].astype(np.float64), weights[a:b]) for a, b in spans)
 
             return np.sum(parallel_for(work, size, step), axis=0)
@@ -55,9 +65,9 @@ class WeightedPCA:
             shift = mean @ vectors
             return summed(lambda block, w: block.T @ (w[:, None] * (block @ vectors - shift)))
 
-        start = np.random.default_rng(0).standard_normal((width, n_components + 6))
-        values, axes = top_eigenpairs(multiply, start, n_components, 1e-10)
-        values = with_columns(np.where(values > 1e-12 * values[0], values, 0), n_components)
+        start = np.random.default_rng(0).standard_normal((width, n_components + _OVERSAMPLING))
+        values, axes = top_eigenpairs(multiply, start, n_components, _TOLERANCE)
+        values = with_columns(np.where(values > _ROUND_OFF * values[0], values, 0), n_components)
         axes = with_columns(axes, n_components) * (values > 0)
         placed = LinearProjection(mean, axes).transform(rows)
         signs = np.where((with_fixed_signs(placed) == placed).all(axis=0), 1, -1)

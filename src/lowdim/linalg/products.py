@@ -8,7 +8,9 @@ from lowdim.runtime.parallel import parallel_for
 from lowdim.runtime.simd.intrinsics import WIDTH
 from lowdim.runtime.simd.vector import load, splat, splat_from, store
 
-TILE = 6  # 6 × 16 sums, one panel line and one factor fill the sixteen registers of AVX2
+# Rows in a GEMM tile: 6 × 16 sums, a panel's vector and a factor fill AVX2's sixteen registers.
+TILE = 6
+_BLOCK_CELLS = 1 << 17  # a block's float64 copy, of 1 MB, stays in cache
 
 
 def rowwise_product(rows: Array, matrix: Array) -> Array:
@@ -18,16 +20,19 @@ def rowwise_product(rows: Array, matrix: Array) -> Array:
     def work(start: int, stop: int) -> None:
         _multiply(np.array(rows[start:stop], np.float64, order="C"), columns, out[start:stop])
 
-    parallel_for(work, len(rows), (1 << 17) // rows.shape[1])
+    parallel_for(work, len(rows), _BLOCK_CELLS // rows.shape[1])
     return out
 
 
 def weighted_mean(table: Array, indices: Array, weights: Array) -> Array:
-    """Each line's mean of some rows of a table. Sums run in order, so padding changes no bit."""
+    """The weighted mean of the table's rows that each row of `indices` names.
+
+    Sums run in order, so padding changes no bit.
+    """
     weights = np.where(indices < 0, 0.0, weights)
     sums, totals = np.zeros((len(indices), table.shape[1])), np.zeros((len(indices), 1))
-    for line, weight in zip(indices.T, weights.T[:, :, None], strict=True):
-        sums += weight * table[line]
+    for column, weight in zip(indices.T, weights.T[:, :, None], strict=True):
+        sums += weight * table[column]
         totals += weight
     return sums / totals
 
@@ -43,18 +48,21 @@ def _multiply(rows: Array, columns: Array, out: Array) -> None:
 
 
 @inlined
-def multiply_tile(tile: Array, offsets: Array, panel: int, out: Array) -> None:
-    """Write the products of six rows with one panel."""
+def multiply_tile(tile: Array, panels: Array, panel: int, out: Array) -> None:
+    """The GEMM micro-kernel: write the products of a tile of six rows with one panel.
+
+    A panel holds sixteen points, one to a lane, as a vector for each column.
+    """
     width = tile.shape[1]
     a = b = c = d = e = f = splat(0)
     for column in range(width):
-        line = load(offsets, (panel * width + column) * WIDTH)
-        a += splat_from(tile, column) * line
-        b += splat_from(tile, column + width) * line
-        c += splat_from(tile, column + 2 * width) * line
-        d += splat_from(tile, column + 3 * width) * line
-        e += splat_from(tile, column + 4 * width) * line
-        f += splat_from(tile, column + 5 * width) * line
+        vector = load(panels, (panel * width + column) * WIDTH)
+        a += splat_from(tile, column) * vector
+        b += splat_from(tile, column + width) * vector
+        c += splat_from(tile, column + 2 * width) * vector
+        d += splat_from(tile, column + 3 * width) * vector
+        e += splat_from(tile, column + 4 * width) * vector
+        f += splat_from(tile, column + 5 * width) * vector
     store(out, 0, a)
     store(out, WIDTH, b)
     store(out, 2 * WIDTH, c)

@@ -1,4 +1,4 @@
-"""The decorators that turn Python functions into compiled kernels."""
+"""The decorators that compile Python functions just in time (JIT), with Numba."""
 
 import contextlib
 import functools
@@ -27,7 +27,7 @@ def jit(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """Compile a helper that only kernels call, and that melts into them."""
+    """Compile a helper that only kernels call, and that is inlined into them."""
     bare = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return njit(forceinline=True, **bare, **_OPTIONS)(function)
 

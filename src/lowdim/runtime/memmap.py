@@ -1,4 +1,4 @@
-"""Large tables wait on disk, so that the fit's working copy is the only one in memory."""
+"""Memory-mapped temporary arrays, so that a fit's working copy is the only one in memory."""
 
 import os
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from lowdim.core.matrices import rows_per_block
 from lowdim.core.types import Array, Matrix
 from lowdim.runtime.parallel import parallel_for
 
-_MOST_CELLS_IN_MEMORY = 1 << 22
+_MOST_CELLS_IN_MEMORY = 1 << 22  # 32 MB of float64; smaller arrays are not worth a file
 
 
 def empty_memmap(shape: tuple[int, int], dtype: Any) -> Array:
@@ -32,7 +32,7 @@ def map_rows(
     rows: Array | None = None,
     label: str | None = None,
 ) -> Matrix:
-    """`function(X[rows])`, for a function that treats each row alone. It gets a copy."""
+    """Compute `function(X[rows])` in blocks. It must treat each row alone, and gets a copy."""
     rows = np.arange(X.shape[0]) if rows is None else rows
     if sp.issparse(X):
         return function(X[rows])

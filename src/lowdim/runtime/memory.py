@@ -6,12 +6,14 @@ from pathlib import Path
 
 from lowdim.core.errors import InputError
 
+_UNCHECKED_BYTES = 1e8  # smaller requests are not worth reading the limits for
 _CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 _USAGE = Path("/proc/self/statm")
 
 
 def require_memory(n_bytes: float, work: str, remedy: str) -> None:
-    if n_bytes > 1e8 and n_bytes > (left := memory_left()):
+    """Raise an InputError, naming the work and a remedy, unless `n_bytes` are available."""
+    if n_bytes > _UNCHECKED_BYTES and n_bytes > (left := memory_left()):
         raise InputError(
             f"{work} needs about {n_bytes / 1e9:,.1f} GB of memory, and this process has "
             f"{left / 1e9:,.1f} GB left. {remedy}"
@@ -19,7 +21,7 @@ def require_memory(n_bytes: float, work: str, remedy: str) -> None:
 
 
 def memory_left() -> float:
-    """What the machine, its container and this process's limits allow, less what it holds."""
+    """The bytes that the machine, its container and this process's limits still allow."""
     if sys.platform == "win32":
         return float("inf")
     import resource

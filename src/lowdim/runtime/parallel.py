@@ -17,6 +17,8 @@ from threadpoolctl import ThreadpoolController
 from lowdim.core.parameters import is_integer, refuse
 from lowdim.runtime.progress import progress, verbosity
 
+_MOST_THREADS = 256  # only a ceiling, since the pool starts its threads on demand
+
 Result = TypeVar("Result")
 
 _thread_count: ContextVar[int] = ContextVar("thread_count", default=1)
@@ -29,17 +31,17 @@ class _Shared:
         self.restart()
 
     def restart(self) -> None:
-        """A forked child has none of its parent's threads, and so none of their fits."""
-        self.pool = ThreadPoolExecutor(256, "lowdim", _limit_own_blas)  # threads start on demand
+        """Start with a new pool and no fits, as a forked child has none of its parent's threads."""
+        self.pool = ThreadPoolExecutor(_MOST_THREADS, "lowdim", _limit_own_blas)
         self.lock, self.fits = threading.Lock(), set[object]()
         self.released, self.keeper = threading.Event(), threading.Thread()
 
     @contextmanager
     def serial_blas(self) -> Iterator[None]:
-        """BLAS rounds differently on more threads, so it gets one while any fit runs.
+        """Limit BLAS to one thread while any fit runs, since it rounds differently on more.
 
         Some libraries keep a limit for each thread. Others keep one for the process, which only
-        the thread that set it may lift, so a keeper holds that until the last fit ends.
+        the thread that set it may lift, so a keeper thread holds that until the last fit ends.
         """
         fit = object()
         try:
@@ -58,6 +60,7 @@ class _Shared:
                         self.keeper.join()
 
     def _start_keeper(self) -> None:
+        """Start the thread that holds the process-wide limit, and wait until it does."""
         blas, held, released = _blas(), threading.Event(), threading.Event()
 
         def keep() -> None:
@@ -76,6 +79,7 @@ def _blas() -> Any:
 
 
 def _limit_own_blas() -> None:
+    """Limit MKL in a new pool thread, since under OpenMP each thread has its own limit."""
     _blas().select(internal_api="mkl", threading_layer="openmp").limit(limits=1)
 
 
@@ -104,6 +108,7 @@ def execution_context(n_jobs: Any = -1, verbose: Any = None) -> Iterator[None]:
 
 
 def thread_count() -> int:
+    """The number of threads that the current execution context allows."""
     return _thread_count.get()
 
 

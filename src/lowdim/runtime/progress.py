@@ -30,5 +30,6 @@ def progress(label: str | None, total: int) -> Iterator[Callable[[int], object]]
 
 
 def _is_watched() -> bool:
+    """Whether standard error is a terminal or a notebook."""
     in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
     return in_notebook or (sys.stderr is not None and sys.stderr.isatty())

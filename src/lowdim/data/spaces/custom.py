@@ -15,10 +15,13 @@ from lowdim.core.validation import Input
 from lowdim.data.spaces.base import Batch, measure_all, points_of, unit_scale
 from lowdim.data.spaces.raw import raw_rows
 
+_SCALE_SAMPLE = 12  # points whose distances set the unit; few, as each pair is a Python call
+_ROUND_OFF = 1e-6  # in working units; a distance may be this far below 0
+
 
 @dataclass(frozen=True)
 class CustomFeatures:
-    """The callable sees the caller's own values, as two one-dimensional float64 arrays."""
+    """The space of a callable metric, which sees the caller's own rows as two float64 arrays."""
 
     function: Callable[..., float]
     arguments: dict[str, Any]
@@ -29,8 +32,9 @@ class CustomFeatures:
     def fit(
         cls, data: Input, which: Array, function: Callable[..., float], arguments: dict[str, Any]
     ) -> "CustomFeatures":
+        """Copy the rows `which`, and set the unit from a few of their distances."""
         space = cls(function, arguments, 1.0, raw_rows(data, which, sp.issparse(data.values)))
-        sample = evenly(12, len(which))
+        sample = evenly(_SCALE_SAMPLE, len(which))
         distances = measure_all(space, points_of(space, sample), sample)
         return replace(space, unit=1 / unit_scale(distances[np.triu_indices(len(sample), 1)]))
 
@@ -39,11 +43,11 @@ class CustomFeatures:
 
     def measure(self, batch: Batch, candidates: Array) -> Array:
         out = np.zeros(candidates.shape)
-        for row, line, distances in zip(batch.which, candidates, out, strict=True):
+        for row, points, distances in zip(batch.which, candidates, out, strict=True):
             x = float_rows(batch.rows, np.array([row]))[0]
-            others = float_rows(self.rows, line[line >= 0])
-            distances[line >= 0] = [self.function(x.copy(), y, **self.arguments) for y in others]
-        faulty = ~np.isfinite(out) | (out < -1e-6 * self.unit)  # allows for round-off
+            others = float_rows(self.rows, points[points >= 0])
+            distances[points >= 0] = [self.function(x.copy(), y, **self.arguments) for y in others]
+        faulty = ~np.isfinite(out) | (out < -_ROUND_OFF * self.unit)
         if faulty.any():
             raise InputError(
                 f"The callable given as metric returned {out[faulty][0]}. "

@@ -18,12 +18,21 @@ from lowdim.runtime.jit import jit
 from lowdim.runtime.parallel import parallel_for
 
 _SMALL_CELLS = 1 << 21  # below this, float64 costs next to nothing
-_SAMPLE = 64
+_NARROW_COLUMNS = 8  # rows this short stay in float64, which SciPy's k-d tree works in
+_SAMPLE = 64  # rows that set the centre and the scale, and that test float32
+# Float32 blurs a row if rounding moves it by this share of the distance to its nearest other,
+# and blurs the data if it does so to more than this share of the rows.
+_BLUR = 1e-4
+_BLURRED_SHARE = 0.02
 
 
 @dataclass(frozen=True)
 class DenseFeatures:
-    """Working rows are (prepared row - centre) × scale, in float32 where that blurs nothing."""
+    """The space of dense rows under a named metric.
+
+    A working row is (prepared row - centre) × scale, in float32 where that blurs nothing. Rows
+    are prepared by normalising them for an angular metric, and binarising them for Jaccard.
+    """
 
     metric: Metric
     centre: Array
@@ -32,19 +41,21 @@ class DenseFeatures:
 
     @classmethod
     def fit(cls, data: Input, which: Array, metric: Metric) -> "DenseFeatures":
+        """Choose the centre, scale and dtype from a sample, and convert the rows `which`."""
         width = data.values.shape[1] + metric.is_angular
         space = cls(metric, np.zeros(width), 1.0, np.empty((0, width)))
-        sample = space._convert(data, _spread_over(which), np.inf)[0]
+        sample = space._convert(data, _even_sample(which), np.inf)[0]
         if metric.is_norm or metric.is_angular:
             # A value that occurs in the column, so that whole numbers and their ties stay exact.
             space = replace(space, centre=np.sort(sample, axis=0)[len(sample) // 2])
         space = replace(space, scale=unit_scale(np.abs(sample - space.centre).max(axis=1)))
-        if len(which) * width > _SMALL_CELLS and width > 8:
+        if len(which) * width > _SMALL_CELLS and width > _NARROW_COLUMNS:
             single = replace(space, rows=space.rows.astype(np.float32))
-            rows, reach = single._convert(data, which)
-            farthest = np.sort(np.argpartition(reach, -min(_SAMPLE, len(which)))[-_SAMPLE:])
-            probe = np.union1d(which[farthest], _spread_over(which))
-            if not _float32_blurs(space.encode(data, probe), metric):
+            rows, squared_norms = single._convert(data, which)
+            by_norm = np.argpartition(squared_norms, -min(_SAMPLE, len(which)))
+            farthest = np.sort(by_norm[-_SAMPLE:])
+            tested = np.union1d(which[farthest], _even_sample(which))
+            if not _float32_blurs(space.encode(data, tested), metric):
                 return replace(space, rows=rows)
             del rows
         return replace(space, rows=space.encode(data, which))
@@ -66,24 +77,28 @@ class DenseFeatures:
         return np.sqrt(out, out=out) if self.metric.code == EUCLIDEAN else out
 
     def _convert(self, data: Input, which: Array, limit: float = FARTHEST) -> tuple[Array, Array]:
+        """The working form of some rows, clipped at ±limit, and their squared norms."""
         rows = np.empty((len(which), len(self.centre)), self.rows.dtype)
-        reach = np.empty(len(which))
+        squared_norms = np.empty(len(which))
 
         def convert(start: int, stop: int) -> None:
             first, last = which[start], which[stop - 1]
             contiguous = last - first == stop - 1 - start  # `which` ascends
             chosen = slice(first, last + 1) if contiguous else which[start:stop]
             block = float_rows(data.values, chosen)
-            out = rows[start:stop], reach[start:stop]
+            out = rows[start:stop], squared_norms[start:stop]
             _convert(block, self.metric.code, self.centre, self.scale, limit, *out)
 
         parallel_for(convert, len(which), rows_per_block(data.values))
-        return rows, reach
+        return rows, squared_norms
 
 
 @dataclass(frozen=True)
 class SparseFeatures:
-    """The same, in CSR form. Only columns without a zero are centred, so nothing fills in."""
+    """The space of CSR rows under a named metric, prepared, centred and scaled like dense ones.
+
+    Only columns without a zero are centred, so nothing fills in.
+    """
 
     metric: Metric
     centre: Sparse
@@ -92,11 +107,12 @@ class SparseFeatures:
 
     @classmethod
     def fit(cls, data: Input, which: Array, metric: Metric) -> "SparseFeatures":
+        """Choose the centre and the scale, and convert the rows `which`."""
         rows = _prepare_sparse(data.values[which], metric)
         centre = sp.csr_array((1, rows.shape[1]))
         if metric.is_norm or metric.is_angular:
             full = np.flatnonzero(np.bincount(rows.indices) == len(which))
-            values = np.sort(rows[_spread_over(np.arange(len(which)))][:, full].toarray(), axis=0)
+            values = np.sort(rows[_even_sample(np.arange(len(which)))][:, full].toarray(), axis=0)
             centre = sp.csr_array((values[len(values) // 2], full, [0, len(full)]), centre.shape)
         rows = _subtract(rows, centre)
         scale = unit_scale(_row_maxima(rows))
@@ -108,7 +124,7 @@ class SparseFeatures:
 
     @property
     def parameter(self) -> float:
-        """What the kernels take as p."""
+        """The kernels' p: a norm's order or, for correlation, the number of original columns."""
         return self.rows.shape[1] - 2.0 if self.metric.code == CORRELATION else self.metric.p
 
     def encode(self, data: Input, which: Array) -> Sparse:
@@ -123,14 +139,16 @@ class SparseFeatures:
 
 
 def fit_features(data: Input, which: Array, metric: Metric) -> DenseFeatures | SparseFeatures:
+    """The dense or sparse space of the rows `which`."""
     return (SparseFeatures if sp.issparse(data.values) else DenseFeatures).fit(data, which, metric)
 
 
-def _spread_over(which: Array) -> Array:
+def _even_sample(which: Array) -> Array:
     return which[:: max(len(which) // _SAMPLE, 1)]
 
 
 def _unit(metric: Metric, scale: float, width: int) -> float:
+    """The length, in the caller's units, of a working distance of 1."""
     if metric.is_angular:
         return 0.5 / scale / scale
     if metric.is_norm:
@@ -139,17 +157,23 @@ def _unit(metric: Metric, scale: float, width: int) -> float:
 
 
 def _float32_blurs(rows: Array, metric: Metric) -> bool:
-    """Whether rounding would move rows by a telling share of the gaps between them."""
+    """Whether rounding would move rows by a telling share of the distances between them."""
     errors = np.abs(rows - rows.astype(np.float32)).max(axis=1)
     if metric.code == HAMMING or len(rows) < 2:  # Hamming tells apart any two values
         return bool(errors.any())
-    gaps = squareform(pdist(rows, "chebyshev")) + np.diag(np.full(len(rows), np.inf))
-    return bool((errors > 1e-4 * gaps.min(axis=1)).mean() > 0.02)
+    distances = squareform(pdist(rows, "chebyshev")) + np.diag(np.full(len(rows), np.inf))
+    return bool((errors > _BLUR * distances.min(axis=1)).mean() > _BLURRED_SHARE)
 
 
 @jit
 def _convert(
-    block: Array, code: int, centre: Array, scale: float, limit: float, out: Array, reach: Array
+    block: Array,
+    code: int,
+    centre: Array,
+    scale: float,
+    limit: float,
+    out: Array,
+    squared_norms: Array,
 ) -> None:
     """Write working rows, and each one's squared length. All arithmetic is in float64."""
     width = block.shape[1]
@@ -180,10 +204,11 @@ def _convert(
             value = limit if value > limit else -limit if value < -limit else value
             out[i, column] = value
             total += value * value
-        reach[i] = total
+        squared_norms[i] = total
 
 
 def _prepare_sparse(rows: Sparse, metric: Metric) -> Sparse:
+    """Binarise rows for Jaccard, or normalise them for an angular metric, overwriting them."""
     rows.eliminate_zeros()
     if metric.code == JACCARD:
         rows.data[:] = 1
@@ -213,6 +238,7 @@ def _subtract(rows: Sparse, centre: Sparse) -> Sparse:
 
 
 def _rescale(rows: Matrix, scale: float) -> Any:
+    """Scale and clip sparse rows in place, and bring their indices into the kernels' form."""
     rows.sort_indices()
     with np.errstate(over="ignore"):
         rows.data = (rows.data * scale).clip(-FARTHEST, FARTHEST)

@@ -1,4 +1,4 @@
-"""Distances that the caller computed: a full matrix, or a sparse one with gaps."""
+"""Distances that the caller computed: a full matrix, or a sparse one with missing values."""
 
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -12,16 +12,21 @@ from lowdim.core.matrices import float_rows, rows_per_block
 from lowdim.core.types import Array, Matrix, Sparse
 from lowdim.core.validation import Input
 from lowdim.data.duplicates import UniqueRows
-from lowdim.data.spaces.base import FARTHEST, Batch, unit_scale
+from lowdim.data.spaces.base import FARTHEST, SCALE_SAMPLE, Batch, unit_scale
 
 # As a share of the largest distance. A square root of float32 round-off reaches 3e-4.
-_ROUND_OFF = 1e-3
-_ZERO = 1e-100  # stands for a stored distance of 0, which sparse indexing would take for a gap
+ROUND_OFF = 1e-3
+_ZERO = 1e-100  # stands for a stored distance of 0, which sparse indexing would take for missing
+_SCALE_POINTS = 64  # of a full matrix; the distances among them set the unit
+_LEAST_BLOCK_ROWS = 16  # so that reading the transposed block uses whole cache lines
 
 
 @dataclass(frozen=True)
 class Distances:
-    """A row holds the distances to each point. An entry that sparse rows lack is unknown."""
+    """The space of precomputed distances. A row holds its distance to each point.
+
+    An entry that sparse rows lack is missing.
+    """
 
     unique: UniqueRows
     unit: float
@@ -31,6 +36,7 @@ class Distances:
 
     @classmethod
     def fit(cls, data: Input, hashes: Array) -> "Distances":
+        """Check a square matrix, merge the rows that coincide, and symmetrise and scale it."""
         D = data.values
         if D.shape[0] != D.shape[1]:
             raise InputError(
@@ -38,7 +44,7 @@ class Distances:
             )
         largest, own = float(D.max()), D.diagonal().astype(np.float64)
         _check_not_negative(data, largest)
-        if own.max() > _ROUND_OFF * largest:
+        if own.max() > ROUND_OFF * largest:
             row = int(own.argmax())
             _refuse(
                 data,
@@ -49,16 +55,16 @@ class Distances:
             )
         unique = _merge_coincident(D, own.clip(min=0), hashes)
         if sp.issparse(D):
-            scale = unit_scale(D.data[:: max(D.nnz // 4096, 1)])
+            scale = unit_scale(D.data[:: max(D.nnz // SCALE_SAMPLE, 1)])
             entries = D.tocoo()
             i, j = unique.inverse[entries.row], unique.inverse[entries.col]
             apart, size = i != j, len(unique.index)
             i, j, values = i[apart], j[apart], entries.data[apart] * scale
-            rows = _least(np.r_[i, j], np.r_[j, i], np.r_[values, values], (size, size))
+            rows = _min_per_cell(np.r_[i, j], np.r_[j, i], np.r_[values, values], (size, size))
         else:
-            sample = unique.index[:: max(len(unique.index) // 64, 1)]
+            sample = unique.index[:: max(len(unique.index) // _SCALE_POINTS, 1)]
             scale = unit_scale(float_rows(D, sample)[:, sample].ravel())
-            rows = _symmetric(data, unique.index, scale, largest)
+            rows = _symmetrize(data, unique.index, scale, largest)
         return cls(unique, 1 / scale, max(own.max(), 0.0), largest, rows)
 
     def encode(self, data: Input, which: Array) -> Matrix:
@@ -70,7 +76,7 @@ class Distances:
             raise InputError(f"Row {which[empty[0]]} of X holds no distance to any fitted row.")
         entries, shape = rows.tocoo(), (len(which), len(self.unique.index))
         columns = self.unique.inverse[entries.col]
-        return _least(entries.row, columns, entries.data / self.unit, shape)
+        return _min_per_cell(entries.row, columns, entries.data / self.unit, shape)
 
     def measure(self, batch: Batch, candidates: Array) -> Array:
         if not sp.issparse(batch.rows):
@@ -101,7 +107,7 @@ def stored(batch: Batch) -> tuple[Array, Array]:
     return candidates, distances
 
 
-def _least(i: Array, j: Array, values: Array, shape: tuple[int, int]) -> Sparse:
+def _min_per_cell(i: Array, j: Array, values: Array, shape: tuple[int, int]) -> Sparse:
     """A sparse matrix with the least of the values given for each cell."""
     order = np.lexsort((values, j, i))
     first = order[np.diff(i[order].astype(np.int64) * shape[1] + j[order], prepend=-1) > 0]
@@ -109,7 +115,7 @@ def _least(i: Array, j: Array, values: Array, shape: tuple[int, int]) -> Sparse:
 
 
 def _merge_coincident(D: Matrix, own: Array, hashes: Array) -> UniqueRows:
-    """Rows are one point if they are equal, or no farther from each other than from themselves."""
+    """Group the rows that are equal, or no farther from each other than from themselves."""
     equal = UniqueRows.from_hashes(hashes)
     if sp.issparse(D):
         entries = D.tocoo()
@@ -126,31 +132,33 @@ def _merge_coincident(D: Matrix, own: Array, hashes: Array) -> UniqueRows:
     return UniqueRows.from_hashes(hashes, np.unique(groups, return_index=True)[1][groups])
 
 
-def _symmetric(data: Input, first: Array, scale: float, largest: float) -> Array:
+def _symmetrize(data: Input, first: Array, scale: float, largest: float) -> Array:
+    """The scaled mean of the matrix and its transpose among the rows `first`, which must agree."""
     D = data.values
     out = np.empty((len(first), len(first)), np.float32 if D.dtype == np.float32 else np.float64)
-    size = max(rows_per_block(D), 16)
+    size = max(rows_per_block(D), _LEAST_BLOCK_ROWS)
     for start in range(0, len(first), size):
         rows = first[start : start + size]
-        there = D[np.ix_(rows, first)].astype(np.float64)
-        back = D[np.ix_(first, rows)].T.astype(np.float64)
-        gaps = np.abs(there - back)
-        if gaps.max() > _ROUND_OFF * largest:
-            r, c = np.unravel_index(gaps.argmax(), gaps.shape)
-            problem = f"but {back[r, c]:g} the other way round. Distances must be symmetric"
+        forward = D[np.ix_(rows, first)].astype(np.float64)
+        backward = D[np.ix_(first, rows)].T.astype(np.float64)
+        differences = np.abs(forward - backward)
+        if differences.max() > ROUND_OFF * largest:
+            r, c = np.unravel_index(differences.argmax(), differences.shape)
+            problem = f"but {backward[r, c]:g} the other way round. Distances must be symmetric"
             _refuse(data, rows[r], first[c], problem)
-        out[start : start + size] = ((there / 2 + back / 2) * scale).clip(0, FARTHEST)
+        out[start : start + size] = ((forward / 2 + backward / 2) * scale).clip(0, FARTHEST)
     np.fill_diagonal(out, 0)
     return out
 
 
 def _check_not_negative(data: Input, largest: float) -> None:
     D = data.values
-    if float(D.min()) < -_ROUND_OFF * max(largest, 0):
+    if float(D.min()) < -ROUND_OFF * max(largest, 0):
         row, column = np.unravel_index(D.argmin(), D.shape)
         _refuse(data, row, column, "and a distance cannot be negative", "Negative values in data. ")
 
 
 def _refuse(data: Input, row: Any, column: Any, problem: str, lead: str = "") -> NoReturn:
+    """Raise an InputError that names a cell and its problem."""
     value, cell = float(data.values[row, column]), data.cell(row, column)
     raise InputError(f"{lead}With metric='precomputed', X holds {value:g} at {cell}, {problem}.")

@@ -1,4 +1,4 @@
-"""Rows in the caller's own values, for functions that are not distances."""
+"""Rows in the caller's own values, for kernel functions and others that are not distances."""
 
 from dataclasses import dataclass
 
@@ -14,6 +14,8 @@ from lowdim.data.spaces.base import Batch
 
 @dataclass(frozen=True)
 class RawFeatures:
+    """The space of rows that are neither centred nor scaled. It measures Euclidean distances."""
+
     rows: Matrix
     unit: float = 1.0
 

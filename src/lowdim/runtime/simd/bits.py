@@ -12,11 +12,13 @@ from lowdim.runtime.simd.intrinsics import Code, instruction
 
 @instruction(types.uint64)
 def bits_of(code: Code, value: Any) -> Any:
+    """A float64's bits, as an integer."""
     return code.build.bitcast(code.cast(value, types.float64), ir.IntType(64))
 
 
 @instruction(types.float64)
 def float_of(code: Code, bits: Any) -> Any:
+    """The float64 with these bits."""
     return code.build.bitcast(bits[0], ir.DoubleType())
 
 
@@ -28,7 +30,7 @@ def prefetch(code: Code, array: Any, position: Any) -> Any:
 
 @instruction(types.none)
 def stream(code: Code, array: Any, position: Any) -> Any:
-    """The same for a line that is read once, and should push no other out of the cache."""
+    """Prefetch a cache line that is read once, and should push no other out of the cache."""
     return _prefetch(code, array, position, 0)
 
 
@@ -43,7 +45,7 @@ def _prefetch(code: Code, array: Any, position: Any, locality: int) -> Any:
 
 @inlined
 def mix(counter: Any) -> Any:
-    """64 random-looking bits that depend on the counter alone (the SplitMix64 finaliser)."""
+    """Hash a counter to 64 random-looking bits, with the SplitMix64 finaliser."""
     z = (np.uint64(counter) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)

@@ -1,6 +1,6 @@
-"""Sixteen float32 lanes as one value inside kernels.
+"""The SIMD vector: sixteen float32 lanes as one value inside kernels.
 
-Arithmetic on `Vector` is vector code by construction, stays in registers, and gives each lane
+Arithmetic on `Vector` is SIMD code by construction, stays in registers, and gives each lane
 the same bits wherever it sits. LLVM maps it to whatever vector width the processor has.
 Arrays are C-contiguous, and positions count their elements as if they were flat.
 """
@@ -23,7 +23,7 @@ Vector: TypeAlias = Any
 
 
 def scratch(axes: Any) -> Any:
-    """Lanes for each axis. If `axes` is a tuple they are on the stack, and end up in registers."""
+    """A vector for each axis. If `axes` is a tuple they are on the stack, and so in registers."""
     raise NotImplementedError("only kernels can call this")
 
 
@@ -42,12 +42,13 @@ def _on_stack(code: Code, axes: Any) -> Any:
 
 @instruction(VECTOR)
 def splat(code: Code, value: Any) -> Any:
+    """A number broadcast to every lane."""
     return code.lanes(value)
 
 
 @instruction(VECTOR)
 def splat_from(code: Code, array: Any, position: Any) -> Any:
-    """One element in every lane."""
+    """An array's element broadcast to every lane."""
     code.check(array, position, 1)
     return code.repeat(code.build.load(code.address(array, position)), WIDTH)
 
@@ -64,6 +65,7 @@ def store(code: Code, array: Any, position: Any, value: Any) -> Any:
 
 
 def _quarters(code: Code, table: Any, position: Any, stride: Any) -> list[Any]:
+    """Pointers to four cells in each of four rows of a table."""
     first, step = code.cast(position, types.intp), code.cast(stride, types.intp)
     places = (code.build.add(first, code.build.mul(step, step.type(row))) for row in range(4))
     return [
@@ -73,7 +75,7 @@ def _quarters(code: Code, table: Any, position: Any, stride: Any) -> list[Any]:
 
 @instruction(VECTOR)
 def load_square(code: Code, table: Any, position: Any, stride: Any) -> Any:
-    """Four cells from each of four rows of a table, row by row."""
+    """Load a 4 × 4 square of a table's cells, row by row."""
     rows = [code.build.load(at, align=4) for at in _quarters(code, table, position, stride)]
     halves = [code.shuffle(rows[first], rows[first + 1], range(8)) for first in (0, 2)]
     return code.shuffle(halves[0], halves[1], range(WIDTH))
@@ -81,13 +83,14 @@ def load_square(code: Code, table: Any, position: Any, stride: Any) -> Any:
 
 @instruction(types.none)
 def store_square(code: Code, table: Any, position: Any, stride: Any, value: Any) -> Any:
+    """Store a vector as a 4 × 4 square of a table's cells, row by row."""
     for row, at in enumerate(_quarters(code, table, position, stride)):
         code.build.store(code.shuffle(value[0], value[0], range(4 * row, 4 * row + 4)), at, align=4)
     return code.context.get_dummy_value()
 
 
-def _fetch(code: Code, array: Any, indices: Any, position: Any, stride: Any, kind: Any) -> Any:
-    """Scalar loads, which beat the gather instruction on most processors."""
+def _gather(code: Code, array: Any, indices: Any, position: Any, stride: Any, kind: Any) -> Any:
+    """Gather a vector with scalar loads, which beat the gather instruction on most processors."""
     build, vector = code.build, ir.VectorType(kind, WIDTH)(ir.Undefined)
     code.check(indices, position, WIDTH)
     first = code.address(indices, position)
@@ -102,20 +105,22 @@ def _fetch(code: Code, array: Any, indices: Any, position: Any, stride: Any, kin
 
 @instruction(VECTOR)
 def gather(code: Code, table: Any, indices: Any, position: Any, columns: Any, column: Any) -> Any:
-    """One column of the rows `indices[position:][:WIDTH]` of a table with so many columns."""
+    """Gather one column of the rows `indices[position:][:WIDTH]` of a table `columns` wide."""
     width, offset = code.cast(columns, types.intp), code.cast(column, types.intp)
 
     def place(row: Any) -> Any:
         return code.build.add(code.build.mul(row, width), offset)
 
-    return _fetch(code, table, indices, position, place, ir.FloatType())
+    return _gather(code, table, indices, position, place, ir.FloatType())
 
 
 @instruction(types.UniTuple(VECTOR, 2))
 def gather_pairs(code: Code, table: Any, indices: Any, position: Any) -> Any:
-    """Both columns of those rows of a two-column table, with one load a row."""
+    """Gather the rows `indices[position:][:WIDTH]` of a two-column table, with one load a row."""
     build = code.build
-    pairs = _fetch(code, table, indices, position, lambda row: build.add(row, row), ir.DoubleType())
+    pairs = _gather(
+        code, table, indices, position, lambda row: build.add(row, row), ir.DoubleType()
+    )
     flat = build.bitcast(pairs, ir.VectorType(ir.FloatType(), 2 * WIDTH))
     columns = [code.shuffle(flat, flat, range(first, 2 * WIDTH, 2)) for first in (0, 1)]
     return cgutils.pack_array(build, columns)
@@ -193,17 +198,19 @@ def total(code: Code, x: Any) -> Any:
 
 @instruction(types.int64)
 def not_above(code: Code, a: Any, b: Any) -> Any:
-    """A bit for each lane where a <= b."""
+    """A mask with a bit set for each lane where a <= b."""
     flags = code.build.fcmp_ordered("<=", code.lanes(a), code.lanes(b))
     return code.build.zext(code.build.bitcast(flags, ir.IntType(WIDTH)), ir.IntType(64))
 
 
 @instruction(types.int64)
 def lowest_bit(code: Code, mask: Any) -> Any:
+    """The position of the lowest set bit of a mask that is not zero."""
     return code.build.cttz(mask[0], ir.IntType(1)(1))
 
 
 @instruction(VECTOR)
 def if_negative(code: Code, x: Any, then: Any, otherwise: Any) -> Any:
+    """In each lane, `then` if x is negative, and `otherwise` if not."""
     flags = code.build.fcmp_ordered("<", x[0], FLOATS(0.0))
     return code.build.select(flags, code.lanes(then), code.lanes(otherwise))
