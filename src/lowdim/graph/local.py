@@ -6,11 +6,15 @@ from lowdim.core.types import Array
 from lowdim.data.points import Points
 from lowdim.neighbors.knn import KNN
 
+_BLOCK_PRODUCTS = 1 << 25  # the work in a block of Gram matrices, which also bounds its memory
+_PAIR_OVERHEAD = 64  # what a pair of neighbours costs besides its distance, in columns
+_MOST_BLOCK_ROWS = 2048  # so that small neighbourhoods still divide among threads
+
 
 def local_grams(points: Points, neighbors: KNN) -> Array:
-    """The inner products of the offsets from each row to its neighbours, as (rows, k, k).
+    """The Gram matrix of the offsets from each row to its neighbours, as (rows, k, k).
 
-    Padding has none. Two neighbours whose distance is unknown count as at right angles.
+    Padding gives zeros. Two neighbours whose distance is missing count as at right angles.
     """
     indices, (count, k) = neighbors.indices, neighbors.indices.shape
     between = points.space.measure(points.batch(indices.ravel().clip(min=0)), indices.repeat(k, 0))
@@ -24,9 +28,11 @@ def local_grams(points: Points, neighbors: KNN) -> Array:
 
 
 def has_true_grams(points: Points) -> bool:
-    """Whether those products are sure to be positive semidefinite."""
+    """Whether the local Gram matrices are sure to be positive semidefinite."""
     return points.is_euclidean or points.is_angular
 
 
 def neighborhoods_per_block(points: Points, k: int) -> int:
-    return int(np.clip((1 << 25) // (k * k * (points.space.rows.shape[1] + 64)), 1, 2048))
+    """The number of rows whose Gram matrices one thread takes at a time."""
+    row_products = k * k * (points.space.rows.shape[1] + _PAIR_OVERHEAD)
+    return int(np.clip(_BLOCK_PRODUCTS // row_products, 1, _MOST_BLOCK_ROWS))

@@ -1,4 +1,4 @@
-"""Short circuits: edges that jump between far parts of a curved manifold.
+"""Short circuits: edges that jump between two folds of a curved manifold.
 
 Edges of the usual length are trusted. Any other edge is accepted once accepted edges join its
 ends in a few hops. An edge that is left over closes a long loop on weak evidence.
@@ -14,37 +14,44 @@ from lowdim.graph.edges import csr_pattern, heads_of, with_weights
 from lowdim.runtime.jit import jit
 
 _TRUSTED = 1.25  # times the usual length. Less, and cracks run through evenly sampled sheets.
-_HOPS = 7  # holes left by sampling are narrower than this, and a turn of a roll is longer
+# The hops allowed, in turn: short searches are cheap, and leave few edges open. Holes left by
+# sampling are narrower than the last, and a turn of a roll is longer.
+_HOPS = (2, 3, 7)
+# In mean degrees. A search that meets more points than a sheet has within reach is in no thin
+# manifold, so its edges are accepted.
+_MOST_VISITED = 60
 
 
 def short_circuits(graph: Sparse) -> Array:
-    """Mark the suspect entries of a symmetric, sorted graph of lengths. No part needs them."""
+    """Mark the suspect entries of a symmetric, sorted graph of lengths.
+
+    Removing them splits no connected component.
+    """
     if not graph.nnz:
         return np.zeros(0, bool)
     heads, tails, degrees = heads_of(graph), graph.indices, np.diff(graph.indptr)
     # A point's spacing is the mean length of the edges around it and around its neighbours.
-    links = with_weights(graph, np.ones(graph.nnz))
-    spacing = links @ graph.sum(axis=1) / (links @ degrees).clip(min=1)
+    adjacency = with_weights(graph, np.ones(graph.nnz))
+    spacing = adjacency @ graph.sum(axis=1) / (adjacency @ degrees).clip(min=1)
     accepted = graph.data <= _TRUSTED * np.minimum(spacing[heads], spacing[tails])
     mirror = with_weights(graph, np.arange(1, graph.nnz + 1)).T.tocsr().data - 1
 
-    # The shortest edges that join the trusted pieces are needed, whatever else they are.
-    pieces = connected_components(with_weights(graph, accepted))
-    joining = np.flatnonzero(pieces[heads] < pieces[tails])
+    # The shortest edges that join the trusted edges' components are needed, whatever else they are.
+    components = connected_components(with_weights(graph, accepted))
+    joining = np.flatnonzero(components[heads] < components[tails])
     joining = joining[np.argsort(graph.data[joining], kind="stable")]
-    needed = joining[_spanning(pieces[heads[joining]], pieces[tails[joining]])]
+    needed = joining[_spanning(components[heads[joining]], components[tails[joining]])]
     accepted[needed] = accepted[mirror[needed]] = True
 
     arrays = *csr_pattern(graph), mirror.astype(np.int64)
-    for hops in 2, 3, _HOPS:
-        # A search that meets more points than a sheet has within reach is in no thin manifold.
-        while _accept_near(*arrays, accepted, hops, 60 * int(degrees.mean() + 1)):
+    for hops in _HOPS:
+        while _accept_near(*arrays, accepted, hops, _MOST_VISITED * int(degrees.mean() + 1)):
             pass
     return ~accepted
 
 
 def _spanning(heads: Array, tails: Array) -> Array:
-    """The places of a spanning forest's edges, among edges that are sorted by length."""
+    """The positions of a minimum spanning forest's edges, among edges sorted by length."""
     size = tails.max(initial=0) + 1
     first = np.unique(heads * size + tails, return_index=True)[1]
     ends = heads[first].astype(np.int32), tails[first].astype(np.int32)
@@ -57,7 +64,10 @@ def _spanning(heads: Array, tails: Array) -> Array:
 def _accept_near(
     indptr: Array, tails: Array, mirror: Array, accepted: Array, hops: int, most: int
 ) -> bool:
-    """Search outward from each point that has open edges, and tell whether any was accepted."""
+    """Accept each open edge whose ends are within `hops` accepted edges, by breadth-first search.
+
+    Return whether any was accepted. `mirror` gives each edge's reverse.
+    """
     size, changed = len(indptr) - 1, False
     seen_from, wanted_by = np.full(size, -1, np.int32), np.full(size, -1, np.int32)
     queue = np.empty(size, np.int32)

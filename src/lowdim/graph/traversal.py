@@ -1,19 +1,25 @@
 """Cheap passes over a whole graph: its breadth-first levels, and averaging along its edges."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
+from lowdim.core.matrices import CSR
 from lowdim.core.types import Array, Sparse
 from lowdim.graph.edges import csr_graph, csr_pattern
 from lowdim.runtime.jit import jit
 from lowdim.runtime.parallel import parallel_for
 from lowdim.runtime.simd.bits import prefetch
 
+_BLOCK_ROWS = 16384  # averaging a row is so cheap that fewer are not worth a thread
+# How far ahead to prefetch. A point's offset must arrive before its edges can be asked for.
+_OFFSETS_AHEAD = 16  # points in the queue
+_EDGES_AHEAD = 8  # points in the queue
+_ROWS_AHEAD = 32  # edges
+
 
 def level_sizes(graph: Sparse, first: int = 0) -> Array:
-    """How many points are 0, 1, 2, … hops from one."""
+    """The number of points that are 0, 1, 2, … hops from the point `first`."""
     sizes = np.zeros(graph.shape[0] + 1, np.int64)
     _levels(*csr_pattern(graph), first, sizes)
     return sizes[sizes > 0]
@@ -25,21 +31,22 @@ def smoothed(Y: Array, graph: Sparse, rounds: int) -> Array:
     now = np.zeros((len(Y), -(-Y.shape[1] // 2) * 2), np.float32)  # columns go in pairs
     now[:, : Y.shape[1]], after = Y, np.empty_like(now)
     for _ in range(rounds):
-        parallel_for(partial(_average, rows, now, after), len(Y), 16384)
+        parallel_for(partial(_average, rows, now, after), len(Y), _BLOCK_ROWS)
         now, after = after, now
     return now[:, : Y.shape[1]].astype(np.float64)
 
 
 @jit
 def _levels(indptr: Array, indices: Array, first: int, sizes: Array) -> None:
+    """Write the size of each level of a breadth-first search."""
     size = len(indptr) - 1
     queue, seen = np.zeros(size + 1, np.uint32), np.zeros(size, np.bool_)
     queue[0], seen[first], done, count, level = first, True, 0, 1, 0
     while done < count:
         sizes[level], level = count - done, level + 1
         for at in range(done, count):
-            prefetch(indptr, queue[min(at + 16, size)])
-            prefetch(indices, indptr[queue[min(at + 8, size)]])
+            prefetch(indptr, queue[min(at + _OFFSETS_AHEAD, size)])
+            prefetch(indices, indptr[queue[min(at + _EDGES_AHEAD, size)]])
             for edge in range(np.uint64(indptr[queue[at]]), np.uint64(indptr[queue[at] + 1])):
                 other = np.uint32(indices[edge])
                 queue[np.uint64(count)] = other
@@ -49,7 +56,8 @@ def _levels(indptr: Array, indices: Array, first: int, sizes: Array) -> None:
 
 
 @jit
-def _average(rows: Any, Y: Array, out: Array, start: int, stop: int) -> None:
+def _average(rows: CSR, Y: Array, out: Array, start: int, stop: int) -> None:
+    """Write some rows' weighted means with their neighbours. A row itself weighs 1."""
     indptr, indices, weights = rows
     last = np.uint64(indptr[-1] - 1)
     for point in range(start, stop):
@@ -57,7 +65,8 @@ def _average(rows: Any, Y: Array, out: Array, start: int, stop: int) -> None:
             left, right = np.uint64(2 * pair), np.uint64(2 * pair + 1)
             x, y, total = Y[point, left], Y[point, right], np.float32(1)
             for edge in range(np.uint64(indptr[point]), np.uint64(indptr[point + 1])):
-                prefetch(Y, np.int64(indices[min(edge + np.uint64(32), last)]) * Y.shape[1])
+                ahead = indices[min(edge + np.uint64(_ROWS_AHEAD), last)]
+                prefetch(Y, np.int64(ahead) * Y.shape[1])
                 other, weight = np.uint32(indices[edge]), weights[edge]
                 x = x + weight * Y[other, left]
                 y = y + weight * Y[other, right]

@@ -1,4 +1,4 @@
-"""Shortest paths from all points, sixteen nearby sources at a time, one to a lane.
+"""All-pairs shortest paths, from sixteen nearby sources at a time, one to a SIMD lane.
 
 Nearby sources reach the points in nearly the same order. So a sweep in the first source's
 order settles most lanes, and later sweeps revisit only the points beside a change.
@@ -11,17 +11,24 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from scipy.sparse.csgraph import depth_first_order, minimum_spanning_tree
 
+from lowdim.core.matrices import CSR
 from lowdim.core.types import Array, Sparse
-from lowdim.graph.shortest_paths.dijkstra import from_source, new_queue
+from lowdim.graph.shortest_paths.dijkstra import from_source, new_heap
 from lowdim.runtime.jit import jit
 from lowdim.runtime.parallel import parallel_for
 from lowdim.runtime.simd.intrinsics import Code, instruction
 from lowdim.runtime.simd.vector import WIDTH
 
-_SHARED = 4  # so many groups of sources use one order
+LABEL = "Finding shortest paths"
+_VECTORS_AN_ORDER = 4  # so many vectors of sources share the order from one run of Dijkstra's
+# Near the sources the lanes' orders differ most, so those points settle before the rest: first
+# so many for each source, and then more by this factor each time.
+_FIRST_SETTLED = 8
+_GROWTH = 4
+_TRANSPOSE_BLOCK = 256  # points whose lanes stay in cache while they are copied into rows
 
 
-def fill_all(graph: Sparse, arrays: Any, out: Array) -> None:
+def fill_all(graph: Sparse, arrays: CSR, out: Array) -> None:
     """Write the distances of a connected graph into the top left of `out`."""
     # A walk around a spanning tree seldom jumps, so its runs are groups of nearby points.
     sources = depth_first_order(minimum_spanning_tree(graph), 0, False, False).astype(np.int64)
@@ -29,7 +36,7 @@ def fill_all(graph: Sparse, arrays: Any, out: Array) -> None:
     def work(start: int, stop: int) -> None:
         _sweep(arrays, sources[start:stop], out)
 
-    parallel_for(work, len(sources), _SHARED * WIDTH, "Finding shortest paths")
+    parallel_for(work, len(sources), _VECTORS_AN_ORDER * WIDTH, LABEL)
 
 
 @instruction(types.boolean)
@@ -60,34 +67,37 @@ def _relax(
 
 
 @jit
-def _sweep(graph: Any, sources: Array, out: Array) -> None:
-    size = len(graph[0]) - 1
+def _sweep(graph: CSR, sources: Array, out: Array) -> None:
+    """Write the distances from some nearby sources into their rows of `out`."""
+    size = len(graph.indptr) - 1
     table, order = np.empty((size, WIDTH), out.dtype), np.zeros(size, np.uint32)
     stale = np.empty(size, np.bool_)
     middle = sources[len(sources) // 2]
-    from_source(graph, middle, out[middle], new_queue(graph, np.int64(0)), order)
+    from_source(graph, middle, out[middle], new_heap(graph, np.int64(0)), order)
     for first in range(0, len(sources), WIDTH):
         count = min(WIDTH, len(sources) - first)
         table.fill(np.inf)
         for lane in range(count):
             table[sources[first + lane], lane] = 0
-        # Near the sources the lanes' orders differ most, so those points settle before the rest.
-        reach = min(8 * len(sources), size)
+        n_settled = min(_FIRST_SETTLED * len(sources), size)
         while True:
             stale.fill(True)
-            _settle(graph, table, order[:reach], stale)
-            if reach == size:
+            _settle(graph, table, order[:n_settled], stale)
+            if n_settled == size:
                 break
-            reach = min(4 * reach, size)
-        for block in range(0, size, 256):
+            n_settled = min(_GROWTH * n_settled, size)
+        for block in range(0, size, _TRANSPOSE_BLOCK):
             for lane in range(count):
                 row = out[sources[first + lane]]
-                for point in range(np.uint64(block), np.uint64(min(block + 256, size))):
+                for point in range(
+                    np.uint64(block), np.uint64(min(block + _TRANSPOSE_BLOCK, size))
+                ):
                     row[point] = table[point, lane]
 
 
 @jit
-def _settle(graph: Any, table: Array, order: Array, stale: Array) -> None:
+def _settle(graph: CSR, table: Array, order: Array, stale: Array) -> None:
+    """Relax the stale points in the given order until no lane falls, as Bellman–Ford does."""
     indptr, indices, lengths = graph
     changed = True
     while changed:

@@ -1,26 +1,46 @@
-"""Shortest paths from one source: from scratch, or by repairing them after edges changed.
+"""Single-source shortest paths: by Dijkstra's algorithm, or by repair after edges changed.
 
-A graph is (indptr, indices, lengths), and a queue is the two arrays of a four-way heap.
+A graph's `data` are the lengths of its edges.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from lowdim.core.matrices import CSR
 from lowdim.core.types import Array
 from lowdim.runtime.jit import inlined, jit
 
 
-@inlined
-def new_queue(graph: Any, spare: Any) -> Any:
-    """A point is queued anew whenever it improves, which each edge causes once at most."""
-    room = len(graph[1]) + len(graph[0]) + spare + 4
-    return np.empty(room, graph[2].dtype), np.empty(room, np.uint32)
+class Heap(NamedTuple):
+    """The storage of a four-way min-heap, Dijkstra's priority queue. Callers keep its count."""
+
+    keys: Array  # tentative distances
+    points: Array
+
+
+class EdgeList(NamedTuple):
+    """Directed edges, in coordinate form."""
+
+    heads: Array
+    tails: Array
+    lengths: Array
 
 
 @inlined
-def _push(queue: Any, count: Any, key: Any, point: Any) -> int:
-    keys, points = queue
+def new_heap(graph: CSR, spare: Any) -> Heap:
+    """A heap that is large enough for one search and `spare` more entries.
+
+    A point is pushed anew whenever it improves, which each edge causes once at most.
+    """
+    capacity = len(graph.indices) + len(graph.indptr) + spare + 4
+    return Heap(np.empty(capacity, graph.data.dtype), np.empty(capacity, np.uint32))
+
+
+@inlined
+def _push(heap: Heap, count: Any, key: Any, point: Any) -> int:
+    """Add an entry to a heap of `count` entries, and return the new count."""
+    keys, points = heap
     at = np.uint64(count)
     while at and keys[(at - np.uint64(1)) >> np.uint64(2)] > key:
         parent = (at - np.uint64(1)) >> np.uint64(2)
@@ -30,8 +50,9 @@ def _push(queue: Any, count: Any, key: Any, point: Any) -> int:
 
 
 @inlined
-def _drop_first(queue: Any, count: int) -> int:
-    keys, points = queue
+def _pop(heap: Heap, count: int) -> int:
+    """Remove the least entry from a heap of `count` entries, and return the new count."""
+    keys, points = heap
     count -= 1
     key, point, at = keys[count], points[count], 0
     keys[count] = keys[count + 1] = keys[count + 2] = np.inf
@@ -50,13 +71,13 @@ def _drop_first(queue: Any, count: int) -> int:
 
 
 @jit
-def _settle(graph: Any, row: Array, queue: Any, count: int, order: Array) -> None:
-    """Dijkstra's loop. `order` receives the points as their distances become final."""
+def _settle(graph: CSR, row: Array, heap: Heap, count: int, order: Array) -> None:
+    """Run Dijkstra's loop until the heap is empty. `order` gets the points as they become final."""
     indptr, indices, lengths = graph
     settled = 0
     while count:
-        distance, point = queue[0][0], queue[1][0]
-        count = _drop_first(queue, count)
+        distance, point = heap.keys[0], heap.points[0]
+        count = _pop(heap, count)
         if distance > row[point]:
             continue
         order[min(settled, len(order) - 1)] = point
@@ -65,38 +86,40 @@ def _settle(graph: Any, row: Array, queue: Any, count: int, order: Array) -> Non
             other, through = np.uint32(indices[edge]), distance + lengths[edge]
             if through < row[other]:
                 row[other] = through
-                count = _push(queue, count, through, other)
+                count = _push(heap, count, through, other)
 
 
 @inlined
-def from_source(graph: Any, source: Any, row: Array, queue: Any, order: Array) -> None:
-    for point in range(len(graph[0]) - 1):
+def from_source(graph: CSR, source: Any, row: Array, heap: Heap, order: Array) -> None:
+    """Write the distances from one source into `row`, and the points by distance into `order`."""
+    for point in range(len(graph.indptr) - 1):
         row[point] = np.inf
     row[source] = 0
-    _settle(graph, row, queue, _push(queue, np.int64(0), row[source], np.uint32(source)), order)
+    _settle(graph, row, heap, _push(heap, np.int64(0), row[source], np.uint32(source)), order)
 
 
 @jit
-def fill_rows(graph: Any, sources: Array, out: Array, start: int, stop: int) -> None:
-    queue, order = new_queue(graph, np.int64(0)), np.empty(1, np.uint32)
+def fill_rows(graph: CSR, sources: Array, out: Array, start: int, stop: int) -> None:
+    """Write the distances from `sources[start:stop]` into the same rows of `out`."""
+    heap, order = new_heap(graph, np.int64(0)), np.empty(1, np.uint32)
     for row in range(start, stop):
-        from_source(graph, sources[row], out[row], queue, order)
+        from_source(graph, sources[row], out[row], heap, order)
 
 
 @jit
 def repair_rows(
-    graph: Any, removed: Any, added: Any, known: int, out: Array, start: int, stop: int
+    graph: CSR, removed: EdgeList, added: EdgeList, known: int, out: Array, start: int, stop: int
 ) -> None:
     """Update rows that are right for the first `known` points of an earlier graph.
 
-    `removed` and `added` are (heads, tails, lengths), with both directions of each edge. Only
-    the points that a removed edge led to, and those that a new one brings nearer, are visited.
+    `removed` and `added` hold both directions of each edge. Only the points that a removed edge
+    led to, and those that a new one brings nearer, are visited.
     """
     indptr, indices, lengths = graph
     size = len(indptr) - 1
-    queue, order = new_queue(graph, len(added[0])), np.empty(1, np.uint32)
-    room = size + len(removed[0])
-    lost, before = np.empty(room, np.uint32), np.empty(room, out.dtype)
+    heap, order = new_heap(graph, len(added.heads)), np.empty(1, np.uint32)
+    capacity = size + len(removed.heads)
+    lost, before = np.empty(capacity, np.uint32), np.empty(capacity, out.dtype)
     for source in range(start, stop):
         row, count = out[source], 0
         for point in range(known, size):
@@ -105,9 +128,9 @@ def repair_rows(
         # Each distance is some edge's length added to its head's, to the bit, which marks the
         # edges that paths use.
         first = count
-        for edge in range(len(removed[0])):
-            head, tail = removed[0][edge], removed[1][edge]
-            if 0 < row[tail] < np.inf and row[head] + removed[2][edge] <= row[tail]:
+        for edge in range(len(removed.heads)):
+            head, tail = removed.heads[edge], removed.tails[edge]
+            if 0 < row[tail] < np.inf and row[head] + removed.lengths[edge] <= row[tail]:
                 lost[count], before[count] = tail, row[tail]
                 count += 1
         count = _without_repeats(row, lost, before, first, count)
@@ -132,13 +155,16 @@ def repair_rows(
             for edge in range(np.uint64(indptr[point]), np.uint64(indptr[point + 1])):
                 nearer |= row[point] + lengths[edge] < row[np.uint32(indices[edge])]
             if nearer:
-                queued = _push(queue, queued, row[point], point)
-        for edge in range(len(added[0])):
-            tail, through = np.uint32(added[1][edge]), row[added[0][edge]] + added[2][edge]
+                queued = _push(heap, queued, row[point], point)
+        for edge in range(len(added.heads)):
+            tail, through = (
+                np.uint32(added.tails[edge]),
+                row[added.heads[edge]] + added.lengths[edge],
+            )
             if through < row[tail]:
                 row[tail] = through
-                queued = _push(queue, queued, through, tail)
-        _settle(graph, row, queue, queued, order)
+                queued = _push(heap, queued, through, tail)
+        _settle(graph, row, heap, queued, order)
 
 
 @inlined
