@@ -164,8 +164,8 @@ def test_the_search_of_large_data_lists_each_row_once(X, metric, k, data):
         graph = lowdim.neighbor_graph(X, k, metric=metric, method="approximate")
         exact = lowdim.neighbor_graph(X, k, metric=metric, method="exact")
         found = graph.query(dense(X)[:9] * 0.7)
-    for lines in np.c_[np.arange(X.shape[0]), graph.indices], found.indices:
-        assert (np.diff(np.sort(lines), prepend=-1) > 0).all()
+    for lists in np.c_[np.arange(X.shape[0]), graph.indices], found.indices:
+        assert (np.diff(np.sort(lists), prepend=-1) > 0).all()
     assert (np.diff(graph.distances) >= 0).all()
     assert (graph.distances <= exact.distances[:, -1:] * (1 + 1e-5)).mean() > 0.9
 

@@ -43,7 +43,7 @@ def test_a_mapped_file_is_copied_once(tmp_path):
     assert peak < 1.25 * 4 * data.values.size
 
 
-def test_grouped_centres_find_nearly_all_the_nearest():
+def test_grouped_centroids_find_nearly_all_the_nearest():
     centroids, rows = np.split(np.random.default_rng(0).normal(size=(3300, 6)), [3000])
     found = CoarseQuantizer.build(centroids).rank(rows, 4)
     assert (found == cdist(rows, centroids).argsort(axis=1)[:, :4]).mean() > 0.97

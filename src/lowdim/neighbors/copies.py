@@ -1,4 +1,4 @@
-"""Neighbour lists between all rows, which users see, and between distinct points."""
+"""Converting neighbour lists between all rows, which users see, and distinct points."""
 
 import numpy as np
 
@@ -9,7 +9,10 @@ from lowdim.runtime.jit import jit
 
 
 def among_rows(found: KNN, unique: UniqueRows, k: int, for_points: bool) -> KNN:
-    """List every copy of each neighbour. A fitted row's own copies come first, at distance 0."""
+    """Expand neighbours from points to rows, listing every copy of each.
+
+    With `for_points` the queries are the fitted rows, whose own copies come first, at distance 0.
+    """
     if len(unique.index) == len(unique.inverse):
         return found
     rows = np.argsort(unique.inverse, kind="stable")
@@ -18,16 +21,20 @@ def among_rows(found: KNN, unique: UniqueRows, k: int, for_points: bool) -> KNN:
         own = np.arange(len(unique.index), dtype=np.int32)[:, None]
         points = np.hstack([own, found.indices])[unique.inverse]
         lengths = np.pad(found.distances, ((0, 0), (1, 0)))[unique.inverse]
-        turns = np.argsort(rows) - bounds[unique.inverse]
+        rotations = np.argsort(rows) - bounds[unique.inverse]
     else:
-        points, lengths, turns = found.indices, found.distances, np.zeros(len(found.indices), int)
+        points, lengths, rotations = (
+            found.indices,
+            found.distances,
+            np.zeros(len(found.indices), int),
+        )
     indices, distances = np.full((len(points), k), -1, np.int32), np.full((len(points), k), np.inf)
-    _expand(points, lengths, rows, bounds, turns, for_points, indices, distances)
+    _expand(points, lengths, rows, bounds, rotations, for_points, indices, distances)
     return KNN(indices, distances, found.recall)
 
 
 def among_points(indices: Array, distances: Array, unique: UniqueRows) -> tuple[Array, Array]:
-    """Keep the first row of each point, and name each of its neighbours once."""
+    """Reduce a graph over rows to one over points: each one's first row, without repeats."""
     if len(unique.index) == len(unique.inverse):
         return indices, distances
     indices, distances = indices[unique.index], distances[unique.index]
@@ -35,7 +42,7 @@ def among_points(indices: Array, distances: Array, unique: UniqueRows) -> tuple[
 
 
 def tidy(indices: Array, distances: Array) -> tuple[Array, Array]:
-    """Sort each line by distance, and turn the line's own number and repeats into padding."""
+    """Sort each neighbour list by distance, and turn the row itself and repeats into padding."""
     order = np.lexsort((distances, indices))
     indices, distances = (np.take_along_axis(a, order, 1) for a in (indices, distances))
     unwanted = (indices < 0) | (indices == np.arange(len(indices))[:, None])
@@ -52,12 +59,15 @@ def _expand(
     lengths: Array,
     rows: Array,
     bounds: Array,
-    turns: Array,
+    rotations: Array,
     skip_own: bool,
     indices: Array,
     distances: Array,
 ) -> None:
-    """A row starts on each point's copies at its own turn, so that no copy becomes a hub."""
+    """Write the copies of each row's neighbours, until its list is full.
+
+    A row starts on each point's copies at its own rotation, so that no copy becomes a hub.
+    """
     for row in range(len(points)):
         filled = 0
         for rank in range(points.shape[1]):
@@ -66,6 +76,6 @@ def _expand(
             for step in range(int(skip_own and rank == 0), copies):
                 if filled == indices.shape[1]:
                     break
-                indices[row, filled] = rows[bounds[point] + (turns[row] + step) % copies]
+                indices[row, filled] = rows[bounds[point] + (rotations[row] + step) % copies]
                 distances[row, filled] = lengths[row, rank]
                 filled += 1

@@ -1,4 +1,4 @@
-"""The number of dimensions that data have locally, by maximum likelihood."""
+"""Intrinsic dimension: the number of dimensions that data have locally."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ from lowdim.neighbors.nearest import NearestNeighbors
 from lowdim.neighbors.search import SearchOptions
 from lowdim.runtime.parallel import execution_context
 
-_SAMPLE = 5000
+_SAMPLE = 5000  # points that the likelihood is pooled over; each costs an exact query
 
 
 def intrinsic_dimension(
@@ -31,6 +31,35 @@ def intrinsic_dimension(
     This is Levina and Bickel's estimator, with the likelihood pooled over up to 5,000 distinct
     rows. It describes the scale of `n_neighbors` rows: noise at that scale raises it, and above
     about ten dimensions it is too low.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or data frame of shape (n_rows, n_features)
+        Rows of features, or a square matrix of distances if `metric="precomputed"`. At least
+        three rows must be distinct.
+    n_neighbors : int, default=20
+        The size of a neighbourhood, at least 2, not counting the row itself or any copies.
+    metric : str or callable, default="euclidean"
+        One of "euclidean" ("l2"), "cosine", "correlation", "manhattan" ("l1", "cityblock"),
+        "chebyshev", "minkowski", "hamming", "jaccard", "braycurtis", "canberra" and
+        "precomputed", or a function of two float64 rows that returns their distance.
+    metric_params : dict or None, default=None
+        `{"p": order}` for "minkowski", or a callable's keyword arguments.
+    random_state : int, NumPy generator or None, default=0
+        Seeds the sample, if there are over 5,000 distinct rows. None uses NumPy's global state.
+    n_jobs : int or None, default=-1
+        The number of threads, which never changes the result. -1 uses all cores, and None one.
+
+    Returns
+    -------
+    dimension : float
+        The estimate, which need not be whole. It is infinite if each row's neighbours are all
+        at one distance.
+
+    References
+    ----------
+    E. Levina and P. J. Bickel, "Maximum Likelihood Estimation of Intrinsic Dimension", Advances
+    in Neural Information Processing Systems 17, 2004.
 
     Examples
     --------
@@ -50,7 +79,10 @@ def intrinsic_dimension(
 
 
 def likeliest_dimension(points: Points, distances: Array) -> float:
-    """In m dimensions, the log of the last distance over a nearer one averages 1 / m."""
+    """The maximum-likelihood dimension, from each query's working distances to its neighbours.
+
+    In m dimensions, the log of the last distance over a nearer one averages 1 / m.
+    """
     with np.errstate(divide="ignore", invalid="ignore"):
         usable = np.where(np.isfinite(distances), distances, np.nan).astype(np.float64)
         logs = np.log(np.fmax.reduce(usable, axis=1, keepdims=True) / usable)

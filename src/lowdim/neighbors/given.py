@@ -11,13 +11,17 @@ from lowdim.core.validation import Input
 from lowdim.data.duplicates import row_hashes
 from lowdim.data.metrics import check_metric
 from lowdim.data.points import Points
-from lowdim.data.spaces.base import unit_scale
+from lowdim.data.spaces.base import SCALE_SAMPLE, unit_scale
 from lowdim.neighbors import copies
 from lowdim.neighbors.graph import NeighborGraph
 from lowdim.neighbors.knn import KNN
 from lowdim.neighbors.nearest import NearestNeighbors
 from lowdim.neighbors.search import SearchOptions
 
+_CHECKED_POINTS = 64  # whose listed distances are measured again; a wrong metric shows in any
+# Loose enough for distances that were rounded to float32, or measured in it.
+_AGREEMENT_RTOL = 1e-2
+_AGREEMENT_ATOL = 1e-6
 _AGREEING_SHARE = 0.9  # of sampled distances; round-off and merged rows may spoil the others
 _SAME_UNITS = 2.0**30  # distances farther than this factor from 1 are in units of their own
 
@@ -25,7 +29,10 @@ _SAME_UNITS = 2.0**30  # distances farther than this factor from 1 are in units 
 def from_graph(
     graph: Any, data: Input, metric: Any, metric_params: Any, seed: int
 ) -> NearestNeighbors:
-    """The points of `data` with a graph's neighbours. A graph of the same rows lends its own."""
+    """The points of `data`, with a graph's neighbours in place of a search.
+
+    A graph of the same rows and metric lends its own points and index.
+    """
     check_graph(graph, data.values.shape[0])
     known = graph._nearest
     wanted = check_metric(metric, metric_params)
@@ -36,6 +43,7 @@ def from_graph(
 
 
 def check_graph(graph: Any, n_rows: int) -> None:
+    """Refuse anything but a NeighborGraph of `n_rows` rows."""
     if not isinstance(graph, NeighborGraph):
         raise ParameterError(
             "neighbors must come from lowdim.neighbor_graph(X) or "
@@ -53,30 +61,35 @@ def with_graph(nearest: NearestNeighbors, graph: NeighborGraph, metric: Any) -> 
     if graph._nearest:
         _check_agreement(points, given, metric)
     # A row that the graph links to its own copies alone would be left with no neighbour.
-    lonely = np.flatnonzero((given.indices[:, 0] < 0) & (points.unique.counts > 1))
-    if len(lonely) and len(points) > 1:
+    isolated = np.flatnonzero((given.indices[:, 0] < 0) & (points.unique.counts > 1))
+    if len(isolated) and len(points) > 1:
         k = min(graph.n_neighbors, len(points) - 1)
-        found = nearest.query(points.batch(lonely), k)
-        given.indices[lonely, :k], given.distances[lonely, :k] = found.indices, found.distances
+        found = nearest.query(points.batch(isolated), k)
+        given.indices[isolated, :k], given.distances[isolated, :k] = found.indices, found.distances
     finite = given.distances[np.isfinite(given.distances)]
-    scale = unit_scale(finite[evenly(4096, len(finite))])
+    scale = unit_scale(finite[evenly(SCALE_SAMPLE, len(finite))])
     if not 1 / _SAME_UNITS < scale < _SAME_UNITS:
         given.distances[:] *= scale
     return replace(nearest, given=given)
 
 
 def _same_rows(points: Points, data: Input) -> bool:
+    """Whether `data` holds the rows that the points were made from, in the same order."""
     if points.is_remote or data.values.shape[1] != points.n_columns:
         return False
     return np.array_equal(points.unique.find(row_hashes(data)), points.unique.inverse)
 
 
 def _check_agreement(points: Points, given: KNN, metric: Any) -> None:
-    """Otherwise new rows would be placed by another metric or other data than the map was."""
-    sample = evenly(64, len(points))
+    """Refuse a graph whose distances are not those of the points.
+
+    Otherwise new rows would be placed by another metric or other data than the map was.
+    """
+    sample = evenly(_CHECKED_POINTS, len(points))
     listed = given.distances[sample]
     measured = points.space.measure(points.batch(sample), given.indices[sample])
-    if np.isclose(measured, listed, rtol=1e-2, atol=1e-6).mean() < _AGREEING_SHARE:
+    agrees = np.isclose(measured, listed, rtol=_AGREEMENT_RTOL, atol=_AGREEMENT_ATOL)
+    if agrees.mean() < _AGREEING_SHARE:
         raise InputError(
             f"The distances in neighbors are not those of X under metric={metric!r}. Give the "
             "estimator the graph's own rows and metric, or, to use the graph regardless, "

@@ -1,4 +1,4 @@
-"""The neighbour graph as users see it: over all rows, and in their own units."""
+"""The kNN graph as users see it: over all rows, and in their own units."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from lowdim.core.types import Array
 from lowdim.core.validation import check_input
 from lowdim.data.duplicates import row_hashes
 from lowdim.data.points import Points
+from lowdim.data.spaces.precomputed import ROUND_OFF
 from lowdim.neighbors import copies
 from lowdim.neighbors.knn import KNN
 from lowdim.neighbors.nearest import NearestNeighbors, SearchBackend
@@ -30,19 +31,37 @@ class Matches(NamedTuple):
 
 
 class NeighborGraph:
-    """Each row's nearest other rows, nearest first.
+    """A k-nearest-neighbour (kNN) graph: each row's nearest other rows, nearest first.
 
-    `lowdim.neighbor_graph` finds one. To wrap another library's result, pass its two arrays of
-    shape (n_rows, n_neighbors). They may be unsorted, list the row itself, and mark gaps with
-    the index -1. Distances must be plain, not squared.
+    `lowdim.neighbor_graph` finds one. Call the class itself to wrap another library's result.
+    Either can be given to an estimator, as in `fit(X, neighbors=graph)`.
+
+    Parameters
+    ----------
+    indices : integer array of shape (n_rows, n_neighbors)
+        The numbers of each row's neighbours. They may be unsorted, list the row itself, and be
+        padded with -1. If most rows list themselves, the graph has one column fewer.
+    distances : array of shape (n_rows, n_neighbors)
+        The distances to those neighbours. They must be plain, not squared.
 
     Attributes
     ----------
-    indices, distances : read-only arrays of shape (n_rows, n_neighbors)
-        A row with too few known neighbours ends in -1 and infinity.
+    indices : read-only array of shape (n_rows, n_neighbors)
+        Each row's neighbours. A row with too few known ones is padded with -1.
+    distances : read-only array of shape (n_rows, n_neighbors)
+        The distances to them, in ascending order. Those of padding are infinite.
+    n_neighbors : int
+        The number of neighbours a row, not counting the row itself.
     recall : float or None
         The share of true neighbours found: 1 for an exact search, measured on a sample for an
         approximate one, and None for another library's graph.
+    search : dict
+        How the neighbours were found. "method" is "exact", "approximate", or "given" for another
+        library's graph, which has no other key. "index" is "brute_force", "kd_tree", "ivf",
+        "inverted" or "shards". An approximate search adds "n_probes" (the IVF lists that a row
+        probed, or sixteens of entries in each list of an inverted index), "n_candidates" (the
+        candidates that it then measured) and "nndescent_rounds". On Dask there are instead
+        "n_shards" and, if approximate, "shard_recall" (the recall asked of each shard).
 
     Examples
     --------
@@ -65,6 +84,7 @@ class NeighborGraph:
         self.search = {"method": "given"}
 
     def _set(self, indices: Array, distances: Array) -> None:
+        """Keep read-only views of the arrays."""
         self.indices, self.distances = indices.view(), distances.view()
         self.indices.flags.writeable = self.distances.flags.writeable = False
 
@@ -77,7 +97,34 @@ class NeighborGraph:
         return f"<NeighborGraph: {len(self.indices)} rows × {self.n_neighbors}, recall {recall}>"
 
     def query(self, X: Any, n_neighbors: int | None = None) -> Matches:
-        """Find the graph's rows that are nearest to each new row, to the same recall."""
+        """Find the graph's rows that are nearest to each new row, to the same recall.
+
+        Only a graph from `lowdim.neighbor_graph` has rows to search. A row's result does not
+        depend on the other rows of X.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_queries, n_features)
+            New rows with the graph's columns. Under `metric="precomputed"`, each one's distances
+            to the graph's rows.
+        n_neighbors : int or None, default=None
+            The number of neighbours to find. None means as many as the graph holds. It is
+            lowered, with a warning, if the graph has fewer rows.
+
+        Returns
+        -------
+        indices : array of shape (n_queries, n_neighbors)
+            The numbers of the graph's rows, nearest first, padded with -1 if too few are known.
+        distances : array of shape (n_queries, n_neighbors)
+            The distances to them. The two arrays come as a named tuple.
+
+        Examples
+        --------
+        >>> graph = neighbor_graph([[0.0], [1.0], [3.0]], n_neighbors=1)
+        >>> indices, distances = graph.query([[2.5]], n_neighbors=2)
+        >>> indices.tolist(), distances.tolist()
+        ([[2, 1]], [[0.5, 1.5]])
+        """
         if self._nearest is None:
             raise InputError("This graph was made from arrays, so it has no rows to search.")
         if is_remote(X):
@@ -88,7 +135,7 @@ class NeighborGraph:
         with execution_context(self._n_jobs):
             data = check_input(X)
             points.check_new(data, "the graph")
-            row_hashes(data)
+            row_hashes(data)  # refuses NaN and infinity
             found = self._nearest.query(points.encode(data, np.arange(data.values.shape[0])), k)
         return Matches(*_for_users(found, points, k, for_points=False))
 
@@ -107,20 +154,48 @@ def neighbor_graph(
 ) -> NeighborGraph:
     """Find each row's nearest other rows, once, for any estimator's `fit(X, neighbors=graph)`.
 
+    An approximate search takes candidates from an IVF index for dense rows, or an inverted index
+    for sparse ones, and refines them by NN-descent. The true metric gives every distance.
+
     Parameters
     ----------
-    X : array, sparse matrix or data frame
-        Rows of features, or distances if `metric="precomputed"`. A Dask array or frame is
-        searched on its workers.
-    n_neighbors : int
-        Never counts the row itself.
-    metric, metric_params : str or callable, dict
-        See `docs/neighbors.md` for the names. `metric_params` holds `p` for "minkowski",
-        or a callable's keyword arguments.
-    method : "auto", "exact" or "approximate"
-        "auto" is exact for small or low-dimensional data.
-    recall : float
-        The share of true neighbours that an approximate search must find.
+    X : array, sparse matrix or data frame of shape (n_rows, n_features)
+        Rows of features, or a square matrix of distances if `metric="precomputed"`. A Dask array
+        or frame is searched on its workers.
+    n_neighbors : int, default=15
+        The number of neighbours a row, never counting the row itself. It is lowered, with a
+        warning, if there are too few rows.
+    metric : str or callable, default="euclidean"
+        One of "euclidean" ("l2"), "cosine", "correlation", "manhattan" ("l1", "cityblock"),
+        "chebyshev", "minkowski", "hamming", "jaccard", "braycurtis", "canberra" and
+        "precomputed", or a function of two float64 rows that returns their distance.
+    metric_params : dict or None, default=None
+        `{"p": order}` for "minkowski", or a callable's keyword arguments.
+    method : "auto", "exact" or "approximate", default="auto"
+        "auto" is exact up to 5,000 distinct rows (1,250 for a callable), and in so few dense
+        columns that a k-d tree can search them. Precomputed distances are always searched exactly.
+    recall : float, default=0.95
+        The share of true neighbours that an approximate search must find, as measured on a
+        sample. 1 makes the search exact.
+    random_state : int, NumPy generator or None, default=0
+        Seeds the index and that sample. None uses NumPy's global state.
+    n_jobs : int or None, default=-1
+        The number of threads, which never changes the result. -1 uses all cores, and None one.
+    verbose : bool or None, default=None
+        Whether to show progress. None shows it on a terminal or in a notebook only.
+
+    Returns
+    -------
+    graph : NeighborGraph
+        The neighbours, their distances and the recall. It keeps a copy of the rows for `query`.
+
+    References
+    ----------
+    H. Jégou, M. Douze and C. Schmid, "Product Quantization for Nearest Neighbor Search", IEEE
+    Transactions on Pattern Analysis and Machine Intelligence 33(1), 2011, for the IVF index.
+
+    W. Dong, M. Charikar and K. Li, "Efficient k-nearest neighbor graph construction for generic
+    similarity measures", International Conference on World Wide Web, 2011, for NN-descent.
 
     Examples
     --------
@@ -150,17 +225,20 @@ def neighbor_graph(
 
 
 def _for_users(found: KNN, points: Points, k: int, for_points: bool) -> tuple[Array, Array]:
+    """Indices and distances over all rows, in the caller's units."""
     found = copies.among_rows(found, points.unique, k, for_points)
     return found.indices, found.distances.astype(np.float64) * points.space.unit
 
 
 def _at_most(k: int, available: int) -> int:
+    """Lower k to the rows available, with a warning."""
     if k > available:
         warn(f"n_neighbors={k} was lowered to {available}, as there are no more rows.")
     return min(k, available)
 
 
 def _check_arrays(indices: Any, distances: Any) -> tuple[Array, Array]:
+    """Check another library's result, and return it as int64 and float64 arrays."""
     indices, distances = np.asarray(indices), np.asarray(distances)
     if indices.ndim != 2 or indices.shape != distances.shape or not indices.size:
         raise InputError(
@@ -179,7 +257,7 @@ def _check_arrays(indices: Any, distances: Any) -> tuple[Array, Array]:
         (
             "distances",
             distances,
-            ~(distances >= -1e-3 * largest) & (indices >= 0),
+            ~(distances >= -ROUND_OFF * largest) & (indices >= 0),
             "is no distance",
         ),
     ):

@@ -55,7 +55,7 @@ class KNN:
         return self._with(self.indices[chosen], self.distances[chosen])
 
     def overwritten(self, chosen: Array, other: "KNN") -> "KNN":
-        """With other neighbours for some queries, and a larger k if those have one."""
+        """A copy with `other`'s neighbours for the chosen queries, and its k if that is larger."""
         indices = np.full((len(self.indices), max(self.k, other.k)), -1, np.int32)
         distances = np.full(indices.shape, np.inf, self.distances.dtype)
         for rows, source in (slice(None), self), (chosen, other):
@@ -67,7 +67,7 @@ class KNN:
         return self._with(indices, distances)
 
     def noting(self, **search: Any) -> "KNN":
-        """With more said about how the neighbours were found."""
+        """The same neighbours, with more entries in `search`."""
         return replace(self, search={**self.search, **search})
 
     def _with(self, indices: Array, distances: Array) -> "KNN":

@@ -15,12 +15,13 @@ from lowdim.neighbors.search import NeighborSearch, SearchOptions
 from lowdim.runtime.memory import require_memory
 
 NARROW_EDGES = 2**30  # 32-bit offsets, which SciPy's graph routines need, also hold their reverses
+_EDGE_BYTES = 50  # what a fit takes for each neighbour, unless its method says otherwise
 _BYTES_A_POINT = 150  # coordinates, labels and an optimiser's state
 
 
 @dataclass(frozen=True)
 class NearestNeighbors:
-    """What the stages ask for neighbours, whichever back end finds them."""
+    """Points with their kNN search, which the stages use whichever back end runs it."""
 
     points: Points
     search: NeighborSearch
@@ -32,7 +33,11 @@ class NearestNeighbors:
         return cls(points, CPUSearch(points.space, options or SearchOptions()))
 
     def knn_graph(
-        self, k: int, name: str | None = "n_neighbors", edge_bytes: int = 50, is_wide: bool = False
+        self,
+        k: int,
+        name: str | None = "n_neighbors",
+        edge_bytes: int = _EDGE_BYTES,
+        is_wide: bool = False,
     ) -> KNN:
         """Each point's k nearest others. With too few points, warn if k is the parameter `name`.
 
@@ -67,7 +72,7 @@ class NearestNeighbors:
         return self.search.query(batch, min(k, len(self.points)))
 
     def query_among(self, members: Array, batch: Batch, k: int) -> KNN:
-        """The same, among only some of the points."""
+        """Each row's k nearest among the points `members`, or all if there are fewer."""
         return self.search.query_among(members, batch, min(k, len(members)))
 
     def with_points(self, points: Points) -> "NearestNeighbors":

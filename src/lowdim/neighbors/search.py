@@ -33,7 +33,8 @@ class NeighborSearch(Protocol):
     """Finds neighbours among fixed points. A row's result never depends on its batch."""
 
     @property
-    def options(self) -> SearchOptions: ...
+    def options(self) -> SearchOptions:
+        """What the search was asked for."""
 
     def knn_graph(self, k: int) -> KNN:
         """Each point's k nearest others, with the recall that was measured."""

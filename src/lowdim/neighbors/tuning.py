@@ -1,4 +1,4 @@
-"""How hard an approximate search must work, found by trying it on a sample of the points."""
+"""Recall tuning: the parameters of an approximate search, found by trial on a sample."""
 
 import math
 from collections.abc import Callable
@@ -9,9 +9,20 @@ import numpy as np
 
 from lowdim.core.types import Array
 
+_TIE_SLACK = 1 + 1e-6  # a distance that ties with the k-th may be rounded otherwise in float32
+_STANDARD_ERRORS = 2  # by which the sample's recall must pass the target
+_SPARE_CANDIDATES = 8  # besides twice k, so that a small k has a margin too
+# The probes double while the misses are so many times those allowed, and then grow by this factor,
+# which takes more trials but overshoots less.
+_FAR_OFF = 2.5
+_PROBE_GROWTH = 1.25
+_TRIED_COUNTS = 16  # of candidates, evenly spaced in their logarithm, when trimming them
+
 
 class SearchParams(NamedTuple):
-    n_probes: int  # how much of the index a row looks at
+    """How much work an approximate search does for each query."""
+
+    n_probes: int  # the IVF lists that a query probes, or how far it reads an inverted index's
     n_candidates: int  # how many of its candidates are then measured
 
 
@@ -25,13 +36,18 @@ class GroundTruth:
 
     def recalls(self, distances: Array) -> Array:
         """Each point's recall. Any point as near as the k-th is a true neighbour."""
-        hits = (distances <= self.kth_distance[:, None] * (1 + 1e-6)).sum(axis=1)
+        hits = (distances <= self.kth_distance[:, None] * _TIE_SLACK).sum(axis=1)
         return np.minimum(hits, self.k) / self.k
 
     def recall_lower_bound(self, distances: Array) -> float:
         """The recall less two standard errors, which the whole data very likely reaches."""
         recalls = self.recalls(distances)
-        return float(recalls.mean() - 2 * recalls.std() / math.sqrt(len(recalls)))
+        return float(recalls.mean() - _STANDARD_ERRORS * recalls.std() / math.sqrt(len(recalls)))
+
+
+def with_spares(k: int) -> int:
+    """The candidates to take for k neighbours, from an index whose ranking may be inexact."""
+    return 2 * k + _SPARE_CANDIDATES
 
 
 def tune(
@@ -43,30 +59,34 @@ def tune(
     max_probes: int,
     budget: float,
 ) -> tuple[SearchParams, bool]:
-    """A cheap effort that reaches the target, or the last one tried within the budget.
+    """Cheap parameters that reach the target recall, and True.
 
-    `attempt` returns the distances from the sample to its candidates, likeliest first.
+    Failing that, the last ones tried within the budget, and False. `attempt` returns the
+    distances from the sample to its candidates, likeliest first.
     """
     while True:
         distances = attempt(params)
         if truth.recall_lower_bound(distances) >= target:
-            return params._replace(n_candidates=_shortest(distances, truth, target)), True
-        # What the second half of the list adds tells what a longer list would add.
+            return params._replace(n_candidates=_fewest_candidates(distances, truth, target)), True
+        # What the second half of the candidates adds tells what more of them would add.
         whole = truth.recalls(distances).mean()
         half = truth.recalls(distances[:, : max(params.n_candidates // 2, truth.k)]).mean()
         if whole - half > 1 - whole or params.n_probes == max_probes:
             more = params._replace(n_candidates=params.n_candidates * 2)
         else:
-            far_off = (1 - whole) > 2.5 * (1 - target)
-            n_probes = math.ceil(params.n_probes * (2 if far_off else 1.25))
+            far_off = (1 - whole) > _FAR_OFF * (1 - target)
+            n_probes = math.ceil(params.n_probes * (2 if far_off else _PROBE_GROWTH))
             more = params._replace(n_probes=min(n_probes, max_probes))
         if cost(more) > budget:
             return params._replace(
-                n_candidates=_shortest(distances, truth, truth.recall_lower_bound(distances))
+                n_candidates=_fewest_candidates(
+                    distances, truth, truth.recall_lower_bound(distances)
+                )
             ), False
         params = more
 
 
-def _shortest(distances: Array, truth: GroundTruth, target: float) -> int:
-    lengths = np.unique(np.geomspace(truth.k, distances.shape[1], 16).round().astype(int))
-    return next(int(n) for n in lengths if truth.recall_lower_bound(distances[:, :n]) >= target)
+def _fewest_candidates(distances: Array, truth: GroundTruth, target: float) -> int:
+    """About the fewest leading candidates with which the sample reaches the target."""
+    counts = np.unique(np.geomspace(truth.k, distances.shape[1], _TRIED_COUNTS).round().astype(int))
+    return next(int(n) for n in counts if truth.recall_lower_bound(distances[:, :n]) >= target)

@@ -17,11 +17,26 @@ from lowdim.neighbors.ann.inverted import InvertedIndex
 from lowdim.neighbors.ann.ivf import IVFIndex
 from lowdim.neighbors.tuning import SearchParams
 
-NNDESCENT_CANDIDATES = 128  # the candidates that a row measures in one round of descent
+NNDESCENT_CANDIDATES = 128  # the candidates that a row measures in one round of NN-descent
+_SORT_QUERIES_ABOVE = 1024  # fewer new rows are not worth sorting by their nearest centroid
+
+# The cost model, roughly in nanoseconds. It chooses among searches, and sizes blocks.
+_PAIR_COST = 15  # of any distance, besides its columns
+_CALLABLE_COST = 5000  # of a call to a Python metric
+_EUCLIDEAN_COLUMN_COST = 0.15  # of a dense column, in the kernel for squared distances
+_COLUMN_COST = 0.4  # of a dense column, under any other metric
+_SPARSE_ENTRY_COST = 5  # of a row's stored entry, in a merge of two rows
+_PUSH_COST = 40  # of a candidate in the top-k buffer, besides the entries that it shifts
+_ROUND_COST = 4000  # of collecting a row's candidates in a round of NN-descent
+_SQ8_DISCOUNT = 0.6  # on measuring those candidates, where SQ8 rules some out
+_TREE_COST = 2000  # of a k-d tree's query, times the growth for each column
+_TREE_GROWTH = 1.7
+_INVERTED_POINT_COST = 4  # of each point, in an exact query of an inverted index
+_BRUTE_FORCE_BELOW = 2e8  # if all pairs cost less than this, no index pays for its building
 
 
 class Indexes:
-    """Each is built when first needed, and follows from the points and the seed."""
+    """A space's indexes. Each is built when first needed, and follows from the points and seed."""
 
     def __init__(self, space: Space, seed: int) -> None:
         self.space, self.seed = space, seed
@@ -44,6 +59,7 @@ class Indexes:
 
     @cached_property
     def approximate(self) -> IVFIndex | InvertedIndex:
+        """The index for approximate searches: inverted for sparse rows, and IVF for dense ones."""
         rng = np.random.default_rng(self.seed)
         if isinstance(self.features, SparseFeatures):
             return InvertedIndex.fit(self.features, rng)
@@ -54,7 +70,7 @@ class Indexes:
         """An index whose candidates are sure to hold the true neighbours, if one pays."""
         if self.tree_order is not None:
             return kdtree.KDTreeIndex(self.space.rows, self.tree_order)
-        if self.size**2 * self.pair_cost < 2e8:
+        if self.size**2 * self.pair_cost < _BRUTE_FORCE_BELOW:
             return None
         if self.ranks_as_euclidean:
             return self.approximate
@@ -66,42 +82,51 @@ class Indexes:
     def pair_cost(self) -> float:
         """Roughly the nanoseconds that measuring one distance takes."""
         if isinstance(self.space, CustomFeatures):
-            return 5000 + self.width
+            return _CALLABLE_COST + self.width
         if isinstance(self.space, DenseFeatures):
-            return 15 + self.width * (0.15 if self.space.metric.ranks_as_euclidean else 0.4)
-        return 15 if isinstance(self.space, Distances) else 15 + 5 * self.space.rows.nnz / self.size
+            column_cost = _EUCLIDEAN_COLUMN_COST if self.ranks_as_euclidean else _COLUMN_COST
+            return _PAIR_COST + self.width * column_cost
+        if isinstance(self.space, Distances):
+            return _PAIR_COST
+        return _PAIR_COST + _SPARSE_ENTRY_COST * self.space.rows.nnz / self.size
 
     @property
     def ranks_as_euclidean(self) -> bool:
+        """Whether the rows are dense, and Euclidean distance gives their true neighbours."""
         return isinstance(self.space, DenseFeatures) and self.space.metric.ranks_as_euclidean
 
     @property
     def round_cost(self) -> float:
-        return (
-            NNDESCENT_CANDIDATES * self.pair_cost * (0.6 if self.ranks_as_euclidean else 1) + 4000
-        )
+        """Roughly the nanoseconds that one row takes in a round of NN-descent."""
+        discount = _SQ8_DISCOUNT if self.ranks_as_euclidean else 1
+        return NNDESCENT_CANDIDATES * self.pair_cost * discount + _ROUND_COST
 
     @cached_property
     def exact_cost(self) -> float:
+        """Roughly the nanoseconds that one exact query takes."""
         index = self.exact
         if index is None:
             return self.size * self.pair_cost
         if isinstance(index, kdtree.KDTreeIndex):
-            return min(self.size * self.pair_cost, 2000 * 1.7**self.width)
-        return index.cost(index.max_probes) + self.size * (
-            4 if isinstance(index, InvertedIndex) else 0
-        )
+            return min(self.size * self.pair_cost, _TREE_COST * _TREE_GROWTH**self.width)
+        point_cost = _INVERTED_POINT_COST if isinstance(index, InvertedIndex) else 0
+        return index.cost(index.max_probes) + self.size * point_cost
 
     def cache_order(self, index: Any, batch: Batch) -> Array:
-        """An order in which a block's rows share their candidates."""
+        """An order of a batch's queries in which those of a block share their candidates."""
         count = len(batch.which)
         if batch.are_points and count == self.size:
             return index.order
-        if isinstance(index, IVFIndex) and self.features is self.space and count > 1024:
-            return np.argsort(index.homes(batch), kind="stable")
+        if (
+            isinstance(index, IVFIndex)
+            and self.features is self.space
+            and count > _SORT_QUERIES_ABOVE
+        ):
+            return np.argsort(index.assign(batch), kind="stable")
         return np.arange(count)
 
     def propose(self, block: Batch, params: SearchParams) -> Array:
+        """Each query's candidates from the approximate index, likeliest first."""
         features = self.features
         if block.are_points:
             block = block._replace(rows=features.rows)
@@ -110,7 +135,8 @@ class Indexes:
         return self.approximate.propose(block, *params)
 
     def cost(self, params: SearchParams) -> float:
-        sorting = 40 + params.n_candidates / 2
+        """Roughly the nanoseconds that one approximate query takes."""
+        sorting = _PUSH_COST + params.n_candidates / 2
         return self.approximate.cost(params.n_probes) + params.n_candidates * (
             self.pair_cost + sorting
         )

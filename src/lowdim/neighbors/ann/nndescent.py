@@ -1,4 +1,4 @@
-"""Candidates from a graph itself: the neighbours of a point's neighbours (NN-descent)."""
+"""NN-descent: candidates from the kNN graph itself, the neighbours of a point's neighbours."""
 
 import numpy as np
 
@@ -7,10 +7,15 @@ from lowdim.runtime.jit import jit
 from lowdim.runtime.parallel import parallel_for
 
 _LINKS = 16  # a point is followed along so many edges in each direction
+_BLOCK_ROWS = 8192  # sorting a point's links is so cheap that fewer are not worth a thread
+_NEW, _ALL = 0, 1  # the columns of `counts`
 
 
 class NNDescentRound:
-    """A frozen, undirected copy of a graph's shortest edges, with the new ones first."""
+    """One round of NN-descent, on a frozen, undirected copy of the graph's shortest edges.
+
+    Each point's links that are new since the `earlier` round come first.
+    """
 
     def __init__(self, indices: Array, earlier: "NNDescentRound | None") -> None:
         self.known = indices
@@ -19,13 +24,13 @@ class NNDescentRound:
         _link(indices, self.links, self.counts)
         old = self.links[:, :0].copy() if earlier is None else earlier.links
         parallel_for(
-            lambda *span: _new_first(self.links, self.counts, old, *span), len(indices), 8192
+            lambda *span: _new_first(self.links, self.counts, old, *span), len(indices), _BLOCK_ROWS
         )
 
     def propose(self, which: Array, length: int) -> Array:
         """Points two steps away that are not yet neighbours, those with more paths first.
 
-        A path of two old links was tried in an earlier round.
+        A path of two old links is skipped, as an earlier round tried it.
         """
         candidates = np.full((len(which), length), -1, np.int32)
         _propose(self.links, self.counts, self.known, which, candidates)
@@ -34,38 +39,41 @@ class NNDescentRound:
 
 @jit
 def _link(indices: Array, links: Array, counts: Array) -> None:
+    """Write each point's links: its nearest neighbours, and then its reverse neighbours."""
     half = links.shape[1] // 2
     for point in range(len(indices)):
         for rank in range(half):
-            links[point, counts[point, 1]] = indices[point, rank]
-            counts[point, 1] += indices[point, rank] >= 0
+            links[point, counts[point, _ALL]] = indices[point, rank]
+            counts[point, _ALL] += indices[point, rank] >= 0
     for rank in range(half):  # by rank, so that a hub keeps the points that it is nearest to
         for point in range(len(indices)):
             other = indices[point, rank]
-            if other >= 0 and counts[other, 1] < 2 * half:
+            if other >= 0 and counts[other, _ALL] < 2 * half:
                 mutual = False
                 for r in range(half):
                     mutual |= links[np.uint32(other), r] == point
-                links[other, counts[other, 1]] = -1 if mutual else point
-                counts[other, 1] += not mutual
+                links[other, counts[other, _ALL]] = -1 if mutual else point
+                counts[other, _ALL] += not mutual
 
 
 @jit
 def _new_first(links: Array, counts: Array, old: Array, start: int, stop: int) -> None:
+    """Move the links that are not among the `old` ones to the front, and count them."""
     for point in range(start, stop):
         new = 0
-        for r in range(counts[point, 1]):
+        for r in range(counts[point, _ALL]):
             link, known = links[point, r], False
             for c in range(old.shape[1]):
                 known |= old[np.uint64(point), c] == link
             if not known:
                 links[point, r], links[point, new] = links[point, new], link
                 new += 1
-        counts[point, 0] = new
+        counts[point, _NEW] = new
 
 
 @jit
 def _propose(links: Array, counts: Array, known: Array, which: Array, candidates: Array) -> None:
+    """Write the candidates of the points `which`, those that several paths reach first."""
     paths = np.zeros(len(links), np.uint8)
     reached = np.empty(links.shape[1] * (links.shape[1] + 1) + 1, np.uint32)
     ordered = np.empty(len(reached), np.int32)
@@ -74,9 +82,10 @@ def _propose(links: Array, counts: Array, known: Array, which: Array, candidates
         paths[point] = 1
         for other in known[point]:
             paths[other if other >= 0 else point] = 1
-        for step in range(-1, counts[point, 1]):
+        for step in range(-1, counts[point, _ALL]):
             middle = np.uint32(links[point, step] if step >= 0 else point)
-            for r in range(counts[middle, 0 if step < 0 or step >= counts[point, 0] else 1]):
+            followed = _NEW if step < 0 or step >= counts[point, _NEW] else _ALL
+            for r in range(counts[middle, followed]):
                 other = np.uint32(links[middle, r])
                 reached[count] = other
                 count += np.uint64(paths[other] == 0)

@@ -1,4 +1,4 @@
-"""Euclidean distances as matrix products, fused with the choice of the nearest.
+"""The scan of IVF lists: Euclidean distances by a GEMM that is fused with top-k selection.
 
 BLAS would write every product to memory, and rounds a row differently in a different batch.
 Here a product is summed in one fixed order, in registers, and most never leave them.
@@ -20,48 +20,54 @@ from lowdim.runtime.simd.vector import WIDTH, load, lowest_bit, not_above, store
 
 TOLERANCE = 0.01  # of a squared distance, in a search whose winners are then measured directly
 _MOST_STORED = 1 << 26  # offsets, which are then 256 MB; making them anew slows a search by a fifth
+_BLOCK_LISTS = 32  # packed by a thread at a time, since one list is little work
+_STAGE_ENDS = (1, 4, 16)  # all queries make so many probes before any goes on to farther lists
+_EXTRA_ROUNDINGS = 16  # allowed for in a squared distance, besides one for each column
 
 
 class PackedLists(NamedTuple):
-    """Points grouped in cells, and stored sixteen side by side as offsets from the cell's origin.
+    """IVF lists packed for the GEMM, in panels of sixteen points' offsets from their centroid.
 
-    Offsets keep ‖x‖² − 2x·y + ‖y‖² from cancelling when a cell lies far from zero. They are as
-    large as the rows, so those of large data are not stored, but made for each visit to a cell.
+    Offsets keep ‖x‖² − 2x·y + ‖y‖² from cancelling when a list lies far from zero. They are as
+    large as the rows, so those of large data are not stored, but made for each scan of a list.
     """
 
     rows: Array
-    centroids: Array  # (cells, columns)
-    radii: Array  # (cells,)
-    bounds: Array  # each cell's range of panels
+    centroids: Array  # (lists, columns)
+    radii: Array  # (lists,) the distance from the centroid to the farthest point
+    bounds: Array  # each list's range of panels
     offsets: Array  # (panels, columns, 16), or with no panels
     norms: Array  # (panels, 16) squared lengths of the offsets
     members: Array  # (panels, 16) the points, padded with -1
 
     @classmethod
-    def build(cls, rows: Array, cell_of: Array, centroids: Array) -> "PackedLists":
-        sizes = np.bincount(cell_of, minlength=len(centroids))
+    def build(cls, rows: Array, list_of: Array, centroids: Array) -> "PackedLists":
+        """Pack the rows into the lists that `list_of` assigns them to."""
+        sizes = np.bincount(list_of, minlength=len(centroids))
         bounds = np.r_[0, np.cumsum(-(-sizes // WIDTH))]
         members = np.full((bounds[-1], WIDTH), -1, np.int32)
         shifts = np.repeat(bounds[:-1] * WIDTH - (np.cumsum(sizes) - sizes), sizes)
-        members.ravel()[np.arange(len(rows)) + shifts] = np.argsort(cell_of, kind="stable")
+        members.ravel()[np.arange(len(rows)) + shifts] = np.argsort(list_of, kind="stable")
         is_stored = rows.size <= _MOST_STORED or len(centroids) == 1
         offsets = np.empty((len(members) * is_stored, rows.shape[1], WIDTH), np.float32)
         norms, radii = np.empty(members.shape, np.float32), np.zeros(len(centroids))
         packed = cls(np.ascontiguousarray(rows), centroids, radii, bounds, offsets, norms, members)
-        parallel_for(partial(_fill, packed), len(centroids), 32)
+        parallel_for(partial(_fill, packed), len(centroids), _BLOCK_LISTS)
         return packed
 
     @property
     def order(self) -> Array:
+        """The points, list by list."""
         return self.members[self.members >= 0]
 
     @classmethod
     def single(cls, rows: Array, origin: Array) -> "PackedLists":
+        """All rows as one list around `origin`."""
         return cls.build(rows, np.zeros(len(rows), np.int32), origin[None].astype(rows.dtype))
 
 
 class ExactRecheck(NamedTuple):
-    """How to measure a pair directly, when its product is not to be trusted."""
+    """What the scan needs to measure a pair directly, when round-off may spoil its product."""
 
     queries: Array
     which: Array
@@ -71,9 +77,9 @@ class ExactRecheck(NamedTuple):
 
 
 @jit
-def _lay_out(packed: PackedLists, cell: int, panel: int, out: Array) -> None:
+def _pack_panel(packed: PackedLists, list_id: int, panel: int, out: Array) -> None:
     """Write one panel's offsets. Padding repeats the first point, under an infinite norm."""
-    rows, origin, members = packed.rows, packed.centroids[cell], packed.members
+    rows, origin, members = packed.rows, packed.centroids[list_id], packed.members
     for lane in range(WIDTH):
         ahead = max(members[min(panel + 1, len(members) - 1), lane], 0)
         for column in range(0, rows.shape[1], WIDTH):
@@ -85,26 +91,29 @@ def _lay_out(packed: PackedLists, cell: int, panel: int, out: Array) -> None:
 
 @jit
 def _fill(packed: PackedLists, start: int, stop: int) -> None:
+    """Write the norms and radii of some lists, and their offsets if those are stored."""
     rows, _, radii, bounds, offsets, norms, members = packed
     spare = np.empty((rows.shape[1], WIDTH), np.float32)
-    for cell in range(start, stop):
-        for panel in range(bounds[cell], bounds[cell + 1]):
+    for list_id in range(start, stop):
+        for panel in range(bounds[list_id], bounds[list_id + 1]):
             lanes = offsets[panel] if len(offsets) else spare
-            _lay_out(packed, cell, panel, lanes)
+            _pack_panel(packed, list_id, panel, lanes)
             for lane in range(WIDTH):
                 norm = 0.0
                 for column in range(len(lanes)):
                     norm += np.float64(lanes[column, lane]) ** 2
                 norms[panel, lane] = norm if members[panel, lane] >= 0 else np.inf
-                radii[cell] = max(radii[cell], np.sqrt(norm))
+                radii[list_id] = max(radii[list_id], np.sqrt(norm))
 
 
 @inlined
-def _place(rows: Array, row: Any, centroids: Array, cell: Any, tile: Array, slot: Any) -> Any:
-    """Put a row's offset from an origin into the tile, and return its squared length."""
+def _pack_query(
+    rows: Array, row: Any, centroids: Array, list_id: Any, tile: Array, slot: Any
+) -> Any:
+    """Put a row's offset from a centroid into the tile, and return its squared length."""
     norm = np.float32(0)
     for column in range(tile.shape[1]):
-        offset = np.float32(rows[np.uint64(row), column] - centroids[np.uint64(cell), column])
+        offset = np.float32(rows[np.uint64(row), column] - centroids[np.uint64(list_id), column])
         tile[np.uint64(slot), column] = offset
         norm += offset * offset
     return norm
@@ -120,7 +129,9 @@ def project(
     for start in range(0, len(which), TILE):
         count = min(TILE, len(which) - start)
         for slot in range(count):
-            norms[start + slot] = _place(rows, which[start + slot], origin, np.int64(0), tile, slot)
+            norms[start + slot] = _pack_query(
+                rows, which[start + slot], origin, np.int64(0), tile, slot
+            )
         for panel in range(len(axes)):
             multiply_tile(tile, axes, panel, products)
             for slot in range(count):
@@ -129,63 +140,67 @@ def project(
 
 
 @inlined
-def _by_cell(visits: Array, n_cells: int) -> tuple[Array, Array]:
-    """A counting sort of the queries by the cells that they visit."""
-    starts, visitors = np.zeros(n_cells + 3, np.int64), np.empty(visits.size, np.int64)
-    for query in range(len(visits)):
-        for cell in visits[query]:
-            starts[cell + 2] += cell >= 0
-    for cell in range(n_cells):
-        starts[cell + 2] += starts[cell + 1]
-    for query in range(len(visits)):
-        for cell in visits[query]:
-            if cell >= 0:
-                visitors[starts[cell + 1]] = query
-                starts[cell + 1] += 1
-    return starts, visitors
+def _queries_by_list(probes: Array, n_lists: int) -> tuple[Array, Array]:
+    """Sort the queries by the lists that they probe. Return each list's start, and the queries."""
+    starts, by_list = np.zeros(n_lists + 3, np.int64), np.empty(probes.size, np.int64)
+    for query in range(len(probes)):
+        for list_id in probes[query]:
+            starts[list_id + 2] += list_id >= 0
+    for list_id in range(n_lists):
+        starts[list_id + 2] += starts[list_id + 1]
+    for query in range(len(probes)):
+        for list_id in probes[query]:
+            if list_id >= 0:
+                by_list[starts[list_id + 1]] = query
+                starts[list_id + 1] += 1
+    return starts, by_list
 
 
 def scan(
-    packed: PackedLists, queries: Array, visits: Array, recheck: ExactRecheck, best: TopK
+    packed: PackedLists, queries: Array, probes: Array, recheck: ExactRecheck, best: TopK
 ) -> None:
-    """Nearer cells go first: the sooner a list is good, the fewer points enter it."""
-    for turn in np.split(visits, [1, 4, 16], axis=1):
-        if turn.size:
-            _scan(packed, queries, np.array(turn, np.int32, order="C"), recheck, best)
+    """Push the points of the lists that each query probes into its top-k buffer.
+
+    Nearer lists go first: the sooner a buffer holds near points, the fewer others enter it.
+    """
+    for stage in np.split(probes, _STAGE_ENDS, axis=1):
+        if stage.size:
+            _scan(packed, queries, np.array(stage, np.int32, order="C"), recheck, best)
 
 
 @jit
 def _scan(
-    packed: PackedLists, queries: Array, visits: Array, recheck: ExactRecheck, best: TopK
+    packed: PackedLists, queries: Array, probes: Array, recheck: ExactRecheck, best: TopK
 ) -> None:
-    """Offer each query the points of its line of cells, cell by cell."""
-    starts, visitors = _by_cell(visits, len(packed.centroids))
+    """Scan list by list, multiplying each one's panels with tiles of the queries that probe it."""
+    starts, by_list = _queries_by_list(probes, len(packed.centroids))
     _, centroids, radii, bounds, offsets, norms, members = packed
     is_stored, most = len(offsets) > 0, 0
     if not is_stored:
-        for cell in range(len(centroids)):
-            most = max(most, bounds[cell + 1] - bounds[cell])
+        for list_id in range(len(centroids)):
+            most = max(most, bounds[list_id + 1] - bounds[list_id])
         offsets = np.empty((most, queries.shape[1], WIDTH), np.float32)
     tile = np.zeros((TILE, queries.shape[1]), np.float32)
     products, lower = np.empty((TILE, WIDTH), np.float32), np.empty(WIDTH, np.float32)
     rows, lengths = np.empty(TILE, np.int64), np.empty(TILE, np.float32)
     limits = np.empty(TILE, np.float32)
-    round_off = np.float32((queries.shape[1] + 16) * 2.0**-23)  # as a share of the two norms
-    for cell in range(len(centroids)):
-        visit, first, is_ready = starts[cell], 0 if is_stored else bounds[cell], is_stored
-        while visit < starts[cell + 1]:
+    # As a share of the two norms.
+    round_off = np.float32((queries.shape[1] + _EXTRA_ROUNDINGS) * 2.0**-23)
+    for list_id in range(len(centroids)):
+        at, first, is_ready = starts[list_id], 0 if is_stored else bounds[list_id], is_stored
+        while at < starts[list_id + 1]:
             count = 0
-            while visit < starts[cell + 1] and count < TILE:
-                query, visit = visitors[visit], visit + 1
-                length = _place(queries, query, centroids, cell, tile, count)
+            while at < starts[list_id + 1] and count < TILE:
+                query, at = by_list[at], at + 1
+                length = _pack_query(queries, query, centroids, list_id, tile, count)
                 limit = worst(best, query) + recheck.slack[query]
-                # By the triangle inequality, a cell this far away holds nothing nearer.
-                if np.sqrt(length) <= (radii[cell] + np.sqrt(limit)) * (1 + round_off):
+                # By the triangle inequality, a list this far away holds nothing nearer.
+                if np.sqrt(length) <= (radii[list_id] + np.sqrt(limit)) * (1 + round_off):
                     rows[count], lengths[count], limits[count] = query, length, limit
                     count += 1
-            for panel in range(bounds[cell], bounds[cell + 1] if count else 0):
+            for panel in range(bounds[list_id], bounds[list_id + 1] if count else 0):
                 if not is_ready:
-                    _lay_out(packed, cell, panel, offsets[panel - first])
+                    _pack_panel(packed, list_id, panel, offsets[panel - first])
                 multiply_tile(tile, offsets, panel - first, products)
                 for slot in range(count):
                     sizes = (load(norms, panel * WIDTH) + lengths[slot]) * (1 - round_off)

@@ -19,19 +19,40 @@ from lowdim.neighbors.ann.sq8 import ScalarQuantizer
 from lowdim.neighbors.knn import KNN
 from lowdim.neighbors.search import EXACT_UP_TO, EXACT_UP_TO_CALLABLE, SearchOptions
 from lowdim.neighbors.topk import TopK
-from lowdim.neighbors.tuning import GroundTruth, SearchParams, tune
+from lowdim.neighbors.tuning import GroundTruth, SearchParams, tune, with_spares
 from lowdim.runtime.parallel import parallel_for
 
-_LARGE_CELLS = 1 << 27
 _LABEL = "Finding neighbours"
-_SAMPLE = 384
+_REFINING_LABEL = "Refining neighbours"
+_LARGE_CELLS = 1 << 27  # above this an index, as large as the points, is dropped after a graph
+_RECALL_SAMPLE = 384  # points that recall is measured on; each costs an exact query
+_FIRST_PROBES = 2  # where tuning starts, as it only adds probes
+# A graph's first pass may cost as much as so many rounds of NN-descent, and in proportion more
+# for a k above this. NN-descent then finds the rest.
+_BUDGET_ROUNDS = 2
+_BUDGET_K = 15
+_GIVE_UP_MISSES = 3  # times those allowed; if NN-descent stalls above that, the search starts anew
+_SQ8_CANDIDATES = 2  # times as many candidates a round, where SQ8 rules most out cheaply
+
+# Brute force takes so many points at a time that their distances, and their rows, stay in cache.
+_BRUTE_FORCE_CELLS = 1 << 16
+_LEAST_BRUTE_FORCE_POINTS = 64
+
+# The size of a block of queries
 _BLOCK_NANOSECONDS = 1e8  # a block's work, short enough for Ctrl-C to feel prompt
+_NEIGHBOR_NANOSECONDS = 100  # what a query costs for each neighbour, besides its search
+_LEAST_GEMM_ROWS = 48  # fewer would wait for memory, and end no sooner
+# Larger blocks share more of their IVF lists, and smaller ones divide evenly among threads. So a
+# batch is cut in two, then into a few blocks, and then into many, each up to a number of rows.
+_HALVED_UP_TO = 384
+_FEW_BLOCKS, _FEW_BLOCKS_ROWS = 8, 2048
+_MANY_BLOCKS, _MANY_BLOCKS_ROWS = 64, 8192
 
 
 class CPUSearch:
     """Finds neighbours among a space's points, for those points and for new rows.
 
-    Its indexes and efforts can be had again from the points and the seed, so a pickle leaves
+    Its indexes and tuned parameters follow from the points and the seed, so a pickle leaves
     them out.
     """
 
@@ -39,7 +60,7 @@ class CPUSearch:
         self.space, self.options = space, options
         self.size, self.width = space.rows.shape
         self.indexes = Indexes(space, options.seed)
-        self._truths: dict[int, GroundTruth] = {}
+        self._ground_truths: dict[int, GroundTruth] = {}
         self._tuned: dict[int, SearchParams | None] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -52,24 +73,26 @@ class CPUSearch:
             if self._is_exact(k)
             else self._approximate_graph(k)
         )
-        if self.size * self.width > _LARGE_CELLS:  # the index is as large as the points
+        if self.size * self.width > _LARGE_CELLS:
             self.indexes = Indexes(self.space, self.options.seed)
         return found
 
     def _approximate_graph(self, k: int) -> KNN:
-        truth = self._truth(k)
-        budget = min(2 * self.indexes.round_cost * max(k / 15, 1), self.indexes.exact_cost / 2)
+        """The kNN graph from a cheap pass through the index, refined until it has the recall."""
+        truth = self._ground_truth(k)
+        rounds_cost = _BUDGET_ROUNDS * self.indexes.round_cost * max(k / _BUDGET_K, 1)
+        budget = min(rounds_cost, self.indexes.exact_cost / 2)
         params, enough = self._tune(k, budget)
         if enough:
             self._tuned[k] = params
-        found = self._refined(
+        found = self._refine(
             self._approximate(points_of(self.space), k, params, _LABEL), params, truth
         )
         recall = float(truth.recalls(found.distances[truth.points]).mean())
         return replace(found, recall=recall)
 
     def query(self, batch: Batch, k: int, label: str | None = None) -> KNN:
-        """Each row's k nearest points. The effort is fixed by the points, never by the batch."""
+        """Each row's k nearest points. The parameters are tuned on the points, not the batch."""
         if not self._is_exact(k) and k not in self._tuned:
             params, enough = self._tune(k, self.indexes.exact_cost)
             self._tuned[k] = params if enough else None
@@ -79,6 +102,7 @@ class CPUSearch:
         )
 
     def query_among(self, members: Array, batch: Batch, k: int) -> KNN:
+        """Each row's k nearest among the points `members`, by a search of a copy of them."""
         asked = batch.rows[batch.which]
         asked = asked[:, members] if isinstance(self.space, Distances) else asked
         search = CPUSearch(subspace(self.space, members), self.options)
@@ -98,6 +122,7 @@ class CPUSearch:
     # The three ways to search
 
     def _exact(self, batch: Batch, k: int, label: str | None = None) -> KNN:
+        """Search exactly: with an exact index if one pays, and otherwise by brute force."""
         index = self.indexes.exact
 
         def search(block: Batch, best: TopK) -> None:
@@ -106,7 +131,8 @@ class CPUSearch:
             elif isinstance(self.space, Distances) and sp.issparse(block.rows):
                 best.push_many(*stored(block))
             else:
-                step = max(min((1 << 16) // len(block.which), (1 << 16) // self.width), 64)
+                step = min(_BRUTE_FORCE_CELLS // len(block.which), _BRUTE_FORCE_CELLS // self.width)
+                step = max(step, _LEAST_BRUTE_FORCE_POINTS)
                 for start in range(0, self.size, step):
                     points = np.arange(start, min(start + step, self.size), dtype=np.int32)
                     self._measure_and_push(block, np.tile(points, (len(block.which), 1)), best)
@@ -115,6 +141,8 @@ class CPUSearch:
         return found.noting(method="exact", index="brute_force" if index is None else index.name)
 
     def _approximate(self, batch: Batch, k: int, params: SearchParams, label: str | None) -> KNN:
+        """Rank the candidates that the approximate index proposes under these parameters."""
+
         def search(block: Batch, best: TopK) -> None:
             self._measure_and_push(block, self.indexes.propose(block, params), best)
 
@@ -125,12 +153,12 @@ class CPUSearch:
         if (short := np.flatnonzero(found.indices[:, -1] < 0)).size:
             whole = self._exact(batch.take(short), k)
             found.indices[short], found.distances[short] = whole.indices, whole.distances
-        effort = {**params._asdict(), "nndescent_rounds": 0}
-        return found.noting(method="approximate", index=index.name, **effort)
+        details = {**params._asdict(), "nndescent_rounds": 0}
+        return found.noting(method="approximate", index=index.name, **details)
 
-    def _refined(self, found: KNN, params: SearchParams, truth: GroundTruth) -> KNN:
-        """Descend while that pays, and look wider when it stalls, until the recall is reached."""
-        points, allowed, links = points_of(self.space), 1 - self.options.recall, None
+    def _refine(self, found: KNN, params: SearchParams, truth: GroundTruth) -> KNN:
+        """Run NN-descent while it pays, and probe more when it stalls, to reach the recall."""
+        points, allowed, nn_round = points_of(self.space), 1 - self.options.recall, None
         missed, gain = 1 - truth.recall_lower_bound(found.distances[truth.points]), 0.0
         sq8 = (
             ScalarQuantizer.fit(self.space.rows)
@@ -139,36 +167,42 @@ class CPUSearch:
         )
         while missed > allowed:
             if missed * gain**2 <= allowed:  # two more rounds like the last would do
-                links = NNDescentRound(found.indices, links)
-                found = self._descend(found, links, sq8)
+                nn_round = NNDescentRound(found.indices, nn_round)
+                found = self._nndescent(found, nn_round, sq8)
                 gain = (1 - truth.recall_lower_bound(found.distances[truth.points])) / missed
             else:
                 params = SearchParams(2 * params.n_probes, params.n_candidates)
-                if missed > 3 * allowed or params.n_probes > self.indexes.approximate.max_probes:
-                    return self.query(points, truth.k, "Refining neighbours")
-                found, gain = self._widen(found, params), 0.0
+                if (
+                    missed > _GIVE_UP_MISSES * allowed
+                    or params.n_probes > self.indexes.approximate.max_probes
+                ):
+                    return self.query(points, truth.k, _REFINING_LABEL)
+                found, gain = self._probe_more(found, params), 0.0
             missed = 1 - truth.recall_lower_bound(found.distances[truth.points])
         return found
 
-    def _descend(self, found: KNN, links: NNDescentRound, sq8: ScalarQuantizer | None) -> KNN:
-        n_candidates = max(NNDESCENT_CANDIDATES, 2 * found.indices.shape[1]) * (2 if sq8 else 1)
+    def _nndescent(self, found: KNN, nn_round: NNDescentRound, sq8: ScalarQuantizer | None) -> KNN:
+        """The graph after one round of NN-descent. SQ8, if given, prunes the candidates."""
+        n_candidates = max(NNDESCENT_CANDIDATES, 2 * found.indices.shape[1])
+        n_candidates *= _SQ8_CANDIDATES if sq8 else 1
 
         def propose(block: Batch) -> Array:
-            candidates, reach = (
-                links.propose(block.which, n_candidates),
-                found.distances[block.which, -1],
-            )
+            candidates = nn_round.propose(block.which, n_candidates)
+            kth_distance = found.distances[block.which, -1]
             if sq8 is None:
                 return candidates
             is_squared = self.indexes.features.metric.is_angular
-            return sq8.prune(block.which, candidates, np.sqrt(reach) if is_squared else reach)
+            radii = np.sqrt(kth_distance) if is_squared else kth_distance
+            return sq8.prune(block.which, candidates, radii)
 
         rounds = found.search["nndescent_rounds"] + 1
         return self._improve(found, propose, self.indexes.round_cost).noting(
             nndescent_rounds=rounds
         )
 
-    def _widen(self, found: KNN, params: SearchParams) -> KNN:
+    def _probe_more(self, found: KNN, params: SearchParams) -> KNN:
+        """The graph after another pass through the index, with more probes."""
+
         def propose(block: Batch) -> Array:
             candidates = self.indexes.propose(block, params)
             for known in found.indices[block.which].T:
@@ -178,13 +212,15 @@ class CPUSearch:
         return self._improve(found, propose, self.indexes.cost(params)).noting(**params._asdict())
 
     def _improve(self, found: KNN, propose: Callable[[Batch], Array], cost: float) -> KNN:
+        """Merge new candidates, which must not be neighbours already, into the graph."""
+
         def search(block: Batch, best: TopK) -> None:
             best.push_many(
                 found.indices[block.which], found.distances[block.which].astype(np.float64)
             )
             self._measure_and_push(block, propose(block), best)
 
-        k, label = found.indices.shape[1], "Refining neighbours"
+        k, label = found.indices.shape[1], _REFINING_LABEL
         better = self._run(search, points_of(self.space), k, cost, label, self.indexes.approximate)
         return better.noting(**found.search)
 
@@ -197,6 +233,7 @@ class CPUSearch:
         label: str | None,
         index: Any,
     ) -> KNN:
+        """Let `search` fill a top-k buffer for each block of a batch. `cost` is one query's."""
         count = len(batch.which)
         order = np.arange(count) if index is None else self.indexes.cache_order(index, batch)
         precision = np.float32 if self.space.rows.dtype == np.float32 else np.float64
@@ -210,18 +247,21 @@ class CPUSearch:
             nearest = best.neighbors()
             found.indices[rows], found.distances[rows] = nearest.indices, nearest.distances
 
-        self._parallel_for(work, count, cost + 100 * k, label)
+        self._parallel_for(work, count, cost + _NEIGHBOR_NANOSECONDS * k, label)
         return found
 
     def _parallel_for(
         self, work: Callable[[int, int], Any], count: int, cost: float, label: str | None = None
     ) -> list[Any]:
-        """A row's result does not depend on its block, so blocks are sized for speed alone."""
+        """Run `count` queries in blocks that are sized for speed, as no result depends on them."""
         size = int(_BLOCK_NANOSECONDS / cost)
-        if self.indexes.ranks_as_euclidean:  # fewer rows would wait for memory, and end no sooner
-            size = max(size, 48)
-        # Larger blocks share more of their cells, and smaller ones divide evenly among threads.
-        even = max(min(count // 8, 2048), min(count // 64, 8192), -(-min(count, 384) // 2))
+        if self.indexes.ranks_as_euclidean:
+            size = max(size, _LEAST_GEMM_ROWS)
+        even = max(
+            min(count // _FEW_BLOCKS, _FEW_BLOCKS_ROWS),
+            min(count // _MANY_BLOCKS, _MANY_BLOCKS_ROWS),
+            -(-min(count, _HALVED_UP_TO) // 2),
+        )
         return parallel_for(work, count, min(size, even), label, serial=is_serial(self.space))
 
     def _measure_and_push(self, block: Batch, candidates: Array, best: TopK) -> None:
@@ -229,15 +269,17 @@ class CPUSearch:
 
     # Measuring recall
 
-    def _truth(self, k: int) -> GroundTruth:
-        if k not in self._truths:
-            sample = draw(_SAMPLE, self.size, [self.options.seed, 1])
-            reach = self._exact(points_of(self.space, sample), k).distances[:, -1]
-            self._truths[k] = GroundTruth(sample, reach.astype(np.float64), k)
-        return self._truths[k]
+    def _ground_truth(self, k: int) -> GroundTruth:
+        """The sample that recall is measured on, with its exact k-th distances."""
+        if k not in self._ground_truths:
+            sample = draw(_RECALL_SAMPLE, self.size, [self.options.seed, 1])
+            kth_distance = self._exact(points_of(self.space, sample), k).distances[:, -1]
+            self._ground_truths[k] = GroundTruth(sample, kth_distance.astype(np.float64), k)
+        return self._ground_truths[k]
 
     def _tune(self, k: int, budget: float) -> tuple[SearchParams, bool]:
-        truth, index = self._truth(k), self.indexes.approximate
+        """Parameters that cost at most `budget` a query, and whether they reach the recall."""
+        truth, index = self._ground_truth(k), self.indexes.approximate
         sample = points_of(self.space, truth.points)
 
         def attempt(params: SearchParams) -> Array:
@@ -250,8 +292,11 @@ class CPUSearch:
             )
 
         # An index that ranks by the true metric needs no spare candidates.
-        faithful = isinstance(index, IVFIndex) and not index.sketch and self.indexes.exact is index
-        first = SearchParams(min(2, index.max_probes), k if faithful else 2 * k + 8)
+        is_exact_ranking = (
+            isinstance(index, IVFIndex) and not index.sketch and self.indexes.exact is index
+        )
+        n_candidates = k if is_exact_ranking else with_spares(k)
+        first = SearchParams(min(_FIRST_PROBES, index.max_probes), n_candidates)
         return tune(
             attempt, self.indexes.cost, truth, self.options.recall, first, index.max_probes, budget
         )

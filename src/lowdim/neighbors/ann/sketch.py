@@ -1,4 +1,4 @@
-"""A short stand-in for long rows: their leading principal components, and the rest's length."""
+"""Sketches of long rows: their leading principal components, and the residual's length."""
 
 from dataclasses import dataclass
 
@@ -10,42 +10,52 @@ from lowdim.neighbors.ann.scan import PackedLists, project
 from lowdim.runtime.parallel import parallel_for
 from lowdim.runtime.simd.vector import WIDTH
 
-_SAMPLE = 2048
+_SAMPLE = 2048  # rows that the axes are fitted on and judged by; smaller data get no sketch
+_HELD_OUT = 128  # of those stay out of the fit, so that they can judge it
+# A sketch has at most so many columns, and is so many times shorter than a row, or it saves little.
 _LONGEST = 128
-_KEPT = 0.6  # the share of a near pair's squared distance that makes ranking in the sketch pay
-# Neighbours' leftovers point partly the same way. Shrinking the query's by this much turns the
+_LEAST_SHORTENING = 3
+_KEPT_SHARE = 0.6  # of a near pair's squared distance, which makes ranking in the sketch pay
+# Round-off would swamp the differences between neighbours if, for this share of near pairs, the
+# squared distance is below this share of the squared norm.
+_SWAMPED_SHARE = 0.25
+_SWAMPED_BELOW = 1e-3
+_ROUND_OFF = 2e-4  # in a squared distance between sketches, as a share of the squared norm
+_BLOCK_ROWS = 1536  # sketched by a thread at a time: a whole number of GEMM tiles
+# Neighbours' residuals point partly the same way. Shrinking the query's by this much turns the
 # lower bound on a distance into an estimate of it.
-LEFTOVER_AGREEMENT = 0.3
+RESIDUAL_AGREEMENT = 0.3
 
 
 @dataclass(frozen=True)
 class Sketch:
-    """Distances between sketches never exceed those between the rows, but for round-off."""
+    """A PCA projection that shortens rows. But for round-off, it never lengthens a distance."""
 
     origin: Array
-    axes: Array  # as panels; the last axis is zero, and leaves room for the leftover
+    axes: Array  # as GEMM panels; the last axis is zero, and leaves room for the residual
 
     @classmethod
     def fit(cls, rows: Array, rng: np.random.Generator) -> "Sketch | None":
-        """None if the rows are short already, or no short sketch tells neighbours apart."""
-        longest = min(rows.shape[1] // 3 // WIDTH * WIDTH, _LONGEST)
+        """Fit the axes on a sample. None if rows are short, or no sketch tells neighbours apart."""
+        longest = min(rows.shape[1] // _LEAST_SHORTENING // WIDTH * WIDTH, _LONGEST)
         if longest < 2 * WIDTH or len(rows) < _SAMPLE:
             return None
         sample = rows[rng.choice(len(rows), _SAMPLE, replace=False)]
         origin = sample.mean(axis=0)
         sample = (sample - origin).astype(np.float32)
         sample /= np.abs(sample).max() or 1
-        # The sample's first rows stay out of the fit, so that they can judge it.
-        judges, sample = sample[:128], sample[128:]
+        held_out, sample = sample[:_HELD_OUT], sample[_HELD_OUT:]
         basis = principal_axes(sample, longest, rng, is_rough=True)
         norms = np.einsum("ij,ij->i", sample, sample)
-        nearest = np.argmin(norms / 2 - judges @ sample.T, axis=1)
-        gaps = judges - sample[nearest]
-        lengths = np.einsum("ij,ij->i", gaps, gaps)
-        if np.quantile(lengths - 1e-3 * norms[nearest], 0.25) <= 0:  # round-off would swamp gaps
+        nearest = np.argmin(norms / 2 - held_out @ sample.T, axis=1)
+        differences = held_out - sample[nearest]
+        lengths = np.einsum("ij,ij->i", differences, differences)
+        if np.quantile(lengths - _SWAMPED_BELOW * norms[nearest], _SWAMPED_SHARE) <= 0:
             return None
-        kept = np.median(np.cumsum((gaps @ basis) ** 2, axis=1) / (lengths[:, None] + 1e-30), 0)
-        enough = np.flatnonzero(kept[WIDTH - 1 :: WIDTH] >= _KEPT)
+        kept = np.median(
+            np.cumsum((differences @ basis) ** 2, axis=1) / (lengths[:, None] + 1e-30), 0
+        )
+        enough = np.flatnonzero(kept[WIDTH - 1 :: WIDTH] >= _KEPT_SHARE)
         if not len(enough):
             return None
         axes = np.ascontiguousarray(basis[:, : min((enough[0] + 2) * WIDTH, longest)].T)
@@ -53,6 +63,7 @@ class Sketch:
         return cls(origin[None], PackedLists.single(axes.astype(rows.dtype), origin * 0).offsets)
 
     def transform(self, rows: Array, which: Array) -> Array:
+        """The sketches of the rows `which`. The last column is the residual's length."""
         out = np.empty((len(which), len(self.axes) * WIDTH), rows.dtype)
 
         def sketch(start: int, stop: int) -> None:
@@ -60,10 +71,10 @@ class Sketch:
             project(rows, which[start:stop], self.origin, self.axes, block, norms)
             block[:, -1] = np.sqrt(np.maximum(norms - np.square(block).sum(axis=1), 0))
 
-        parallel_for(sketch, len(which), 1536)
+        parallel_for(sketch, len(which), _BLOCK_ROWS)
         return out
 
     @staticmethod
     def slack(sketches: Array) -> Array:
         """A bound on the round-off in squared distances from these sketches to near points."""
-        return 2e-4 * np.square(sketches, dtype=np.float64).sum(axis=1)
+        return _ROUND_OFF * np.square(sketches, dtype=np.float64).sum(axis=1)
