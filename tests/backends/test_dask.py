@@ -95,13 +95,13 @@ def test_an_approximate_graph_reaches_its_recall(X, metric, target):
 
 @pytest.mark.parametrize("X", [BLOBS, swiss_roll(6000)[0]])
 def test_rows_of_structured_data_visit_few_shards(X, monkeypatch):
-    visits, answer = [], Shard.answer
+    visits, query = [], Shard.query
 
-    def counted(shard, guests, k, recall):
-        visits.append(sum(map(len, guests)) * (k == 15))
-        return answer(shard, guests, k, recall)
+    def counted(shard, queries, k, recall):
+        visits.append(sum(map(len, queries)) * (k == 15))
+        return query(shard, queries, k, recall)
 
-    monkeypatch.setattr(Shard, "answer", counted)
+    monkeypatch.setattr(Shard, "query", counted)
     with dask.config.set({"lowdim.shard-size": 4 * X.shape[1] * 400}):
         graph = lowdim.neighbor_graph(chunked(X))
     assert len(graph._nearest.points.space.shards.tasks) >= 15

@@ -23,12 +23,14 @@ class CPUBackend:
     def nearest_neighbors(
         self, X: Any, metric: Any, metric_params: Any, options: SearchOptions
     ) -> NearestNeighbors:
+        """The points of X, with a search in this process."""
         points = Points.from_input(check_input(X), metric, metric_params)
         return NearestNeighbors.build(points, options)
 
     def load(
         self, model: Embedding, X: Any, graph: NeighborGraph | None, **extras: Any
     ) -> NearestNeighbors:
+        """The points that a model is fitted on, with their search or the caller's graph."""
         return model._load(check_input(X), graph, **extras)
 
     def transform(self, model: Embedding, X: Any) -> Any:
@@ -37,6 +39,7 @@ class CPUBackend:
     def optimizer(
         self, graph: Sparse, start: Array, forces: Forces, schedule: Any, seed: int
     ) -> LayoutOptimizer:
+        """The optimiser that moves the points from `start` under these forces."""
         if isinstance(forces, UMAPForces):
             return UMAPOptimizer(graph, start, forces, schedule, seed)
         return TSNEOptimizer(graph, start, forces, schedule)
@@ -44,6 +47,7 @@ class CPUBackend:
     def place(
         self, fixed: Array, indices: Array, weights: Array, forces: Forces, schedule: Any
     ) -> Array:
+        """Place new rows among the `fixed` points, given their neighbours and affinities."""
         if isinstance(forces, UMAPForces):
             return umap_transform(fixed, indices, weights, forces, schedule)
         return tsne_transform(fixed, indices, weights)

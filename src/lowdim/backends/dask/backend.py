@@ -31,22 +31,27 @@ class DaskBackend(CPUBackend):
     def nearest_neighbors(
         self, X: Any, metric: Any, metric_params: Any, options: SearchOptions
     ) -> NearestNeighbors:
-        kind = _named(metric, metric_params)
-        return _sharded(Blocks.from_collection(X), kind, options)
+        """The points of X in shards on the workers, with the search across them."""
+        kind = _check_named_metric(metric, metric_params)
+        return _build_search(Blocks.from_collection(X), kind, options)
 
     def load(
         self, model: Embedding, X: Any, graph: NeighborGraph | None, **extras: Any
     ) -> NearestNeighbors:
+        """The points that a model is fitted on. A graph of the same rows lends its shards."""
         check_method(model)
-        kind, blocks = _named(model.metric, model.metric_params), Blocks.from_collection(X)
+        kind, blocks = (
+            _check_named_metric(model.metric, model.metric_params),
+            Blocks.from_collection(X),
+        )
         if graph is not None:
             check_graph(graph, blocks.starts[-1])
         known = None if graph is None else graph._nearest
-        if known and known.points.is_remote and _same(known.points, blocks, kind):
+        if known and known.points.is_remote and _same_points(known.points, blocks, kind):
             points = replace(known.points, columns=blocks.columns)
             nearest, graph = replace(known, points=points), None  # this holds the graph
         else:
-            nearest = _sharded(blocks, kind, SearchOptions(seed=model._seed))
+            nearest = _build_search(blocks, kind, SearchOptions(seed=model._seed))
         if isinstance(model, NeighborEmbedding):
             assert isinstance(nearest.points, RemotePoints)
             points = nearest.points.with_principal_coordinates(model.n_components, model._seed)
@@ -61,17 +66,19 @@ def check_method(model: Embedding) -> None:
     """Refuse, before any work, what cannot be fitted from a kNN graph."""
     if culprit := model._needs_features():
         refuse_to_gather(culprit)
-    _named(model.metric, model.metric_params)
+    _check_named_metric(model.metric, model.metric_params)
 
 
-def _named(metric: Any, metric_params: Any) -> Metric:
+def _check_named_metric(metric: Any, metric_params: Any) -> Metric:
+    """Check a metric. A callable or precomputed distances cannot be sharded, and are refused."""
     kind = check_metric(metric, metric_params)[0]
     if not isinstance(kind, Metric):
         refuse_to_gather("A callable metric" if callable(kind) else f"metric={metric!r}")
     return kind
 
 
-def _sharded(blocks: Blocks, metric: Metric, options: SearchOptions) -> NearestNeighbors:
+def _build_search(blocks: Blocks, metric: Metric, options: SearchOptions) -> NearestNeighbors:
+    """Move the points into shards, and join them to a search across those."""
     if blocks.starts[-1] > MOST_ROWS:
         raise InputError(f"X has {blocks.starts[-1]:,} rows, and a graph holds {MOST_ROWS:,}.")
     shards = Shards.build(blocks, metric, options.method, options.seed)
@@ -82,7 +89,8 @@ def _sharded(blocks: Blocks, metric: Metric, options: SearchOptions) -> NearestN
     return NearestNeighbors(points, RemoteSearch(router, options.recall, current_client()))
 
 
-def _same(points: Points, blocks: Blocks, metric: Metric) -> bool:
+def _same_points(points: Points, blocks: Blocks, metric: Metric) -> bool:
+    """Whether the points were made from these blocks, under this metric."""
     ours, theirs = points.unique, blocks.unique
     return (points.metric[0], points.n_columns) == (metric, blocks.width) and all(
         np.array_equal(getattr(ours, name), getattr(theirs, name))

@@ -21,20 +21,21 @@ from lowdim.data.duplicates import UniqueRows, row_hashes
 
 @dataclass(frozen=True)
 class Blocks:
-    """Equal rows are merged by their fingerprints, which are all that comes back of them."""
+    """A collection's blocks of rows. Only their hashes come back, and merge the equal rows."""
 
     tasks: list[Task]
     starts: Array  # each block's first row, and then the number of rows
-    digests: list[bytes]
+    digests: list[bytes]  # of each block's hashes, to notice if it changes
     unique: UniqueRows
     columns: tuple[Any, ...] | None
     width: int
 
     @classmethod
     def from_collection(cls, X: Any) -> "Blocks":
+        """Check and hash every row, on the workers."""
         header, tasks = header_of(X), row_blocks(X)
         hashes, starts = [], [0]
-        for _, found in in_waves(tasks, lambda block: task(_fingerprint, block), "Reading rows"):
+        for _, found in in_waves(tasks, lambda block: task(_hash_block, block), "Reading rows"):
             with rows_named(lambda row: f"row {starts[-1] + row}"):
                 if isinstance(found, InputError):
                     raise found
@@ -49,7 +50,7 @@ class Blocks:
         return cls(tasks, np.array(starts), digests, unique, header.columns, header.values.shape[1])
 
     def holding(self, points: Array) -> list[tuple[int, slice, Array]]:
-        """For ascending points: each block with any, which of them it has, and in which rows."""
+        """Locate ascending points: each block with any, their span in `points`, and their rows."""
         rows = self.unique.index[points]
         bounds = np.searchsorted(rows, self.starts)
         spans = [(b, slice(*ends)) for b, ends in enumerate(pairwise(bounds)) if ends[0] < ends[1]]
@@ -62,8 +63,8 @@ class Blocks:
 
     def fetch(self, points: Array) -> Input:
         """Bring back a few points, in the caller's units."""
-        parts = [self.read(b, _rows_of, rows) for b, _, rows in self.holding(points)]
-        return Input(np.concatenate(compute(parts)), None)
+        reads = [self.read(b, _rows_of, rows) for b, _, rows in self.holding(points)]
+        return Input(np.concatenate(compute(reads)), None)
 
 
 def header_of(X: Any) -> Input:
@@ -77,6 +78,7 @@ def header_of(X: Any) -> Input:
 
 
 def row_blocks(X: Any) -> list[Task]:
+    """A task for each block of whole rows."""
     if isinstance(X, da.Array):
         return list(X.rechunk({1: -1}).to_delayed().ravel())
     return list(X.to_delayed())
@@ -84,7 +86,7 @@ def row_blocks(X: Any) -> list[Task]:
 
 @contextmanager
 def rows_named(name: Callable[[int], str]) -> Iterator[None]:
-    """An error in a block counts rows from the block's start, which the caller never sees."""
+    """Rewrite an InputError's row number with `name`, as it counts from the start of a block."""
     try:
         yield
     except InputError as error:
@@ -92,8 +94,11 @@ def rows_named(name: Callable[[int], str]) -> Iterator[None]:
         raise InputError(text) from None
 
 
-def _fingerprint(block: Any) -> Array | InputError:
-    """A fault is returned, so that the first in the data is told and not the first to be seen."""
+def _hash_block(block: Any) -> Array | InputError:
+    """A block's row hashes, or its error.
+
+    That is returned, not raised, so that the first in the data is told and not the first seen.
+    """
     try:
         return row_hashes(check_input(block)) if block.shape[0] else np.empty((0, 2), np.uint64)
     except InputError as error:
@@ -105,6 +110,7 @@ def _digest(hashes: Array) -> bytes:
 
 
 def _reread(block: Any, digest: bytes) -> Input:
+    """A block as an Input, which must have the rows that it had when first read."""
     data = check_input(block)
     if _digest(row_hashes(data)) != digest:
         raise InputError(

@@ -19,11 +19,12 @@ from lowdim.backends.dask.search import shipping
 from lowdim.backends.dask.tasks import Task, constant
 from lowdim.core.types import Array
 
-_LANES = 4
+# A task that waits for the cluster gives up its thread, so without a limit all would start at once.
+_BLOCKS_IN_FLIGHT = 4
 
 
 class Placer:
-    """A fitted model on its way to the workers."""
+    """A fitted model that can be sent to the workers, where it places blocks of rows."""
 
     def __init__(self, model: Any) -> None:
         self.model, self._lock = model, threading.Lock()
@@ -35,29 +36,29 @@ class Placer:
             return _unpack, (pickle.dumps(self.model),)
 
     def place(self, rows: Any) -> Array:
-        """One block at a time, on all the worker's threads, so that one search index is built."""
+        """Transform a block. One runs at a time, on all threads, so that one index is built."""
         if not rows.shape[0]:
             return np.empty((0, self.model.embedding_.shape[1]), self.model.embedding_.dtype)
         worker = _worker()
-        with _asking_the_cluster(worker and self.model._points.is_remote), self._lock:
+        with _cluster_access(worker and self.model._points.is_remote), self._lock:
             if worker:
                 self.model.n_jobs = worker.state.nthreads
             return np.asarray(self.model.transform(rows))
 
 
 def transform_lazily(model: Any, X: Any) -> Any:
-    """An array for an array. For a frame, a frame with the same index."""
+    """The lazy map of X: a Dask array for an array, and for a frame one with the same index."""
     model._points.check_new(header_of(X), type(model).__name__)
     if model._points.is_remote:
         model._nearest.search.check_cluster()
-    placed = _lazily(_snapshot(model), X if isinstance(X, da.Array) else X.optimize())
+    placed = _placed_collection(_snapshot(model), X if isinstance(X, da.Array) else X.optimize())
     # scikit-learn's set_output asks for a local container, and cannot fill one from Dask's.
     output = getattr(model, "_sklearn_output_config", {}).get("transform")
     return placed if (output or get_config()["transform_output"]) == "default" else placed.compute()
 
 
 def _snapshot(model: Any) -> Any:
-    """The model as it is now, without what only a fit needs."""
+    """A copy of the model that later fits leave alone, without its callback or progress bars."""
     model = copy.copy(model)
     if hasattr(model, "partial_fit") and not model._points.is_remote:  # which works in place
         model = copy.deepcopy(model)
@@ -67,27 +68,30 @@ def _snapshot(model: Any) -> Any:
     )
 
 
-def _lazily(model: Any, X: Any) -> Any:
+def _placed_collection(model: Any, X: Any) -> Any:
+    """A collection with one task for each block of X, which places its rows."""
     placer, names = constant(Placer(model)), list(model.get_feature_names_out())
     blocks, dtype = row_blocks(X), model.embedding_.dtype
     lengths = X.chunks[0] if isinstance(X, da.Array) else [math.nan] * len(blocks)
-    parts: list[Task] = []
+    placed: list[Task] = []
     for number, (block, start) in enumerate(zip(blocks, np.cumsum([0, *lengths]), strict=False)):
-        # A task that waits for the cluster gives up its thread, so all would start at once.
-        turn = parts[-_LANES] if model._points.is_remote and number >= _LANES else None
-        parts.append(delayed(_place)(placer, block, number, start, turn))
+        waits = model._points.is_remote and number >= _BLOCKS_IN_FLIGHT
+        after = placed[-_BLOCKS_IN_FLIGHT] if waits else None
+        placed.append(delayed(_place)(placer, block, number, start, after))
     if isinstance(X, da.Array):
         shapes = [(length, len(names)) for length in lengths]
-        arrays = [da.from_delayed(*pair, dtype) for pair in zip(parts, shapes, strict=True)]
+        arrays = [da.from_delayed(*pair, dtype) for pair in zip(placed, shapes, strict=True)]
         return da.concatenate(arrays)
     import dask.dataframe as dd
 
     meta = _as_frame(np.empty((0, len(names)), dtype), X._meta.index, names)
-    frames = [delayed(_as_frame)(p, b.index, names) for p, b in zip(parts, blocks, strict=True)]
+    frames = [delayed(_as_frame)(p, b.index, names) for p, b in zip(placed, blocks, strict=True)]
     return dd.from_delayed(frames, meta, X.divisions if X.known_divisions else None)
 
 
-def _place(placer: Placer, block: Any, number: int, start: float, turn: Any) -> Array:
+def _place(placer: Placer, block: Any, number: int, start: float, after: Any) -> Array:
+    """Place one block, naming rows in errors as the caller would. `after` only delays the task."""
+
     def name(row: int) -> str:
         return f"row {row} of partition {number}" if math.isnan(start) else f"row {start + row:.0f}"
 
@@ -114,8 +118,8 @@ def _worker() -> Any:
 
 
 @contextmanager
-def _asking_the_cluster(needed: bool) -> Iterator[None]:
-    """A model that was fitted on the cluster searches there, with tasks of its own."""
+def _cluster_access(needed: bool) -> Iterator[None]:
+    """Let a task submit tasks, as a model that was fitted on the cluster searches there."""
     if not needed:
         yield
         return

@@ -1,4 +1,4 @@
-"""Moving the points into shards: parts of space, each small enough for one task."""
+"""Moving the points into shards: regions of space, each small enough for one task."""
 
 import math
 from collections.abc import Callable
@@ -23,9 +23,25 @@ from lowdim.neighbors.ann.search import CPUSearch
 from lowdim.neighbors.knn import KNN
 from lowdim.neighbors.search import SearchOptions
 
-_FEWEST_SHARDS = 8
-_CELLS_A_SHARD = 8
+_FEWEST_SHARDS = 8  # so that small data still divide among workers
+_SHARD_SLACK = 1.5  # a shard may hold this many times an even share, as cuts are uneven
+_LEAST_SHARD_ROWS = 256  # of a shard's capacity; fewer rows are not worth a task
+_MOST_SHARD_ROWS = 1 << 18  # keeps the tasks on narrow rows short, however few bytes they hold
+# More centroids fit the regions closer to the data, but every row is compared with each. There are
+# so many for each shard up to the limit, and never fewer than two a shard or the least.
+_CENTROIDS_A_SHARD = 8
+_CENTROID_LIMIT = 4096
+_LEAST_CENTROIDS = 64
 _SAMPLE_CELLS = 3 << 20  # enough for DenseFeatures to consider float32
+_POINTS_A_CENTROID = 16  # in the sample at least, so that k-means can place each
+# Only one point in so many is fetched as a sample, unless that leaves fewer than the least.
+_SAMPLE_ONE_IN = 4
+_LEAST_SAMPLE = 256
+_INDEX_ROW_BYTES = 1024  # at most, since the index sketches long rows
+# If any point lies this many times farther out than the median, so many of the farthest are
+# fetched to test float32 again.
+_FAR_FACTOR = 64
+_FARTHEST_FETCHED = 128
 
 
 class Shard:
@@ -37,27 +53,31 @@ class Shard:
 
     def __sizeof__(self) -> int:
         rows = self.space.rows
-        return rows.nbytes + min(rows.nbytes, 1024 * len(rows))  # the index shortens long rows
+        return rows.nbytes + min(rows.nbytes, _INDEX_ROW_BYTES * len(rows))
 
     def take(self, which: Array) -> Array:
         return self.space.rows[which]
 
-    def among_own(self, which: Array, k: int, recall: float) -> KNN:
-        size, search = len(self.space.rows), self._searching(recall)
+    def query_own(self, which: Array, k: int, recall: float) -> KNN:
+        """The k nearest others in this shard, for some of its own points."""
+        size, search = len(self.space.rows), self._search_with(recall)
         if size == 1:
             return KNN(np.full((1, 1), -1, np.int32), np.full((1, 1), np.inf))
         if len(which) == size:
             return search.knn_graph(min(k, size - 1)).rows(which)
         return search.query(points_of(self.space, which), min(k, size - 1))
 
-    def answer(self, guests: list[Array], k: int, recall: float) -> KNN:
-        batch = Batch.from_rows(np.concatenate(guests))
-        return self._searching(recall).query(batch, min(k, len(self.space.rows)))
+    def query(self, queries: list[Array], k: int, recall: float) -> KNN:
+        """The k nearest points in this shard, for blocks of working rows from elsewhere."""
+        batch = Batch.from_rows(np.concatenate(queries))
+        return self._search_with(recall).query(batch, min(k, len(self.space.rows)))
 
-    def narrowed(self, which: Array) -> "Shard":
+    def subset(self, which: Array) -> "Shard":
+        """A shard of only some of the points."""
         return Shard(replace(self.space, rows=self.take(which)), self.method, self.seed)
 
-    def _searching(self, recall: float) -> CPUSearch:
+    def _search_with(self, recall: float) -> CPUSearch:
+        """The shard's search at a recall. Its indexes are kept from the last one."""
         search = earlier = self._search
         if search.options.recall != recall:
             search = earlier.with_recall(recall)
@@ -68,53 +88,69 @@ class Shard:
 
 @dataclass(frozen=True)
 class Shards:
-    """The division follows from the rows and the seed, never from the workers or the chunks."""
+    """All shards of the points, as tasks, with the regions that they cover.
+
+    The division follows from the rows and the seed, never from the workers or the chunks.
+    """
 
     encoder: DenseFeatures  # without rows
     regions: Regions
     shard_of: Array  # for each point
     tasks: list[Task]
-    most: int  # rows in one task
+    max_rows: int  # rows in one task
 
     @classmethod
     def build(cls, blocks: Blocks, metric: Metric, method: str, seed: int) -> "Shards":
+        """Fit the working units and the regions on a sample, and move each point to its shard."""
         size, rng = len(blocks.unique.index), np.random.default_rng([seed, 2])
         limit = parse_bytes(dask.config.get("lowdim.shard-size", "32MiB")) // (4 * blocks.width)
-        most = max(min(limit, math.ceil(1.5 * size / _FEWEST_SHARDS), 1 << 18), 256)
-        count = max(min(_CELLS_A_SHARD * size // most, 4096), 2 * size // most, 64)
-        wanted = min(max(_SAMPLE_CELLS // blocks.width, 16 * count), max(size // 4, 256), size)
+        share = math.ceil(_SHARD_SLACK * size / _FEWEST_SHARDS)
+        max_rows = max(min(limit, share, _MOST_SHARD_ROWS), _LEAST_SHARD_ROWS)
+        count = min(_CENTROIDS_A_SHARD * size // max_rows, _CENTROID_LIMIT)
+        count = max(count, 2 * size // max_rows, _LEAST_CENTROIDS)
+        wanted = max(_SAMPLE_CELLS // blocks.width, _POINTS_A_CENTROID * count)
+        wanted = min(wanted, sample_limit(size), size)
         sample = blocks.fetch(draw(wanted, size, rng))
         sampled = DenseFeatures.fit(sample, np.arange(wanted), metric)
-        centres = Voronoi.fit(sampled.rows, count, rng)
+        voronoi = Voronoi.fit(sampled.rows, count, rng)
         encoder = replace(sampled, rows=sampled.rows[:0].copy())
-        cell_of, lengths = _survey(blocks, encoder, centres)
-        if _needs_float64(blocks, sample, encoder, lengths):
+        labels, max_norms = _assign_points(blocks, encoder, voronoi)
+        if _needs_float64(blocks, sample, encoder, max_norms):
             encoder = replace(encoder, rows=encoder.rows.astype(np.float64))
-            cell_of = _survey(blocks, encoder, centres)[0]
-        regions, shard_of = Regions.build(centres, cell_of, most)
+            labels = _assign_points(blocks, encoder, voronoi)[0]
+        regions, shard_of = Regions.build(voronoi, labels, max_rows)
         tasks = _shuffle(blocks, encoder, shard_of, method, seed)
-        return cls(encoder, regions, shard_of, tasks, most)
+        return cls(encoder, regions, shard_of, tasks, max_rows)
 
     @cached_property
     def members(self) -> list[Array]:
-        return [lines.astype(np.int32) for _, lines in grouped(self.shard_of)]
+        """Each shard's points, in ascending order."""
+        return [positions.astype(np.int32) for _, positions in grouped(self.shard_of)]
 
     def numbers(self, shard: int, points: Array) -> Array:
         """The places of some points in their shard."""
         return np.searchsorted(self.members[shard], points).astype(np.int32)
 
     def rows_of(self, shard: int, points: Array) -> Task:
+        """The task that gives the working rows of some of a shard's points."""
         return task(Shard.take, self.tasks[shard], self.numbers(shard, points))
 
     def on_rows(self, shard: int, points: Array, function: Callable[..., Any], *more: Any) -> Task:
-        """`function(rows, *more)` in one task, so that the rows never travel."""
+        """The task `function(rows, *more)` on some of a shard's points, so no rows travel."""
         return task(_apply, self.tasks[shard], self.numbers(shard, points), function, *more)
 
     def fetch(self, points: Array) -> Array:
         """Bring back a few points, as working rows."""
         groups = grouped(self.shard_of[points])
-        rows = compute(self.rows_of(shard, points[lines]) for shard, lines in groups)
-        return np.concatenate(rows)[np.argsort(np.concatenate([lines for _, lines in groups]))]
+        rows = compute(self.rows_of(shard, points[positions]) for shard, positions in groups)
+        return np.concatenate(rows)[
+            np.argsort(np.concatenate([positions for _, positions in groups]))
+        ]
+
+
+def sample_limit(n_points: int) -> int:
+    """The most points that may be fetched from the workers as a sample."""
+    return max(n_points // _SAMPLE_ONE_IN, _LEAST_SAMPLE)
 
 
 def grouped(labels: Array) -> list[tuple[int, Array]]:
@@ -128,29 +164,32 @@ def _apply(shard: Shard, which: Array, function: Callable[..., Any], *more: Any)
     return function(shard.take(which), *more)
 
 
-def _survey(blocks: Blocks, encoder: DenseFeatures, centres: Voronoi) -> tuple[Array, Array]:
-    """Each point's cell, and its largest working value."""
-    size, shared = len(blocks.unique.index), constant((encoder, centres))
-    cell_of, lengths = np.empty(size, np.int32), np.empty(size, np.float32)
+def _assign_points(blocks: Blocks, encoder: DenseFeatures, voronoi: Voronoi) -> tuple[Array, Array]:
+    """Each point's Voronoi cell, and its largest absolute working value."""
+    size, shared = len(blocks.unique.index), constant((encoder, voronoi))
+    labels, max_norms = np.empty(size, np.int32), np.empty(size, np.float32)
     jobs = blocks.holding(np.arange(size))
-    found = in_waves(jobs, lambda job: blocks.read(job[0], _locate, job[2], shared), "Dividing")
+    found = in_waves(
+        jobs, lambda job: blocks.read(job[0], _assign_block, job[2], shared), "Dividing"
+    )
     for (_, span, _), located in found:
-        cell_of[span], lengths[span] = located
-    return cell_of, lengths
+        labels[span], max_norms[span] = located
+    return labels, max_norms
 
 
-def _locate(
+def _assign_block(
     data: Input, which: Array, shared: tuple[DenseFeatures, Voronoi]
 ) -> tuple[Array, Array]:
-    rows = shared[0].encode(data, which.astype(np.int64))
-    return shared[1].nearest(rows), np.maximum(rows.max(axis=1), -rows.min(axis=1))
+    encoder, voronoi = shared
+    rows = encoder.encode(data, which.astype(np.int64))
+    return voronoi.nearest(rows), np.maximum(rows.max(axis=1), -rows.min(axis=1))
 
 
-def _needs_float64(blocks: Blocks, sample: Input, encoder: DenseFeatures, lengths: Array) -> bool:
-    """The sample may have missed a small, far group of rows that float32 would blur."""
-    if encoder.rows.dtype == np.float64 or lengths.max() < 64 * np.median(lengths):
+def _needs_float64(blocks: Blocks, sample: Input, encoder: DenseFeatures, max_norms: Array) -> bool:
+    """Whether float32 would blur a small, far group of rows that the sample missed."""
+    if encoder.rows.dtype == np.float64 or max_norms.max() < _FAR_FACTOR * np.median(max_norms):
         return False
-    farthest = blocks.fetch(np.sort(np.argsort(lengths, kind="stable")[-128:]))
+    farthest = blocks.fetch(np.sort(np.argsort(max_norms, kind="stable")[-_FARTHEST_FETCHED:]))
     both = np.unique(np.r_[sample.values, farthest.values], axis=0)
     judged = DenseFeatures.fit(Input(both, None), np.arange(len(both)), encoder.metric)
     return bool(judged.rows.dtype == np.float64)
@@ -159,18 +198,22 @@ def _needs_float64(blocks: Blocks, sample: Input, encoder: DenseFeatures, length
 def _shuffle(
     blocks: Blocks, encoder: DenseFeatures, shard_of: Array, method: str, seed: int
 ) -> list[Task]:
+    """Split every block by shard, and join the pieces into shards that stay on the workers."""
     shared = constant(encoder)
     pieces: list[list[Task]] = [[] for _ in range(shard_of.max() + 1)]
     for number, span, rows in blocks.holding(np.arange(len(shard_of))):
         targets = np.unique(shard_of[span])
-        parts = blocks.read(number, _split, rows, shard_of[span], shared, outputs=len(targets))
-        for shard, part in zip(targets, parts, strict=True):
-            pieces[shard].append(part)
-    return persist(task(_shard, parts, shared, method, seed) for parts in pieces)
+        inputs = blocks.read(number, _split, rows, shard_of[span], shared, outputs=len(targets))
+        for shard, piece in zip(targets, inputs, strict=True):
+            pieces[shard].append(piece)
+    return persist(task(_shard, inputs, shared, method, seed) for inputs in pieces)
 
 
 def _split(data: Input, which: Array, shard_of: Array, encoder: DenseFeatures) -> list[Array]:
-    return [encoder.encode(data, which[lines].astype(np.int64)) for _, lines in grouped(shard_of)]
+    return [
+        encoder.encode(data, which[positions].astype(np.int64))
+        for _, positions in grouped(shard_of)
+    ]
 
 
 def _shard(pieces: list[Array], encoder: DenseFeatures, method: str, seed: int) -> Shard:

@@ -29,6 +29,7 @@ from lowdim.preprocessing.table_model import TableModel
 
 @contextmanager
 def connected(address: str) -> Iterator[None]:
+    """Make the Dask scheduler at an address current, and turn its failures into LowdimErrors."""
     logging.getLogger("distributed").setLevel(logging.CRITICAL)  # faults come as errors
     try:
         client = Client(address)
@@ -49,6 +50,7 @@ def connected(address: str) -> Iterator[None]:
 def read_rows(
     source: Source, embedded: Sequence[str], carried: Sequence[str], rows: Array
 ) -> Block:
+    """Read the rows with these ascending numbers on the workers, and bring them back."""
     pieces = _pieces(source)
     starts = np.cumsum([0, *(piece.count() for piece in pieces)])
     shares = np.split(rows, np.searchsorted(rows, starts[1:-1]))
@@ -63,12 +65,14 @@ def read_rows(
 def features(source: Source, steps: Preparation) -> Any:
     """The prepared rows, less any that are dropped, as a Dask array."""
     shared, width = constant(steps), len(steps.columns if steps.axes is None else steps.axes)
-    parts = [task(_prepare, piece, shared) for piece in _pieces(source)]
-    return da.concatenate([da.from_delayed(part, (np.nan, width), np.float64) for part in parts])
+    prepared = [task(_prepare, piece, shared) for piece in _pieces(source)]
+    return da.concatenate(
+        [da.from_delayed(block, (np.nan, width), np.float64) for block in prepared]
+    )
 
 
 class RemotePlacing(Placing):
-    """The workers read and place the rows. The model goes to each of them once."""
+    """Placing on a cluster: the workers read and place the rows, and each gets the model once."""
 
     def __iter__(self) -> Iterator[EmbeddedBlock]:
         if self.model.estimator._points.is_remote:
@@ -76,13 +80,14 @@ class RemotePlacing(Placing):
         return self._counted(self._placed_remotely())
 
     def _counted(self, blocks: Iterator[tuple[EmbeddedBlock, int]]) -> Iterator[EmbeddedBlock]:
-        for mapped, dropped in blocks:
-            self.n_rows, self.n_dropped = self.n_rows + len(mapped.rows), self.n_dropped + dropped
-            self.first_gap = self.first_gap or mapped.rows.gap
-            yield mapped
+        """Pass the blocks on, counting their rows and noting the first missing value."""
+        for block, dropped in blocks:
+            self.n_rows, self.n_dropped = self.n_rows + len(block.rows), self.n_dropped + dropped
+            self.first_gap = self.first_gap or block.rows.gap
+            yield block
 
     def _fitted(self) -> Iterator[tuple[EmbeddedBlock, int]]:
-        """The model was fitted on these very rows, so only their other columns are needed."""
+        """Yield the fitted map with the rows' other columns, for a model fitted on these rows."""
         shared, start = constant((self.model.preparation, self.carried)), 0
         for _, (block, kept) in in_waves(_pieces(self.source), lambda p: task(_carry, p, shared)):
             stop = start + int(kept.sum())
@@ -93,6 +98,7 @@ class RemotePlacing(Placing):
             start = stop
 
     def _placed_remotely(self) -> Iterator[tuple[EmbeddedBlock, int]]:
+        """Yield each block as the workers placed it, with its count of dropped rows."""
         client, name = current_client(), f"lowdim-{uuid.uuid4().hex}"
         pieces = _pieces(self.source)
         client.register_plugin(_Resident(self.model, self.embedded, self.with_novelty), name)
@@ -105,7 +111,7 @@ class RemotePlacing(Placing):
 
 
 class _Resident(WorkerPlugin):  # type: ignore[misc]
-    """A plugin reaches workers that join later, and is not dropped while a worker is idle."""
+    """The model, as a plugin: that reaches workers that join later, and stays on idle ones."""
 
     def __init__(self, model: TableModel, embedded: list[str], with_novelty: bool) -> None:
         self.model, self.embedded, self.with_novelty = model, embedded, with_novelty
@@ -116,6 +122,7 @@ class _Resident(WorkerPlugin):  # type: ignore[misc]
 
 
 def _pieces(source: Source) -> list[ParquetReader]:
+    """A reader for each task's share of a Parquet source. Other formats are refused."""
     if not isinstance(source, ParquetReader):
         raise ParameterError(
             f"--scheduler needs a Parquet file or a folder of them, and {source.name} is neither."
@@ -135,6 +142,7 @@ def _prepare(piece: ParquetReader, steps: Preparation) -> Array:
 
 
 def _carry(piece: ParquetReader, shared: tuple[Preparation, list[str]]) -> tuple[Block, Array]:
+    """A piece's carried columns, and which of its rows the preparation keeps."""
     steps, carried = shared
     blocks, kept = [], []
     with reraise_as_input_error(piece.name):
@@ -145,6 +153,7 @@ def _carry(piece: ParquetReader, shared: tuple[Preparation, list[str]]) -> tuple
 
 
 def _place(piece: ParquetReader, name: str) -> list[tuple[EmbeddedBlock, int]]:
+    """Place a piece's rows with the model in the worker's plugin of this name."""
     resident = get_worker().plugins[name]
     steps = resident.model.preparation
     with resident.lock:

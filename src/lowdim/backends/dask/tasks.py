@@ -17,12 +17,14 @@ from dask.delayed import delayed
 from lowdim.runtime.parallel import execution_context
 from lowdim.runtime.progress import progress
 
+_JOBS_A_THREAD = 4  # in a wave: more keep the workers busier, and hold more results in memory
+
 Task: TypeAlias = Any  # a dask.delayed value
 Job = TypeVar("Job")
 
 
 def task(function: Callable[..., Any], *arguments: Any, outputs: int | None = None) -> Task:
-    """A call on one thread, as a worker runs as many calls at once as it has cores."""
+    """A delayed call that runs on one thread, as a worker runs as many at once as it has cores."""
     name = f"{function.__name__.strip('_')}-{uuid.uuid4().hex}"
     return delayed(_on_one_thread, nout=outputs)(function, *arguments, dask_key_name=name)
 
@@ -49,7 +51,7 @@ def in_waves(
     weight: Callable[[Job], float] = lambda job: 1,
 ) -> Iterator[tuple[Job, Any]]:
     """Yield each job with its result, in order. Only a few jobs a thread are in memory at once."""
-    budget, start = 4 * thread_total(), 0
+    budget, start = _JOBS_A_THREAD * thread_total(), 0
     with progress(label, len(jobs)) as report:
         while start < len(jobs):
             stop, load = start, 0.0
@@ -65,6 +67,7 @@ def current_client() -> Any:
 
 
 def thread_total() -> int:
+    """The number of threads on all workers, or of this machine's cores without a cluster."""
     client = current_client()
     return max(sum(client.nthreads().values()), 1) if client else joblib.cpu_count()
 
@@ -76,7 +79,7 @@ def _on_one_thread(function: Callable[..., Any], *arguments: Any) -> Any:
 
 @contextmanager
 def _large_graphs() -> Iterator[None]:
-    """Dask advises scattering large values, but scattered ones die with their worker."""
+    """Silence Dask's advice to scatter large values, since scattered ones die with their worker."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         yield
