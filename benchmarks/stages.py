@@ -114,8 +114,8 @@ class Meter:
         """Each edge's number and weight, and its tail's two coordinates."""
         self.bytes["Layout"] += 16 * 16 * int(edges.slice_ptr[stop] - edges.slice_ptr[start])
 
-    def _transform(self, mesh) -> None:
-        self.transforms[tuple(mesh.padded)] += 1
+    def _transform(self, grid) -> None:
+        self.transforms[tuple(grid.padded)] += 1
 
     def serial_share(self, stage: str) -> float:
         """Of the work, going by how long cores stood idle."""
@@ -124,10 +124,10 @@ class Meter:
     def floor(self, stage: str, operations: float, bandwidth: float) -> float:
         seconds = self.operations[stage] / operations + self.bytes[stage] / bandwidth
         for shape, count in self.transforms.items() if stage == "Layout" else ():
-            mesh = np.ones(shape, np.float32)
+            grid = np.ones(shape, np.float32)
             # The padding's own rows are skipped, which leaves three quarters of the work.
             seconds += (
-                0.75 * count * best_of(lambda m=mesh: fft.irfft2(fft.rfft2(m)), 2) / cpu_count()
+                0.75 * count * best_of(lambda g=grid: fft.irfft2(fft.rfft2(g)), 2) / cpu_count()
             )
         return seconds
 

@@ -14,8 +14,14 @@ from lowdim.methods.registry import METHODS
 from lowdim.runtime.parallel import execution_context
 from lowdim.runtime.progress import progress
 
+# Rows of the made-up data. Kernels compile for each precision, and large data are held in float32.
+_FLOAT64_ROWS = 5200  # at least any method's `WarmUp.n_rows`
+_FLOAT32_ROWS = 22_000  # of 100 columns, which is over the 2 million cells of large data
+_SMALL_ROWS = 600
+
 
 def warm_up() -> None:
+    """Compile every kernel into the cache on disk, with a progress bar."""
     tasks = list(_tasks())
     with (
         execution_context(),
@@ -29,11 +35,11 @@ def warm_up() -> None:
 
 
 def _tasks() -> Iterator[Callable[[], Any]]:
+    """Small searches and fits that between them reach every kernel."""
     rng = np.random.default_rng(0)
-    # Kernels compile for each precision, and large data are the ones held in float32.
-    double = rng.normal(size=(5200, 6)) @ rng.normal(size=(6, 100))
-    single = (rng.normal(size=(22_000, 100)) / np.arange(1, 101) ** 0.5).astype(np.float32)
-    small, sparse = double[:600, :12], sp.csr_array(np.where(double > 3, double, 0))
+    double = rng.normal(size=(_FLOAT64_ROWS, 6)) @ rng.normal(size=(6, 100))
+    single = (rng.normal(size=(_FLOAT32_ROWS, 100)) / np.arange(1, 101) ** 0.5).astype(np.float32)
+    small, sparse = double[:_SMALL_ROWS, :12], sp.csr_array(np.where(double > 3, double, 0))
     for X in double, single, sparse, small:
         for metric in "euclidean", "manhattan":
             yield partial(_search, X, metric)
@@ -46,6 +52,7 @@ def _tasks() -> Iterator[Callable[[], Any]]:
 
 
 def _search(X: Matrix, metric: str) -> None:
+    """Reach the kernels of the kNN search and of the scores, for one kind of X."""
     rows = np.r_[0, : X.shape[0]]  # with a repeated row
     graph = lowdim.neighbor_graph(X[rows], metric=metric, recall=0.99, verbose=False)
     graph.query(X[:2] * 2)
@@ -54,6 +61,7 @@ def _search(X: Matrix, metric: str) -> None:
 
 
 def _fit(estimator: Any, given: dict[str, Any], X: Matrix) -> None:
+    """Reach an estimator's kernels: a brief fit, a transform, and `partial_fit` if it has one."""
     model = estimator(verbose=False)
     brief = {name: 1 for name in ("n_epochs", "max_iter") if name in model.get_params()}
     model.set_params(**brief | given).fit(X[2:]).transform(X[:2])

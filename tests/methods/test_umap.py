@@ -66,7 +66,9 @@ def test_the_mean_force_is_the_cross_entropys_gradient(n_components):
             sp.csr_array(W), Y, UMAPForces(1.3, 1.0, 0.005, 200), UMAPSchedule(1), seed
         )
         layout.step(0)
-        forces.append(np.concatenate(2 * layout.movers.adam.mean.transpose(0, 2, 1))[layout.place])
+        forces.append(
+            np.concatenate(2 * layout.movers.adam.mean.transpose(0, 2, 1))[layout.new_number]
+        )
     assert np.linalg.norm(np.mean(forces, axis=0) - expected) < 0.03 * np.linalg.norm(expected)
 
 

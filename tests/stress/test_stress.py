@@ -187,4 +187,5 @@ def test_spe_without_a_cutoff_keeps_all_distances():
 
 def test_spe_gives_threads_the_same_bits(monkeypatch):
     monkeypatch.setattr("lowdim.stress.spe._BLOCK", 64)
+    monkeypatch.setattr("lowdim.stress.spe._RARE_SHUFFLES_FROM", 64)
     assert_array_equal(*(SPE(n_jobs=n_jobs, max_iter=3).fit_transform(B) for n_jobs in (1, 3)))

@@ -11,7 +11,7 @@ class AffinityGraph(NamedTuple):
     """The symmetric affinities among the points."""
 
     weights: Sparse  # what the layout follows
-    union: Sparse  # with every edge that either end lists, for components and the initialisation
+    union: Sparse  # every edge that either end lists, to find connected components and initialise
 
 
 class Affinity(Protocol):
@@ -25,7 +25,7 @@ class Affinity(Protocol):
         """How many neighbours a row needs among so many points."""
 
     def knn_graph(self, nearest: NearestNeighbors) -> KNN:
-        """The points' own neighbours. It warns if there are too few."""
+        """The points' kNN graph, with a warning if they have too few neighbours."""
 
     def weights(self, distances: Array, n_points: int) -> Array:
         """The directed affinities of each row, which depend on that row alone."""

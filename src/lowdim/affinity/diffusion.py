@@ -1,4 +1,4 @@
-"""The affinities of Laplacian eigenmaps and diffusion maps: a heat kernel over the density."""
+"""The affinities of Laplacian eigenmaps and diffusion maps: a heat kernel, divided by degrees."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ _LARGEST_EXPONENT = 25.0  # weights stop at e^−25, so that round-off cuts no e
 
 
 def heat_width(t: float | str | None, neighbors: KNN, unit: float) -> float:
-    """The parameter t in working units. The floors keep δ²/t from dividing by zero."""
+    """The heat kernel's width t in working units. The floors keep δ²/t from dividing by zero."""
     if t == "auto":  # a typical neighbourhood's farthest member then weighs 1/e
         return max(float(np.median(neighbors.kth_distance)) ** 2, 1e-60)
     return np.inf if t is None else max(float(t) / unit / unit, 1e-200)
@@ -25,7 +25,7 @@ def heat_kernel(graph: Sparse, t: float, alpha: float) -> tuple[Sparse, Array]:
 
 
 def heat_kernel_rows(neighbors: KNN, t: float, discounts: Array) -> Array:
-    """The same weights for new rows, up to a factor for each row."""
+    """The heat kernel's weights from new rows to their neighbours, up to a factor for each row."""
     present = neighbors.indices >= 0
     squares = np.square(np.where(present, neighbors.distances, 0), dtype=np.float64)
     # Measured from the nearest, a far row's weights keep their ratios and do not all vanish.

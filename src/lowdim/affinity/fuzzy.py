@@ -14,6 +14,12 @@ from lowdim.neighbors.nearest import NearestNeighbors
 from lowdim.runtime.jit import jit
 from lowdim.runtime.parallel import parallel_for
 
+_BLOCK = 4096  # rows, which bounds a thread's float64 copy
+_NEWTON_STEPS = 32  # at most, in the search for σ
+_SUM_TOLERANCE = 1e-4  # a row's weights may exceed their target sum by this share
+_NARROWEST = 1e3  # σ is at least the mean distance over this, as in umap-learn
+_LEAST_WEIGHT = 1e-12  # so that an edge stays an edge
+
 
 @dataclass(frozen=True)
 class FuzzyAffinity:
@@ -51,16 +57,17 @@ class FuzzyAffinity:
 
 
 def smooth_knn(distances: Array, local_connectivity: float) -> Array:
-    """exp(−(δ − ρ)/σ), where ρ reaches the nearest neighbours and σ makes the sum log₂(k + 1).
+    """UMAP's directed memberships exp(−(δ − ρ)/σ), from each row's ascending distances δ.
 
-    UMAP's paper has log₂ k, for a k that counts the point itself.
+    ρ reaches the nearest neighbours, and σ makes the row sum to log₂(k + 1). UMAP's paper has
+    log₂ k, for a k that counts the point itself.
     """
     out = np.empty(distances.shape, np.float32)
 
     def work(start: int, stop: int) -> None:
         _smooth_knn(distances[start:stop].astype(np.float64), local_connectivity, out[start:stop])
 
-    parallel_for(work, len(out), 4096)
+    parallel_for(work, len(out), _BLOCK)
     return out
 
 
@@ -78,16 +85,16 @@ def _smooth_knn(distances: Array, local_connectivity: float, out: Array) -> None
         for j in range(k):
             mean += row[j] / k
         # Newton's method on the log of the sum, which is convex in 1/σ and so never overshoots.
-        # Where ties alone exceed the target, σ stops at a thousandth of the mean distance.
-        target, rate, steepest = math.log2(k + 1), 0.0, 1e3 / max(mean, 1e-200)
-        for _ in range(32):
+        # Where ties alone exceed the target, σ stops at its floor.
+        target, rate, steepest = math.log2(k + 1), 0.0, _NARROWEST / max(mean, 1e-200)
+        for _ in range(_NEWTON_STEPS):
             total = slope = 0.0
             for j in range(k):
-                gap = max(row[j] - rho, 0.0)
-                weight = math.exp(np.float32(-rate * gap))
-                out[i, j] = max(weight, 1e-12)  # an edge stays an edge
-                total, slope = total + weight, slope + weight * gap
-            if total <= target * (1 + 1e-4) or slope == 0 or rate == steepest:
+                excess = max(row[j] - rho, 0.0)
+                weight = math.exp(np.float32(-rate * excess))
+                out[i, j] = max(weight, _LEAST_WEIGHT)
+                total, slope = total + weight, slope + weight * excess
+            if total <= target * (1 + _SUM_TOLERANCE) or slope == 0 or rate == steepest:
                 break
             rate = min(rate + math.log(total / target) * total / slope, steepest)
         for j in range(k, len(row)):

@@ -20,9 +20,18 @@ from lowdim.runtime.parallel import parallel_for
 from lowdim.runtime.simd.intrinsics import WIDTH
 from lowdim.runtime.simd.vector import exp, load, minimum, splat, store, total
 
-_NEIGHBORS_A_PERPLEXITY = 3  # beyond so many a Gaussian has next to no weight left
+_NEIGHBORS_PER_PERPLEXITY = 3  # beyond so many a Gaussian has next to no weight left
 _EDGE_BYTES = 28  # an edge in both directions, and again in the optimiser's order
 _PAIR_BYTES = 40  # the same for all pairs, with their float64 distances
+_CHECKED_ROWS = 1024  # a sample that shows how many neighbours a given graph holds
+_BLOCK_CELLS = 1 << 18  # distances, which bounds a thread's float64 copy
+
+# The search for log β, where β multiplies squared distances that are scaled to a mean of 1
+_LEAST_LOG_BETA, _MOST_LOG_BETA = -20.0, 70.0  # from equal weights to the nearest alone
+_NEWTON_STEPS = 64  # at most; enough for bisection alone to close that bracket
+_LONGEST_STEP = 3.0  # where the entropy is nearly flat, Newton's step would overshoot
+_TOLERANCE = 1e-5  # of the entropy and of the bracket, which float32 sums can still resolve
+_LEAST_AFFINITY = 1e-12  # keeps products of affinities clear of slow subnormal floats
 
 
 @dataclass(frozen=True)
@@ -30,25 +39,25 @@ class PerplexityAffinity:
     """t-SNE's joint probabilities P, which sum to 1. Several perplexities are averaged."""
 
     perplexities: tuple[float, ...]
-    of_all_pairs: bool = False
+    uses_all_pairs: bool = False
 
     parameter = "perplexity"
 
     def usable(self, n_points: int) -> tuple[float, ...]:
         """The perplexities, lowered where over half the points would be about equally near."""
         others = n_points - 1
-        lowered = max(others / _NEIGHBORS_A_PERPLEXITY, 1.0)
+        lowered = max(others / _NEIGHBORS_PER_PERPLEXITY, 1.0)
         return tuple(one if one <= others / 2 else lowered for one in self.perplexities)
 
     def n_neighbors(self, n_points: int) -> int:
-        return math.ceil(_NEIGHBORS_A_PERPLEXITY * max(self.usable(n_points)))
+        return math.ceil(_NEIGHBORS_PER_PERPLEXITY * max(self.usable(n_points)))
 
     def knn_graph(self, nearest: NearestNeighbors) -> KNN:
         size = len(nearest.points)
         if (usable := self.usable(size)) != self.perplexities:
             asked, lowered = max(zip(self.perplexities, usable, strict=True))
             warn(f"perplexity={asked:g} was lowered to {lowered:.3g}: X has {size} distinct rows.")
-        if self.of_all_pairs:
+        if self.uses_all_pairs:
             return _all_pairs(nearest.points)
         wanted = min(self.n_neighbors(size), size - 1)
         found = nearest.knn_graph(wanted, None, _EDGE_BYTES, is_wide=True)
@@ -64,6 +73,7 @@ class PerplexityAffinity:
 
 
 def _all_pairs(points: Points) -> KNN:
+    """A kNN graph in which each point lists every other, in the points' order."""
     work = f"method='exact' on {len(points):,} rows"
     require_memory(_PAIR_BYTES * len(points) ** 2, work, "Use method='auto'.")
     everyone = np.arange(len(points), dtype=np.int32)
@@ -74,7 +84,8 @@ def _all_pairs(points: Points) -> KNN:
 
 
 def _check_enough(neighbors: KNN, perplexity: float, wanted: int) -> None:
-    sample = neighbors.indices[evenly(1024, len(neighbors.indices))]
+    """Refuse a graph too small to reach the perplexity, and warn of one smaller than `wanted`."""
+    sample = neighbors.indices[evenly(_CHECKED_ROWS, len(neighbors.indices))]
     held = int(np.median((sample >= 0).sum(axis=1)))
     message = (
         f"perplexity={perplexity:g} calls for {wanted} neighbours a row, but {held} were given."
@@ -94,15 +105,16 @@ def conditionals(distances: Array, perplexities: Sequence[float]) -> Array:
         for perplexity in perplexities:
             _add_gaussians(block, math.log(perplexity), 1 / len(perplexities), out[start:stop])
 
-    parallel_for(work, len(out), (1 << 18) // distances.shape[1])
+    parallel_for(work, len(out), _BLOCK_CELLS // distances.shape[1])
     return out
 
 
 @jit
 def _add_gaussians(distances: Array, entropy: float, share: float, out: Array) -> None:
+    """Add to `out` a `share` of each row's Gaussian p(j | i) that has the given entropy."""
     k = distances.shape[1]
     padded = -(-k // WIDTH) * WIDTH
-    gaps, known = np.zeros(padded, np.float32), np.zeros(padded, np.float32)
+    squares, known = np.zeros(padded, np.float32), np.zeros(padded, np.float32)
     weights = np.empty(padded, np.float32)
     for i in range(len(distances)):
         nearest, mean = np.inf, 1e-300
@@ -112,15 +124,15 @@ def _add_gaussians(distances: Array, entropy: float, share: float, out: Array) -
             known[j] = distances[i, j] < np.inf
             mean += (distances[i, j] ** 2 - nearest) / k if known[j] else 0.0
         for j in range(k):
-            gaps[j] = (distances[i, j] ** 2 - nearest) / mean if known[j] else 0.0
+            squares[j] = (distances[i, j] ** 2 - nearest) / mean if known[j] else 0.0
 
         # Newton's method on log β, within a bracket. The entropy's slope is −variance(β δ²).
-        at, low, high, mass = 1.0, -20.0, 70.0, np.float32(1)
-        for _ in range(64):
+        log_beta, low, high, mass = 1.0, _LEAST_LOG_BETA, _MOST_LOG_BETA, np.float32(1)
+        for _ in range(_NEWTON_STEPS):
             sums = firsts = seconds = splat(0)
-            beta = math.exp(at)
+            beta = math.exp(log_beta)
             for j in range(0, padded, WIDTH):
-                energy = load(gaps, j) * beta
+                energy = load(squares, j) * beta
                 weight = exp(0 - energy) * load(known, j)
                 store(weights, j, weight)
                 energy = minimum(energy, 80)
@@ -129,10 +141,11 @@ def _add_gaussians(distances: Array, entropy: float, share: float, out: Array) -
             mass = max(total(sums), np.float32(1e-30))
             average = total(firsts) / mass
             excess = math.log(mass) + average - entropy
-            if abs(excess) < 1e-5 or high - low < 1e-5:
+            if abs(excess) < _TOLERANCE or high - low < _TOLERANCE:
                 break
-            low, high = (at, high) if excess > 0 else (low, at)
-            at += max(min(excess / max(total(seconds) / mass - average**2, 1e-9), 3.0), -3.0)
-            at = at if low < at < high else (low + high) / 2
-        for j in range(k):  # the floor keeps products of these clear of slow subnormal floats
-            out[i, j] += max(share * weights[j] / mass, 1e-12 * known[j])
+            low, high = (log_beta, high) if excess > 0 else (low, log_beta)
+            step = excess / max(total(seconds) / mass - average**2, 1e-9)
+            log_beta += max(min(step, _LONGEST_STEP), -_LONGEST_STEP)
+            log_beta = log_beta if low < log_beta < high else (low + high) / 2
+        for j in range(k):
+            out[i, j] += max(share * weights[j] / mass, _LEAST_AFFINITY * known[j])

@@ -14,7 +14,7 @@ _VARIANCE_WEIGHT = 0.1  # the same in the second moment
 
 
 class AdamState(NamedTuple):
-    """The running moments, in slices."""
+    """Adam's running moments, in slices of sixteen points."""
 
     mean: Array
     variance: Array
@@ -28,22 +28,23 @@ class AdamRates(NamedTuple):
 
     @classmethod
     def from_rate(cls, rate: float, epoch: int) -> "AdamRates":
+        """The rates of an epoch, counted from 0, that has the learning rate `rate`."""
         first, second = (1 / (1 - (1 - w) ** (epoch + 1)) for w in (_MEAN_WEIGHT, _VARIANCE_WEIGHT))
         return cls(np.float32(rate * first), np.float32(second))
 
 
 @inlined
 def adam_step(
-    axes: Any, heads: Array, block: int, force: Array, state: AdamState, rates: AdamRates
+    axes: Any, heads: Array, slice_id: int, force: Array, state: AdamState, rates: AdamRates
 ) -> None:
     """Move one slice of `heads` along its `force`, and update its moments."""
     mean, variance = state
-    at, squared = block * len(axes) * WIDTH, splat(0)
+    at, squared = slice_id * len(axes) * WIDTH, splat(0)
     for axis in range(len(axes)):
         squared += load(force, axis * WIDTH) * load(force, axis * WIDTH)
-    kept = (1 - _VARIANCE_WEIGHT) * load(variance, block * WIDTH)
+    kept = (1 - _VARIANCE_WEIGHT) * load(variance, slice_id * WIDTH)
     second = kept + _VARIANCE_WEIGHT / len(axes) * squared + 1e-20
-    store(variance, block * WIDTH, second)
+    store(variance, slice_id * WIDTH, second)
     stride = rates.step / sqrt(second * rates.unbias)
     for axis in range(len(axes)):
         # The old mean and the new force weigh the same.

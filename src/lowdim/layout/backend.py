@@ -15,7 +15,7 @@ class LayoutOptimizer(Optimizer, Protocol):
 
     @property
     def choices(self) -> dict[str, Any]:
-        """What it decided as it ran, for the fitted attributes."""
+        """What the optimiser decided as it ran, for the fitted attributes."""
 
 
 class LayoutBackend(Protocol):
@@ -24,7 +24,7 @@ class LayoutBackend(Protocol):
     def optimizer(
         self, graph: Sparse, start: Array, forces: Forces, schedule: Any, seed: int
     ) -> LayoutOptimizer:
-        """An optimiser of the coordinates `start`, under the symmetric affinities `graph`."""
+        """An optimiser of the initial coordinates `start`, under the symmetric `graph`."""
 
     def place(
         self, fixed: Array, indices: Array, weights: Array, forces: Forces, schedule: Any

@@ -1,4 +1,4 @@
-"""Where the points of a layout start. Each start has a spread of about 1."""
+"""The initialisations of a layout. Each has a spread of about 1."""
 
 from typing import Any, NamedTuple
 
@@ -20,8 +20,18 @@ from lowdim.spectral.laplacian import laplacian_eigenpairs
 from lowdim.spectral.principal import principal_coordinates
 
 NAMES = ("auto", "pca", "spectral", "random")
-_MOST_SHAPED = 50  # parts that get a start of their own; smaller ones keep their projection
+
+# Rules that switch at a number of points
+_MOST_SMOOTHINGS = 20  # rounds of averaging each point with its neighbours
+_POINTS_PER_SMOOTHING = 50  # a small graph gets fewer, since they would soon merge all its points
+
+_MOST_SHAPED = 50  # connected components initialised alone; smaller ones keep their projection
 _FLAT = 0.05  # geodesics that fit the map with less residual variance belong to a curve or sheet
+_SCATTER = 0.1  # of random points around their connected component's random centroid
+_NOISE = 1e-4  # lets points leave a line, a plane or each other
+_SAMPLED_POINTS = 1024  # whose edges give the mean edge length, which only sets a scale
+_FARTHEST_CENTROID = 3  # in spreads, so that a remote connected component cannot dwarf the rest
+_ROOM = 2.2  # the radius kept clear around a connected component, in its own spreads
 
 
 class Initialization(NamedTuple):
@@ -33,19 +43,20 @@ class Initialization(NamedTuple):
 
 
 def check_init(init: Any, n_components: int, names: tuple[str, ...] = NAMES) -> str | Array:
+    """Check the `init` parameter, and return it as one of `names` or as an array."""
     if isinstance(init, str) or init is None:
         return choice("init", init, names, "an array")
     try:
-        start = check_coordinates(init, name="init")
+        coordinates = check_coordinates(init, name="init")
     except InputError as error:
         raise ParameterError(str(error)) from None
-    if start.shape[1] != n_components:
-        raise ParameterError(f"init has {start.shape[1]} columns, but {n_components=}.")
-    return start
+    if coordinates.shape[1] != n_components:
+        raise ParameterError(f"init has {coordinates.shape[1]} columns, but {n_components=}.")
+    return coordinates
 
 
 def given_init(init: Array, unique: UniqueRows, unit: float = 1.0) -> Array:
-    """The points' rows of `init`, in units of which the map is a few wide."""
+    """Each point's row of an `init` array, divided by `unit`, of which the map is a few wide."""
     if len(init) != len(unique.inverse):
         raise ParameterError(f"init has {len(init)} rows, but X has {len(unique.inverse)}.")
     if (largest := float(np.abs(init).max())) > FARTHEST * unit:
@@ -56,7 +67,10 @@ def given_init(init: Array, unique: UniqueRows, unit: float = 1.0) -> Array:
 def initialize(
     name: str, points: Points, graph: Sparse, labels: Array, n_components: int, seed: int
 ) -> Initialization:
-    """`graph` holds symmetric affinities, and `labels` its connected parts."""
+    """The initialisation that `name` asks for.
+
+    `graph` holds symmetric affinities, and `labels` each point's connected component.
+    """
     rng, unfolded = np.random.default_rng(seed), 0
     if name == "random":
         return Initialization(rng.standard_normal((len(points), n_components)), "random")
@@ -64,26 +78,28 @@ def initialize(
         Y, used = principal_coordinates(points, n_components, rng), "pca"
     else:
         Y = rng.standard_normal((labels.max() + 1, n_components))[labels]
-        Y, used = Y + 0.1 * rng.standard_normal(Y.shape), "random"
+        Y, used = Y + _SCATTER * rng.standard_normal(Y.shape), "random"
     if name != "pca" or not points.is_fully_measurable:
-        centres = component_means(Y, labels)
-        local = _smoothed(Y - centres[labels], graph)
+        centroids = component_means(Y, labels)
+        local = _smoothed(Y - centroids[labels], graph)
         used, degrees = f"smoothed_{used}", np.diff(graph.indptr)
         for number, members in enumerate(members_of(labels)[:_MOST_SHAPED]):
             if len(members) > n_components + 2:
                 shape, is_flat = _shape(name, points, graph, degrees, members, n_components, rng)
-                local[members] = local[members] if shape is None else _turned(shape, local[members])
+                local[members] = (
+                    local[members] if shape is None else _aligned(shape, local[members])
+                )
                 unfolded += len(members) * is_flat
                 if shape is not None and number == 0:
                     used = "spectral" if name == "spectral" else "isomap"
-        Y = _side_by_side(local, centres / _spread(Y), labels, rng)
-    # The noise lets points leave a line, a plane or each other.
-    Y = Y / _spread(Y) + 1e-4 * rng.standard_normal(Y.shape)
+        Y = _side_by_side(local, centroids / _spread(Y), labels, rng)
+    Y = Y / _spread(Y) + _NOISE * rng.standard_normal(Y.shape)
     return Initialization(Y, used, _edge_length(Y, graph) if unfolded > len(Y) / 2 else None)
 
 
 def _edge_length(Y: Array, graph: Sparse) -> float:
-    sample = evenly(1024, len(Y))
+    """The mean length in Y of a sample of the graph's edges."""
+    sample = evenly(_SAMPLED_POINTS, len(Y))
     edges = graph[sample].tocoo()
     return float(np.linalg.norm(Y[sample[edges.row]] - Y[edges.col], axis=1).mean())
 
@@ -93,17 +109,20 @@ def _shape(
     points: Points,
     whole: Sparse,
     degrees: Array,
-    part: Array,
+    members: Array,
     n_components: int,
     rng: np.random.Generator,
 ) -> tuple[Array | None, bool]:
-    """A part's own start, if it needs one, and whether that is a curve or sheet laid flat."""
+    """A connected component's own initialisation, if needed, and whether it is a flat sheet.
+
+    A curve that is laid straight counts as one.
+    """
     may_project = name != "spectral" and points.is_fully_measurable
     if whole.nnz >= 2 * NARROW_EDGES or (
-        may_project and not could_be_flat(whole, part, degrees[part].mean(), n_components)
+        may_project and not could_be_flat(whole, members, degrees[members].mean(), n_components)
     ):
         return None, False
-    graph = subgraph(whole, part)
+    graph = subgraph(whole, members)
     if name == "spectral":
         return laplacian_eigenpairs(graph, n_components).vectors, False
     coarse, misfit = unfold(graph, n_components, rng)
@@ -115,28 +134,30 @@ def _shape(
 
 def _smoothed(Y: Array, graph: Sparse) -> Array:
     """Average each point with its neighbours a few times, which gathers what belongs together."""
-    return smoothed(Y / _spread(Y), graph, min(20, len(Y) // 50))
+    return smoothed(Y / _spread(Y), graph, min(_MOST_SMOOTHINGS, len(Y) // _POINTS_PER_SMOOTHING))
 
 
-def _turned(shape: Array, like: Array) -> Array:
-    """The shape, centred, and facing as the part's projection does."""
+def _aligned(shape: Array, like: Array) -> Array:
+    """`shape`, centred and turned to face as the coordinates `like` do (Procrustes)."""
     shape = shape - shape.mean(axis=0)
     left, _, right = np.linalg.svd(shape.T @ like)
     return shape @ (left @ right)
 
 
-def _side_by_side(local: Array, centres: Array, labels: Array, rng: np.random.Generator) -> Array:
-    """Give each part room in proportion to its points, in the direction in which it lies."""
+def _side_by_side(local: Array, centroids: Array, labels: Array, rng: np.random.Generator) -> Array:
+    """Give each connected component room in proportion to its points, towards its centroid."""
     local = local - component_means(local, labels)[labels]
-    if len(centres) == 1:
+    if len(centroids) == 1:
         return local
     sizes = np.bincount(labels)
     wanted = (sizes / len(labels)) ** (1 / min(local.shape[1], 2))
     actual = np.sqrt(component_means(local**2, labels).mean(axis=1))
     local *= (wanted / np.maximum(actual, 1e-100))[labels, None]
-    centres = centres / np.maximum(np.linalg.norm(centres, axis=1, keepdims=True) / 3, 1)
-    return local + pushed_apart(centres, 2.2 * wanted, rng)[labels]
+    distances = np.linalg.norm(centroids, axis=1, keepdims=True)
+    centroids = centroids / np.maximum(distances / _FARTHEST_CENTROID, 1)
+    return local + pushed_apart(centroids, _ROOM * wanted, rng)[labels]
 
 
 def _spread(Y: Array) -> float:
+    """The root-mean-square standard deviation of the first two coordinates, or 1 if it is 0."""
     return float(np.sqrt(Y.var(axis=0)[:2].mean())) or 1.0

@@ -1,4 +1,4 @@
-"""From places in a map back to features, as blends of the points that lie around them."""
+"""UMAP's inverse transform: features for places in a map, blended from the points around them."""
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -9,8 +9,10 @@ from lowdim.graph.edges import directed
 from lowdim.runtime.parallel import parallel_for
 
 # Where held-out rows come back best: more of either blurs a curved sheet, and less follows noise.
-_AROUND = 10
-_STIFFNESS = 0.1
+_AROUND = 10  # points in a blend, besides two for each coordinate
+_STIFFNESS = 0.1  # the λ of `_weights`
+
+_BLOCK = 512  # places, which bounds the features that a thread converts
 
 
 def blended_rows(Y: Array, coordinates: Array, rows: Matrix) -> Array:
@@ -26,8 +28,8 @@ def blended_rows(Y: Array, coordinates: Array, rows: Matrix) -> Array:
         blend = directed(local.reshape(indices.shape), weights, len(used)) @ rows[used]
         out[start:stop] = as_dense(blend)
 
-    parallel_for(work, len(Y), 512)
-    # So counts, say, never come back negative.
+    parallel_for(work, len(Y), _BLOCK)
+    # Clipped to the data's range, so that counts, say, never come back negative.
     low, high = (as_dense(end).ravel() for end in (rows.min(axis=0), rows.max(axis=0)))
     return out.clip(low, high, out=out)
 

@@ -14,7 +14,26 @@ from lowdim.runtime.progress import progress
 
 @dataclass(frozen=True)
 class Step:
-    """What a callback sees. `iteration` counts from 1, and `coordinates` is its own copy."""
+    """The state of a fit after one iteration, as an estimator's `callback` receives it.
+
+    Attributes
+    ----------
+    iteration : int
+        The iteration or epoch that has just ended, counted from 1.
+    cost : float
+        What the method minimises: UMAP's cross-entropy on a sample of edges, t-SNE's KL
+        divergence, or the stress of MDS, Sammon and SPE.
+    coordinates : ndarray of shape (n_rows, n_components)
+        The map so far. It is a copy, which the callback may keep or change.
+
+    Examples
+    --------
+    >>> from lowdim import UMAP
+    >>> X, steps = np.random.default_rng(0).random((100, 3)), []
+    >>> model = UMAP(n_epochs=3, callback=steps.append).fit(X)
+    >>> [step.iteration for step in steps], steps[-1].coordinates.shape
+    ([1, 2, 3], (100, 2))
+    """
 
     iteration: int
     cost: float
@@ -25,12 +44,16 @@ Callback = Callable[[Step], Any]
 
 
 class Optimizer(Protocol):
+    """What the loop needs of an iterative method."""
+
     def step(self, iteration: int) -> bool:
         """Move the points once. Return whether they have converged."""
 
-    def cost(self) -> float: ...
+    def cost(self) -> float:
+        """The objective at the current coordinates."""
 
-    def coordinates(self) -> Array: ...
+    def coordinates(self) -> Array:
+        """The points' current coordinates."""
 
 
 def check_callback(callback: Any) -> Callback | None:
@@ -40,6 +63,8 @@ def check_callback(callback: Any) -> Callback | None:
 
 
 class Run(NamedTuple):
+    """How the loop ended."""
+
     n_iter: int
     was_stopped: bool  # by the callback
 

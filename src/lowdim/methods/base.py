@@ -31,7 +31,7 @@ from lowdim.runtime.parallel import execution_context
 from lowdim.runtime.progress import progress
 
 _BATCH_CELLS = 1 << 24  # new rows are placed this many cells at a time, which bounds memory
-
+_BATCH_ROWS = 256, 32768  # the least and the most: a batch has a fixed cost, and each row its own
 
 # Parameters that a fit uses up, or that only say how it runs. A fitted model needs none of them.
 _NOT_SETTINGS = ("init", "callback", "random_state", "n_jobs", "verbose")
@@ -62,11 +62,33 @@ class WarmUp(NamedTuple):
     """A fit that `lowdim warmup` runs to reach some kernels."""
 
     parameters: dict[str, Any]
-    n_rows: int = 600
+    n_rows: int = 600  # few, so that the warm-up's time goes to compiling
 
 
 class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
-    """A method supplies three steps, and sees only distinct, checked points at a safe scale."""
+    """The base of every estimator: a scikit-learn transformer from rows to a map.
+
+    It checks the input, merges equal rows and rescales the rest. So a method supplies only three
+    steps, `_check`, `_embed` and `_place`, and sees only distinct, checked points at a safe scale.
+    A fit that fails changes nothing. If all rows are equal, the map is a single point, and only
+    the attributes below are set.
+
+    Attributes
+    ----------
+    embedding_ : ndarray of shape (n_rows, n_components)
+        The map: the coordinates of each fitted row.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It is set only if they are all strings.
+
+    Examples
+    --------
+    >>> from lowdim import ClassicalMDS
+    >>> model = ClassicalMDS(n_components=1).fit([[0, 0], [3, 4], [0, 0]])
+    >>> isinstance(model, Embedding), model.embedding_.shape, model.n_features_in_
+    (True, (3, 1), 2)
+    """
 
     n_components: int
     metric: Any
@@ -107,7 +129,10 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
         return {}
 
     def _import_state(self, state: State) -> None:
-        """Take those values back, checked. The points, settings and attributes are in place."""
+        """Restore what `_export_state` gave. Points, settings and attributes are already set.
+
+        The state has been checked against `_STATE`.
+        """
 
     def _needs_features(self) -> str | None:
         """What needs the features in one process, for a message, or None if a kNN graph will do."""
@@ -128,24 +153,74 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
         Parameters
         ----------
-        X : array, sparse matrix or data frame
-            Rows of features, or distances if `metric="precomputed"`. For a Dask array or frame,
-            see `docs/dask.md`.
-        y : ignored
-        neighbors : NeighborGraph, optional
+        X : array, sparse matrix or data frame of shape (n_rows, n_features)
+            Rows of features, or a square matrix of distances if `metric="precomputed"`. A Dask
+            array or frame is searched on its workers, by the methods that need only a kNN graph.
+        y : None
+            Ignored. It is accepted for scikit-learn's pipelines.
+        neighbors : NeighborGraph or None, default=None
             The neighbours of these rows, to use in place of a new search.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+
+        Examples
+        --------
+        >>> from lowdim import ClassicalMDS
+        >>> ClassicalMDS().fit([[0, 0], [3, 0], [0, 4]]).embedding_.shape
+        (3, 2)
         """
         return self._fitted_with(X, neighbors)
 
     def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Array:
-        """Fit, and return one row of coordinates for each row of X."""
+        """Embed the rows of X, and return their coordinates.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_rows, n_features)
+            Rows of features, or a square matrix of distances if `metric="precomputed"`.
+        y : array or None, default=None
+            The targets of a supervised UMAP. Other methods ignore it.
+        **fit_params : dict
+            Passed on to `fit`, such as `neighbors`.
+
+        Returns
+        -------
+        embedding : ndarray of shape (n_rows, n_components)
+            A copy of `embedding_`.
+
+        Examples
+        --------
+        >>> from lowdim import ClassicalMDS
+        >>> ClassicalMDS(n_components=1).fit_transform([[0], [1], [5]]).round(6).tolist()
+        [[-2.0], [-1.0], [3.0]]
+        """
         return self.fit(X, y, **fit_params).embedding_.copy()
 
     def transform(self, X: Any) -> Array:
-        """Place each row in the fitted map. A fitted row gets its fitted position.
+        """Place rows in the fitted map, by the method's out-of-sample extension.
 
-        With `metric="precomputed"`, a row of X holds its distances to the fitted rows.
-        A Dask array or frame gives a lazy one.
+        A fitted row gets its fitted position, and no row's position depends on the others in X.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_new, n_features)
+            Rows with the fitted columns. With `metric="precomputed"`, a row holds its distances to
+            the fitted rows.
+
+        Returns
+        -------
+        coordinates : ndarray of shape (n_new, n_components)
+            Each row's place in the map. A Dask array or frame gives a lazy one.
+
+        Examples
+        --------
+        >>> from lowdim import ClassicalMDS
+        >>> model = ClassicalMDS(n_components=1).fit([[0], [1], [5]])
+        >>> model.transform([[5], [3]]).round(6).tolist()
+        [[3.0], [1.0]]
         """
         check_is_fitted(self)
         return backend_for(X).transform(self, X)
@@ -156,6 +231,24 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
         It is the distance to the nearest fitted row, over the distance within which 95 % of the
         fitted rows have another. So about 1 in 20 rows like the fitted ones score above 1, a
         row that scores 3 is three times as far out as that, and a fitted row scores 0.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_new, n_features)
+            Rows with the fitted columns. With `metric="precomputed"`, a row holds its distances to
+            the fitted rows.
+
+        Returns
+        -------
+        novelty : ndarray of shape (n_new,)
+            Each row's score, from 0 up.
+
+        Examples
+        --------
+        >>> from lowdim import ClassicalMDS
+        >>> model = ClassicalMDS(n_components=1).fit([[0], [1], [2]])
+        >>> model.novelty([[1], [5]]).round(6).tolist()
+        [0.0, 3.0]
         """
         check_is_fitted(self)
         if is_remote(X):
@@ -168,7 +261,24 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
         return out
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """The names of the coordinates: dim1, dim2 and so on."""
+        """The names of the map's coordinates.
+
+        Parameters
+        ----------
+        input_features : array of str or None, default=None
+            The names of the fitted columns. They are only checked against the fit.
+
+        Returns
+        -------
+        names : ndarray of str objects, of shape (n_components,)
+            "dim1", "dim2" and so on.
+
+        Examples
+        --------
+        >>> from lowdim import ClassicalMDS
+        >>> ClassicalMDS().fit([[0, 0], [3, 0], [0, 4]]).get_feature_names_out().tolist()
+        ['dim1', 'dim2']
+        """
         check_is_fitted(self)
         if input_features is not None:
             if list(input_features) != list(getattr(self, "feature_names_in_", input_features)):
@@ -191,6 +301,7 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
         return self._nearest.points
 
     def _unfitted_copy(self) -> Self:
+        """A shallow copy without the public fitted attributes."""
         draft = copy.copy(self)
         for name in [name for name in vars(draft) if name.endswith("_")]:
             delattr(draft, name)
@@ -230,7 +341,7 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
         return NearestNeighbors.build(points, SearchOptions(seed=self._seed))
 
     def _check_map(self, X: Any) -> Array:
-        """Coordinates in the fitted map, as an argument."""
+        """Check that X holds coordinates in the fitted map, and return them as an array."""
         check_is_fitted(self)
         Y, width = check_coordinates(X, name="X"), self._coordinates.shape[1]
         if Y.shape[1] != width:
@@ -272,6 +383,7 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
         return data, self._points.unique.find(row_hashes(data))
 
     def _place_rows(self, data: Input, which: Array) -> Array:
+        """The coordinates of some checked rows. One at distance 0 from a point gets its place."""
         batch = self._points.encode(data, which)
         known = self._points.coincident(batch)
         out = self._coordinates[known]
@@ -281,8 +393,9 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
 
 def _new_rows(data: Input, known: Array, label: str) -> Iterator[Array]:
+    """Batches of the numbers of the rows that are not fitted points, under a progress bar."""
     new = np.flatnonzero(known < 0)
-    size = int(np.clip(_BATCH_CELLS // data.values.shape[1], 256, 32768))
+    size = int(np.clip(_BATCH_CELLS // data.values.shape[1], *_BATCH_ROWS))
     with progress(label, len(new)) as report:
         for start in range(0, len(new), size):
             yield new[start : start + size]

@@ -29,28 +29,60 @@ class _Settings:
 
 
 class ClassicalMDS(Embedding):
-    """Keep the large distances between rows. On Euclidean features this is PCA.
+    """Classical multidimensional scaling, or principal coordinates analysis.
+
+    It keeps the large distances between rows. On Euclidean features it is PCA.
 
     Parameters
     ----------
     n_components : int, default=2
+        The number of coordinates.
     additive_constant : bool, default=False
         First add to all distances the least constant that makes them Euclidean (Cailliez).
     n_landmarks : int, "auto" or None, default="auto"
-        Scale so many random rows, and place the rest by their distances to those. "auto" is
-        exact for Euclidean features at any size, and otherwise up to 5,000 rows (2,000 with
-        the constant). None is always exact.
-    metric, metric_params, random_state, n_jobs, verbose
-        As in `lowdim.UMAP`.
+        Scale so many random rows, and place the rest by their distances to those. "auto" is exact
+        for Euclidean features at any size, and otherwise up to 5,000 rows (2,000 with the
+        constant). None is always exact.
+    metric : str or callable, default="euclidean"
+        "euclidean", "cosine", "correlation", "manhattan", "chebyshev", "canberra", "minkowski",
+        "hamming", "jaccard", "braycurtis", a function of two rows, or "precomputed" if X holds
+        distances.
+    metric_params : dict or None, default=None
+        `p` for "minkowski", or the keyword arguments of a callable metric.
+    random_state : int, NumPy generator or None, default=0
+        The seed of all random choices. None draws it from NumPy's global state.
+    n_jobs : int or None, default=-1
+        The number of threads, which never changes the result. -1 uses all cores.
+    verbose : bool or None, default=None
+        Whether to show progress. None shows it on a terminal or in a notebook only.
 
     Attributes
     ----------
-    embedding_ : array of shape (n_rows, n_components)
-    eigenvalues_ : array of shape (n_components,)
+    embedding_ : ndarray of shape (n_rows, n_components)
+        The map: the coordinates of each fitted row.
+    eigenvalues_ : ndarray of shape (n_components,)
         Each coordinate's sum of squares. With landmarks it is estimated from them.
-    explained_variance_ratio_ : array of shape (n_components,)
+    explained_variance_ratio_ : ndarray of shape (n_components,)
         Their shares of the sum of all positive eigenvalues.
     additive_constant_ : float
+        The constant that was added to the distances, or 0.
+    n_landmarks_ : int or None
+        The number of landmarks, or None if the fit was exact.
+    eigen_solver_ : str
+        "dense" or "block_lanczos".
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It is set only if they are all strings.
+
+    References
+    ----------
+    .. [1] W. S. Torgerson, "Multidimensional scaling: I. Theory and method", Psychometrika 17,
+       1952.
+    .. [2] J. C. Gower, "Some distance properties of latent root and vector methods used in
+       multivariate analysis", Biometrika 53, 1966.
+    .. [3] F. Cailliez, "The analytical solution of the additive constant problem",
+       Psychometrika 48, 1983.
 
     Examples
     --------
@@ -120,5 +152,5 @@ class ClassicalMDS(Embedding):
         return {**self._model.to_state(), "constant": self._constant}
 
     def _import_state(self, state: State) -> None:
-        self._model = KernelPCAModel.from_state(state, of_distances=True)
+        self._model = KernelPCAModel.from_state(state, is_distance=True)
         self._constant = state["constant"]

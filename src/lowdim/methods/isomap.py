@@ -25,43 +25,88 @@ from lowdim.spectral.per_component import POLICIES
 
 
 class Isomap(Embedding):
-    """Keep the distances between rows, measured along the data rather than through space.
+    """Isometric mapping (Isomap).
+
+    It keeps the distances between rows, measured along the data rather than through space.
 
     Parameters
     ----------
     n_components : int, default=2
+        The number of coordinates.
     n_neighbors : int, "auto" or "adaptive", default=10
-        "auto" takes, of the ten least k that connect the graph, the one with the least residual
-        variance. "adaptive" gives each row the neighbours, up to 20, near its tangent space.
+        The size of a neighbourhood, not counting the row itself. "auto" takes, of the ten least k
+        that connect the graph, the one with the least residual variance. "adaptive" gives each row
+        the neighbours, up to 20, near its tangent space.
     radius : float or None, default=None
-        Link all rows within this distance, in place of `n_neighbors`.
+        Link all rows within this distance, in place of `n_neighbors`, which may then be None.
     symmetrize : "union" or "mutual", default="union"
         Link two rows if either lists the other, or only if both do.
     conformal : bool, default=False
-        Divide each edge by the local spacing of rows, for data that were sampled evenly and
-        then stretched.
+        Divide each edge by the local spacing of rows, for data that were sampled evenly and then
+        stretched.
     max_angle : float or None, default=None
         Drop neighbours that leave a row's tangent space by more than this many degrees.
     prune_short_circuits : bool, default=False
         Leave out the edges that `short_circuits_` lists.
     n_landmarks : int, "auto" or None, default="auto"
-        Find paths from so many random rows only. "auto" is exact up to 10,000 rows, and None
-        is always exact.
+        Find paths from so many random rows only. "auto" is exact up to 10,000 rows, and None is
+        always exact.
     n_prototypes : int or None, default=None
-        Embed so many k-means centres, and place every row as a new one. It averages out noise.
+        Embed so many k-means centroids, and place every row as a new one. It averages out noise.
     disconnected : "keep", "largest" or "error", default="keep"
-        If the graph falls apart: embed each part alone and lay them side by side, embed the
-        largest and give other rows NaN, or refuse and name a k that would connect it.
-    metric, metric_params, random_state, n_jobs, verbose
-        As in `lowdim.UMAP`.
+        If the kNN graph falls apart: embed each connected component alone and lay them side by
+        side, embed the largest and give other rows NaN, or refuse and name a k that would connect
+        it.
+    metric : str or callable, default="euclidean"
+        "euclidean", "cosine", "correlation", "manhattan", "chebyshev", "canberra", "minkowski",
+        "hamming", "jaccard", "braycurtis", a function of two rows, or "precomputed" if X holds
+        distances.
+    metric_params : dict or None, default=None
+        `p` for "minkowski", or the keyword arguments of a callable metric.
+    random_state : int, NumPy generator or None, default=0
+        The seed of all random choices. None draws it from NumPy's global state.
+    n_jobs : int or None, default=-1
+        The number of threads, which never changes the result. -1 uses all cores.
+    verbose : bool or None, default=None
+        Whether to show progress. None shows it on a terminal or in a notebook only.
 
     Attributes
     ----------
-    embedding_ : array of shape (n_rows, n_components)
+    embedding_ : ndarray of shape (n_rows, n_components)
+        The map: the coordinates of each fitted row.
+    residual_variance_ : ndarray of shape (n_components,)
+        1 − r² between the geodesics and the distances in the first 1, 2, … coordinates.
+    short_circuits_ : ndarray of shape (n_edges, 2)
+        The pairs of rows whose edges probably jump between folds of the manifold.
+    graph_ : sparse array of shape (n_rows, n_rows)
+        The lengths of the edges, before any pruning. It is absent with prototypes.
+    dist_matrix_ : ndarray of shape (n_rows, n_rows)
+        The geodesics between all rows. It is absent with landmarks or prototypes.
+    n_landmarks_ : int or None
+        The number of landmarks in the largest connected component, or None if its fit was exact.
+    eigen_solver_ : str
+        "dense" or "block_lanczos", for the largest connected component.
+    component_labels_ : ndarray of shape (n_rows,)
+        Each row's connected component of the kNN graph, numbered from the largest.
     n_neighbors_ : int
         The k that was used: for "adaptive" or a radius, the most that a row is first offered.
-    component_labels_ : array of shape (n_rows,)
-        Each row's connected part of the neighbour graph, numbered from the largest.
+    recall_ : float or None
+        The share of true neighbours that the search found, as measured on a sample. It is 1 if the
+        search was exact, and None for another library's graph.
+    search_ : dict
+        How the neighbours were found: the "method", the "index", and the effort of an approximate
+        search.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It is set only if they are all strings.
+
+    References
+    ----------
+    .. [1] J. B. Tenenbaum, V. de Silva and J. C. Langford, "A global geometric framework for
+       nonlinear dimensionality reduction", Science 290, 2000.
+    .. [2] V. de Silva and J. B. Tenenbaum, "Global versus local methods in nonlinear
+       dimensionality reduction", Advances in Neural Information Processing Systems 15, 2003.
 
     Examples
     --------
@@ -128,7 +173,25 @@ class Isomap(Embedding):
 
         Only the paths that change are repaired, and the result equals a fit on all the rows.
         With landmarks, the earlier ones stay, so it equals a fit that had drawn those. With
-        prototypes, all rows are fitted anew.
+        prototypes, all rows are fitted anew. On an unfitted estimator it is `fit`.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_new, n_features)
+            More rows of features. Precomputed distances cannot be added.
+        y : None
+            Ignored. It is accepted for scikit-learn's pipelines.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+
+        Examples
+        --------
+        >>> X = np.random.default_rng(0).random((100, 3))
+        >>> Isomap().fit(X[:90]).partial_fit(X[90:]).embedding_.shape
+        (100, 2)
         """
         if not hasattr(self, "embedding_"):
             return self.fit(X)
@@ -153,34 +216,59 @@ class Isomap(Embedding):
 
     @property
     def residual_variance_(self) -> Array:
-        """1 − r² between geodesics and map distances in 1, 2, … dimensions, in the largest part."""
+        """The share of the geodesics' variance that the map leaves unexplained.
+
+        Returns
+        -------
+        residual_variance : ndarray of shape (n_components,)
+            1 − r² between the geodesics and the distances in the first 1, 2, … coordinates, in the
+            largest connected component.
+        """
         with execution_context(self.n_jobs):
             return self._fitted().embeddings[0].residual_variances()
 
     @property
     def short_circuits_(self) -> Array:
-        """The pairs of rows, as (m, 2), whose edges probably jump across the manifold."""
+        """The edges that probably jump between folds of the manifold.
+
+        Returns
+        -------
+        pairs : ndarray of shape (n_edges, 2)
+            The rows at the ends of each. A prototype is named by the row nearest to it.
+        """
         with execution_context(self.n_jobs):
             pairs = self._fitted().short_circuits()
             if self._settings.n_prototypes:  # the row nearest to a prototype stands for it
-                centres = self._model.nearest.points.batch()._replace(are_points=False)
-                pairs = self._nearest.query(centres, 1).indices[:, 0][pairs]
+                prototypes = self._model.nearest.points.batch()._replace(are_points=False)
+                pairs = self._nearest.query(prototypes, 1).indices[:, 0][pairs]
         return self._points.unique.index[pairs]
 
     @property
     def graph_(self) -> Sparse:
-        """The lengths of the edges between rows, before any pruning."""
+        """The kNN graph, before any pruning. A fit with prototypes has none over its rows.
+
+        Returns
+        -------
+        graph : sparse array of shape (n_rows, n_rows)
+            The lengths of the edges.
+        """
         graph = self._fitted().graph * self._points.space.unit
         if self._settings.n_prototypes:
-            raise AttributeError("With n_prototypes, the graph links centres and not rows.")
+            raise AttributeError("With n_prototypes, the graph links centroids and not rows.")
         return over_rows(graph, self._points.unique)
 
     @property
     def dist_matrix_(self) -> Array:
-        """A copy of the geodesics between all rows of an exact fit: infinite between parts."""
+        """The geodesics between all rows, which only a fit without landmarks or prototypes has.
+
+        Returns
+        -------
+        geodesics : ndarray of shape (n_rows, n_rows)
+            A copy. It is infinite between connected components.
+        """
         fitted = self._fitted()
         if self._settings.n_prototypes or not all(
-            c.geodesics.is_complete for c in fitted.embeddings
+            embedding.geodesics.is_complete for embedding in fitted.embeddings
         ):
             raise AttributeError("dist_matrix_ needs n_landmarks=None, and no prototypes.")
         inverse = self._points.unique.inverse
@@ -262,10 +350,11 @@ class Isomap(Embedding):
 
     @property
     def _unit(self) -> float:
-        """The caller's length of one in the model. Conformal lengths have no unit."""
+        """The model's unit of length, in the caller's units. Conformal lengths have no unit."""
         return 1.0 if self._settings.conformal else self._points.space.unit
 
     def _fitted(self) -> IsomapModel:
+        """The fitted model, for the properties that need geodesics."""
         check_is_fitted(self)
         if len(self._points) < 2:
             raise AttributeError("A map of equal rows has no geodesics.")

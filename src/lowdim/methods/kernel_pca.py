@@ -20,18 +20,18 @@ from lowdim.neighbors.nearest import NearestNeighbors
 from lowdim.runtime.parallel import execution_context
 from lowdim.spectral.centered_kernel import warn_of_zero_columns
 from lowdim.spectral.kernel_pca import KERNEL_PCA, KernelPCAModel, fit_kernel
-from lowdim.spectral.kernels import Kernel, kernel_metric, kernel_points
+from lowdim.spectral.kernels import KernelFunction, kernel_metric, kernel_points
 from lowdim.spectral.landmarks import LandmarkRule, check_landmarks, landmark_count
 from lowdim.spectral.preimage import PreImage, preimage_sample
 
-# The rule that switches at a number of points. The kernel matrix of 5,000 takes 100 to 200 MB.
+# Rules that switch at a number of points. The kernel matrix of 5,000 takes 100 to 200 MB.
 _LANDMARKS = LandmarkRule(exact_up_to=5000, count=1000)
 
 
 @dataclass(frozen=True)
 class _Settings:
     n_components: int
-    kernel: Kernel
+    kernel: KernelFunction
     threshold: float
     n_landmarks: Any
     alpha: float
@@ -39,41 +39,72 @@ class _Settings:
 
 
 class KernelPCA(Embedding):
-    """PCA in the space in which a kernel is the inner product.
+    """Kernel principal component analysis.
+
+    It is PCA in the space in which a kernel function is the inner product.
 
     Parameters
     ----------
     n_components : int, default=2
+        The number of coordinates.
     kernel : str or callable, default="rbf"
-        scikit-learn's "rbf", "laplacian", "linear", "poly", "sigmoid", "cosine", "chi2" and
-        "additive_chi2"; "matern", "thin_plate", "pearson" and "hellinger"; "precomputed"; or a
-        function of two rows.
+        The kernel function: scikit-learn's "rbf", "laplacian", "linear", "poly", "sigmoid",
+        "cosine", "chi2" and "additive_chi2"; "matern", "thin_plate", "pearson" and "hellinger"; a
+        function of two rows; or "precomputed" if X is a kernel matrix.
     gamma : float or None, default=None
-        None takes it from the data: from the median distance, or for "poly" and "sigmoid" from
-        the mean squared length of a row.
-    degree, coef0 : float, default=3 and 1
+        The coefficient of "rbf", "laplacian", "chi2", "poly" and "sigmoid". None takes it from the
+        data: from the median distance, or for the last two from the mean squared length of a row.
+    degree : float, default=3
+        The power of "poly".
+    coef0 : float, default=1
+        The constant term of "poly" and "sigmoid".
     kernel_params : dict or None, default=None
-        `sigma` (by default the median distance), Matérn's `nu` (1.5), Pearson's `omega` (1), or
-        a callable's keyword arguments.
+        The width `sigma` of "matern", "thin_plate" and "pearson" (by default the median distance),
+        Matérn's `nu` (1.5), Pearson's `omega` (1), or a callable's keyword arguments.
     threshold : float, default=0
-        A component with λ/n at or below this is dropped: its column is zero, with a warning.
-        Those that are only round-off are always dropped.
+        A coordinate with λ/n at or below this is dropped: its column is zero, with a warning. Those
+        that are only round-off are always dropped.
     n_landmarks : int, "auto" or None, default="auto"
-        Decompose the kernel of so many random rows, and place the rest. "auto" is exact up to
-        5,000 rows, and None is always exact.
+        Decompose the kernel matrix of so many random rows, and place the rest (Nyström's method).
+        "auto" is exact up to 5,000 rows, and None is always exact.
     alpha : float, default=0.1
         The ridge of the regression behind `inverse_transform`.
     fit_inverse_transform : bool, default=False
         Learn that regression once in `fit`, rather than in each call.
-    random_state, n_jobs, verbose
-        As in `lowdim.UMAP`.
+    random_state : int, NumPy generator or None, default=0
+        The seed of all random choices. None draws it from NumPy's global state.
+    n_jobs : int or None, default=-1
+        The number of threads, which never changes the result. -1 uses all cores.
+    verbose : bool or None, default=None
+        Whether to show progress. None shows it on a terminal or in a notebook only.
 
     Attributes
     ----------
-    embedding_ : array of shape (n_rows, n_components)
-    eigenvalues_ : array of shape (n_components,)
-        The λ of the doubly centred kernel matrix.
+    embedding_ : ndarray of shape (n_rows, n_components)
+        The map: the coordinates of each fitted row.
+    eigenvalues_ : ndarray of shape (n_components,)
+        The λ of the doubly centred kernel matrix, descending.
+    eigenvectors_ : ndarray of shape (n_rows, n_components)
+        Its eigenvectors, of unit length.
     gamma_ : float or None
+        `gamma`, as given or as taken from the data. None if it was neither.
+    sigma_ : float or None
+        The `sigma` that was used, or None if the kernel function has none.
+    n_landmarks_ : int or None
+        The number of landmarks, or None if the fit was exact.
+    eigen_solver_ : str
+        "dense" or "block_lanczos".
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It is set only if they are all strings.
+
+    References
+    ----------
+    .. [1] B. Schölkopf, A. Smola and K.-R. Müller, "Nonlinear component analysis as a kernel
+       eigenvalue problem", Neural Computation 10, 1998.
+    .. [2] C. K. I. Williams and M. Seeger, "Using the Nyström method to speed up kernel
+       machines", Advances in Neural Information Processing Systems 13, 2001.
 
     Examples
     --------
@@ -125,10 +156,37 @@ class KernelPCA(Embedding):
 
     @property
     def eigenvectors_(self) -> Array:
+        """The eigenvectors of the doubly centred kernel matrix.
+
+        Returns
+        -------
+        eigenvectors : ndarray of shape (n_rows, n_components)
+            `embedding_` with each column scaled to unit length. A dropped one stays zero.
+        """
         return self.embedding_ / np.sqrt(np.where(self.eigenvalues_ > 0, self.eigenvalues_, 1))
 
     def inverse_transform(self, X: Any) -> Array:
-        """Return the features that are typical of some places in the map."""
+        """Return the features that are typical of some places in the map.
+
+        They come from an affine fit plus kernel ridge regression on up to 1,000 rows. It needs
+        features, not a precomputed kernel matrix.
+
+        Parameters
+        ----------
+        X : array of shape (n_places, n_components)
+            Coordinates in the fitted map.
+
+        Returns
+        -------
+        features : ndarray of shape (n_places, n_features)
+            The estimated pre-image of each place.
+
+        Examples
+        --------
+        >>> model = KernelPCA(kernel="linear").fit([[1, 2], [3, 1], [8, 9]])
+        >>> model.inverse_transform([[0, 0]]).round(6).tolist()  # the mean row
+        [[4.0, 4.0]]
+        """
         Y, points = self._check_map(X), self._points
         if self._settings.kernel.kind == "precomputed":
             raise ParameterError("With kernel='precomputed' there are no features to return.")
@@ -147,7 +205,9 @@ class KernelPCA(Embedding):
     def _check(self, n_components: int) -> _Settings:
         return _Settings(
             n_components,
-            Kernel.checked(self.kernel, self.gamma, self.degree, self.coef0, self.kernel_params),
+            KernelFunction.from_parameters(
+                self.kernel, self.gamma, self.degree, self.coef0, self.kernel_params
+            ),
             parameters.number("threshold", self.threshold),
             check_landmarks(self.n_landmarks, n_components),
             parameters.number("alpha", self.alpha, 1e-10),
@@ -179,6 +239,7 @@ class KernelPCA(Embedding):
         return coordinates
 
     def _keep_preimage(self, coordinates: Array) -> None:
+        """Fit the regression behind `inverse_transform` now, if the settings ask for that."""
         settings, sample = self._settings, preimage_sample(coordinates)
         is_kept = settings.fit_inverse_transform
         self._preimage = PreImage.fit(sample, settings.alpha) if is_kept else None
@@ -192,6 +253,6 @@ class KernelPCA(Embedding):
 
     def _import_state(self, state: State) -> None:
         self._kernel = self._settings.kernel.with_widths(self.gamma_, self.sigma_)
-        self._model = KernelPCAModel.from_state(state, of_distances=False)
+        self._model = KernelPCAModel.from_state(state, is_distance=False)
         self._factors = state["factors"]
         self._keep_preimage(self._coordinates)

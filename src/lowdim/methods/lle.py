@@ -30,29 +30,72 @@ class _Settings:
 
 
 class LocallyLinearEmbedding(Embedding):
-    """Keep how each row is made up of its neighbours. The columns have unit length.
+    """Locally linear embedding (LLE), and its modified, Hessian and LTSA variants.
+
+    It keeps how each row is made up of its neighbours. The map's columns have unit length.
 
     Parameters
     ----------
     n_components : int, default=2
+        The number of coordinates.
     n_neighbors : int, default=10
+        The size of a neighbourhood, not counting the row itself.
     method : "standard", "modified", "hessian" or "ltsa", default="standard"
-        "modified" keeps several weight vectors a row, and distorts less. "ltsa" aligns the
-        neighbourhoods' tangent spaces. "hessian" penalises curvature within them.
+        The variant. "modified" keeps several weight vectors a row, and distorts less. "ltsa" aligns
+        the neighbourhoods' tangent spaces. "hessian" penalises curvature within them.
     reg : float, default=1e-3
         Added to each local Gram matrix's diagonal, times its trace.
     disconnected : "keep", "largest" or "error", default="keep"
-        As in `lowdim.Isomap`.
-    metric, metric_params, random_state, n_jobs, verbose
-        As in `lowdim.UMAP`.
+        If the kNN graph falls apart: embed each connected component alone and lay them side by
+        side, embed the largest and give other rows NaN, or refuse and name a k that would connect
+        it.
+    metric : str or callable, default="euclidean"
+        "euclidean", "cosine", "correlation", "manhattan", "chebyshev", "canberra", "minkowski",
+        "hamming", "jaccard", "braycurtis", a function of two rows, or "precomputed" if X holds
+        distances.
+    metric_params : dict or None, default=None
+        `p` for "minkowski", or the keyword arguments of a callable metric.
+    random_state : int, NumPy generator or None, default=0
+        The seed of all random choices. None draws it from NumPy's global state.
+    n_jobs : int or None, default=-1
+        The number of threads, which never changes the result. -1 uses all cores.
+    verbose : bool or None, default=None
+        Whether to show progress. None shows it on a terminal or in a notebook only.
 
     Attributes
     ----------
-    embedding_ : array of shape (n_rows, n_components)
+    embedding_ : ndarray of shape (n_rows, n_components)
+        The map: the coordinates of each fitted row.
     reconstruction_error_ : float
-        The sum of the coordinates' eigenvalues, over all parts.
-    component_labels_ : array of shape (n_rows,)
-        Each row's connected part of the neighbour graph, numbered from the largest.
+        The sum of the coordinates' eigenvalues, over all embedded connected components.
+    eigen_solver_ : str
+        "dense", "shift_invert", "inverse_bicgstab" or "lobpcg", for the largest connected
+        component.
+    component_labels_ : ndarray of shape (n_rows,)
+        Each row's connected component of the kNN graph, numbered from the largest.
+    n_neighbors_ : int
+        The number of neighbours that each row had.
+    recall_ : float or None
+        The share of true neighbours that the search found, as measured on a sample. It is 1 if the
+        search was exact, and None for another library's graph.
+    search_ : dict
+        How the neighbours were found: the "method", the "index", and the effort of an approximate
+        search.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It is set only if they are all strings.
+
+    References
+    ----------
+    .. [1] S. T. Roweis and L. K. Saul, "Nonlinear dimensionality reduction by locally linear
+       embedding", Science 290, 2000.
+    .. [2] Z. Zhang and J. Wang, "MLLE: Modified locally linear embedding using multiple
+       weights", Advances in Neural Information Processing Systems, 2007.
+    .. [3] D. Donoho and C. Grimes, "Hessian eigenmaps: Locally linear embedding techniques for
+       high-dimensional data", Proceedings of the National Academy of Sciences 100, 2003.
+    .. [4] Z. Zhang and H. Zha, "Principal manifolds and nonlinear dimensionality reduction via
+       tangent space alignment", Journal of Shanghai University 8, 2004.
 
     Examples
     --------

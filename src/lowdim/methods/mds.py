@@ -8,40 +8,77 @@ from lowdim.layout.loop import Callback
 from lowdim.methods.stress_embedding import StressEmbedding
 from lowdim.neighbors.graph import NeighborGraph
 from lowdim.neighbors.nearest import NearestNeighbors
-from lowdim.stress.weights import check_weights, points_with_gaps
+from lowdim.stress.weights import check_weights, points_with_missing_distances
 
 
 class MDS(StressEmbedding):
-    """Match all distances in the map to the data's, or only their order.
+    """Metric and non-metric multidimensional scaling (MDS), by SMACOF.
+
+    It matches all distances in the map to the data's, or only their order.
 
     Parameters
     ----------
     n_components : int, default=2
+        The number of coordinates.
     metric_mds : bool, default=True
-        False keeps only the order of the distances, with ties free. The map is then scaled to
-        about the data's distances.
+        False keeps only the order of the distances, with ties free. The map is then scaled to about
+        the data's distances.
     init : "classical_mds", "random" or array, default="classical_mds"
+        The initialisation of the first run. An array has the shape (n_rows, n_components), and
+        gives one run only.
     n_init : int or "auto", default="auto"
-        The number of starts, of which the best is kept. Those after the first are random.
-        "auto" is 1 for metric MDS, and otherwise 2,000 / n_rows, from 1 to 20.
+        The number of runs, of which the best is kept. Those after the first are initialised at
+        random. "auto" is 1 for metric MDS, and otherwise 2,000 / n_rows, from 1 to 20.
     max_iter : int, default=300
+        The most iterations of SMACOF in one run.
     eps : float, default=1e-6
         Stop when an iteration lowers the stress by less than this share of it.
     n_landmarks : int, "auto" or None, default="auto"
         Fit so many random rows, and place the rest. "auto" fits all rows up to 5,000, or up to
-        2,000 if non-metric. Weights or missing distances always fit all.
+        2,000 if non-metric. None, weights or missing distances always fit all.
     normalized_stress : bool or "auto", default="auto"
         Whether `stress_` is Kruskal's stress-1. "auto" is True for non-metric MDS.
-    metric, metric_params, callback, random_state, n_jobs, verbose
-        As in `lowdim.UMAP`. Entries that sparse precomputed distances lack are missing.
+    metric : str or callable, default="euclidean"
+        "euclidean", "cosine", "correlation", "manhattan", "chebyshev", "canberra", "minkowski",
+        "hamming", "jaccard", "braycurtis", a function of two rows, or "precomputed" if X holds
+        distances. Cells that sparse distances lack are missing.
+    metric_params : dict or None, default=None
+        `p` for "minkowski", or the keyword arguments of a callable metric.
+    callback : callable or None, default=None
+        Called with a `lowdim.Step` after each iteration. Returning True stops the fit.
+    random_state : int, NumPy generator or None, default=0
+        The seed of all random choices. None draws it from NumPy's global state.
+    n_jobs : int or None, default=-1
+        The number of threads, which never changes the result. -1 uses all cores.
+    verbose : bool or None, default=None
+        Whether to show progress. None shows it on a terminal or in a notebook only.
 
     Attributes
     ----------
-    embedding_ : array of shape (n_rows, n_components)
+    embedding_ : ndarray of shape (n_rows, n_components)
+        The map: the coordinates of each fitted row.
     stress_ : float
-        Σ w (d − δ)² over the pairs, or stress-1: the root of that over Σ w d². With landmarks
-        it is estimated from them.
+        Σ w (d − δ)² over the pairs, for distances d in the map and δ in the data; or stress-1, the
+        root of that over Σ w d². With landmarks it is estimated from them.
+    normalized_stress_ : bool
+        Whether `stress_` is stress-1.
     n_iter_ : int
+        The iterations of the best run.
+    n_init_ : int
+        The number of runs that were made.
+    n_landmarks_ : int or None
+        The number of landmarks, or None if the fit was exact.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It is set only if they are all strings.
+
+    References
+    ----------
+    .. [1] J. B. Kruskal, "Multidimensional scaling by optimizing goodness of fit to a nonmetric
+       hypothesis", Psychometrika 29, 1964.
+    .. [2] J. de Leeuw, "Applications of convex analysis to multidimensional scaling", in Recent
+       Developments in Statistics, North-Holland, 1977.
 
     Examples
     --------
@@ -87,9 +124,32 @@ class MDS(StressEmbedding):
     def fit(
         self, X: Any, y: Any = None, *, neighbors: NeighborGraph | None = None, weights: Any = None
     ) -> Self:
-        """Embed the rows of X. `weights` is a symmetric matrix with one for each pair of rows.
+        """Embed the rows of X, with an optional weight for each pair.
 
-        A weight of 0 marks a missing distance, whose entry in X may be anything, or NaN.
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_rows, n_features)
+            Rows of features, or a square matrix of distances if `metric="precomputed"`.
+        y : None
+            Ignored. It is accepted for scikit-learn's pipelines.
+        neighbors : NeighborGraph or None, default=None
+            The neighbours of these rows. It is accepted as by every estimator, but MDS measures all
+            pairs.
+        weights : array or sparse matrix of shape (n_rows, n_rows), or None, default=None
+            The symmetric weights of the pairs of rows. A weight of 0 marks a missing distance,
+            whose cell in X may be anything, or NaN.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+
+        Examples
+        --------
+        >>> distances = [[0, 1, float("nan")], [1, 0, 1], [float("nan"), 1, 0]]
+        >>> known = [[0, 1, 0], [1, 0, 1], [0, 1, 0]]
+        >>> MDS(metric="precomputed").fit(distances, weights=known).embedding_.shape
+        (3, 2)
         """
         return self._fitted_with(X, neighbors, weights=weights)
 
@@ -104,4 +164,4 @@ class MDS(StressEmbedding):
         if extras["weights"] is None or self.metric != "precomputed":
             return super()._load(data, graph)
         weights = check_weights(extras["weights"], data.values.shape[0])
-        return NearestNeighbors.build(points_with_gaps(data, weights))
+        return NearestNeighbors.build(points_with_missing_distances(data, weights))

@@ -20,14 +20,14 @@ from lowdim.methods.base import GRAPH_ATTRIBUTES, Embedding, WarmUp
 
 
 class Schedule(Protocol):
-    """How some forces are descended."""
+    """The steps by which some forces are descended."""
 
     @property
     def n_iter(self) -> int:
-        """The most iterations, once `start` has filled the schedule in."""
+        """The most iterations, once `prepare` has filled the schedule in."""
 
-    def start(self, init: Initialization, forces: Any) -> tuple[Array, "Schedule"]:
-        """The first coordinates, and this schedule with all that depends on them filled in."""
+    def prepare(self, init: Initialization, forces: Any) -> tuple[Array, "Schedule"]:
+        """The initial coordinates, and this schedule with all that depends on them filled in."""
 
 
 @dataclass(frozen=True)
@@ -99,14 +99,14 @@ class NeighborEmbedding(Embedding):
         self._keep_affinities(weights)
 
         if given is None:
-            first = self._initialize(str(init), union, labels, settings, seed)
+            initialization = self._initialize(str(init), union, labels, settings, seed)
         else:
-            first = Initialization(given, "given")
-        start, schedule = settings.schedule.start(first, forces)
-        self.init_ = first.name
-        del first, union
+            initialization = Initialization(given, "given")
+        initial, schedule = settings.schedule.prepare(initialization, forces)
+        self.init_ = initialization.name
+        del initialization, union
 
-        optimizer = self._backend.optimizer(weights, start, forces, schedule, seed)
+        optimizer = self._backend.optimizer(weights, initial, forces, schedule, seed)
         del weights
         self.n_iter_ = optimize(optimizer, schedule.n_iter, self.callback, points.unique).n_iter
         self._keep_choices(replace(settings, schedule=schedule), optimizer)

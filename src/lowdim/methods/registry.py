@@ -15,6 +15,7 @@ class Method(NamedTuple):
     module: str  # its file in this package
 
     def load(self) -> Any:
+        """Import the estimator's class."""
         return getattr(import_module(f"lowdim.methods.{self.module}"), self.title)
 
 

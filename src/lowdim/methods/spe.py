@@ -31,37 +31,76 @@ class _Settings:
 
 
 class SPE(Embedding):
-    """Match near distances and keep far rows at least as far, one pair at a time.
+    """Stochastic proximity embedding (SPE).
 
-    Time and memory are linear in the number of rows.
+    It matches near distances and keeps far rows at least as far, one pair at a time. Time and
+    memory are linear in the number of rows.
 
     Parameters
     ----------
     n_components : int, default=2
+        The number of coordinates.
     cutoff : float or None, default=None
-        Pairs within this distance are near. None is the distance within which 95 % of rows
-        have their `n_neighbors`.
+        Pairs within this distance are near. None is the distance within which 95 % of rows have
+        their `n_neighbors`.
     n_neighbors : int, default=10
-        Near pairs are drawn from this graph, since uniform ones are seldom near.
+        The k of the kNN graph from which near pairs are drawn, since uniform ones are seldom near.
     max_iter : int, default=100
         The number of cycles.
-    learning_rate, final_learning_rate : float, default=2 and 0.01
-        λ falls linearly between them. At 1, a step gives its pair exactly their distance.
+    learning_rate : float, default=2
+        The rate λ in the first cycle. At 1, a step gives its pair exactly their distance.
+    final_learning_rate : float, default=0.01
+        λ in the last cycle, to which it falls linearly.
     init : "auto", "pca", "random" or array, default="auto"
-        "auto" is Isomap with 50 landmarks: local steps alone take ever longer to unroll more rows.
-    metric, metric_params, callback, random_state, n_jobs, verbose
-        As in `lowdim.UMAP`.
+        The initialisation. "auto" is Isomap with 50 landmarks: local steps alone take ever longer
+        to unroll more rows. An array has the shape (n_rows, n_components).
+    metric : str or callable, default="euclidean"
+        "euclidean", "cosine", "correlation", "manhattan", "chebyshev", "canberra", "minkowski",
+        "hamming", "jaccard", "braycurtis", a function of two rows, or "precomputed" if X holds
+        distances.
+    metric_params : dict or None, default=None
+        `p` for "minkowski", or the keyword arguments of a callable metric.
+    callback : callable or None, default=None
+        Called with a `lowdim.Step` after each cycle. Returning True stops the fit.
+    random_state : int, NumPy generator or None, default=0
+        The seed of all random choices. None draws it from NumPy's global state.
+    n_jobs : int or None, default=-1
+        The number of threads, which never changes the result. -1 uses all cores.
+    verbose : bool or None, default=None
+        Whether to show progress. None shows it on a terminal or in a notebook only.
 
     Attributes
     ----------
-    embedding_ : array of shape (n_rows, n_components)
+    embedding_ : ndarray of shape (n_rows, n_components)
+        The map: the coordinates of each fitted row.
     cutoff_ : float
+        `cutoff`, as given or as taken from the data.
     stress_ : float
-        Σ (d − δ)²/δ ÷ Σ δ over the graph's edges and a sample of pairs. A far pair counts only
-        if it is too near in the map.
+        Σ (d − δ)²/δ ÷ Σ δ over the graph's edges and a sample of pairs, for distances d in the map
+        and δ in the data. A far pair counts only if it is too near in the map.
+    init_ : str
+        The initialisation: "isomap", "pca", "random" or "given".
     n_iter_ : int
-    component_labels_ : array of shape (n_rows,)
-        Each row's connected part of the neighbour graph, numbered from the largest.
+        The number of cycles that were run.
+    component_labels_ : ndarray of shape (n_rows,)
+        Each row's connected component of the kNN graph, numbered from the largest.
+    n_neighbors_ : int
+        The number of neighbours that each row had.
+    recall_ : float or None
+        The share of true neighbours that the search found, as measured on a sample. It is 1 if the
+        search was exact, and None for another library's graph.
+    search_ : dict
+        How the neighbours were found: the "method", the "index", and the effort of an approximate
+        search.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It is set only if they are all strings.
+
+    References
+    ----------
+    .. [1] D. K. Agrafiotis and H. Xu, "A self-organizing principle for learning nonlinear
+       manifolds", Proceedings of the National Academy of Sciences 99, 2002.
 
     Examples
     --------
@@ -128,9 +167,9 @@ class SPE(Embedding):
         split = ComponentSplit.build(self._nearest, found, graph, "keep")
         init = initialize_spe(self.init, self._nearest, graph, split, settings.n_components, seed)
         self.cutoff_ = settings.cutoff or float(np.quantile(found.kth_distance, _COVERED)) * unit
-        start, cutoff = init.coordinates, self.cutoff_ / unit
+        initial, cutoff = init.coordinates, self.cutoff_ / unit
         optimizer = SPEOptimizer(
-            points, graph, split.labels, start, cutoff, settings.schedule, seed
+            points, graph, split.labels, initial, cutoff, settings.schedule, seed
         )
         run = optimize(optimizer, settings.schedule.cycles, self.callback, points.unique)
         self.n_iter_, self.stress_, self.init_ = run.n_iter, optimizer.cost(), init.name

@@ -18,7 +18,7 @@ from lowdim.stress.weights import check_weights
 
 
 class StressEmbedding(Embedding):
-    """Minimises a stress over all pairs of landmarks, and places the other rows by theirs."""
+    """Minimises a stress over all pairs of landmarks, and places the other rows against them."""
 
     init: Any
     n_init: int | str
@@ -65,7 +65,7 @@ class StressEmbedding(Embedding):
         self.n_landmarks_ = landmark_count(best.model.landmarks, len(points))
         self.normalized_stress_, unit = settings.is_normalized, points.space.unit
         self.stress_ = best.normalized if settings.is_normalized else best.stress * unit * unit
-        return best.model.of_all(points) * unit
+        return best.model.all_coordinates(points) * unit
 
     def _place(self, batch: Batch, settings: StressSettings) -> Array:
         return self._map.place(self._points, batch) * self._points.space.unit

@@ -16,8 +16,8 @@ _ORDERS = {"euclidean": 2, "l2": 2, "manhattan": 1, "l1": 1}
 TARGET_METRICS = ("auto", "categorical", *_ORDERS)
 
 
-def targets_of(y: Any, metric: str, weight: float, unique: UniqueRows) -> Targets | None:
-    """None if the targets are not to be used, or tell no two points apart."""
+def targets_from_y(y: Any, metric: str, weight: float, unique: UniqueRows) -> Targets | None:
+    """Each point's target, or None if `y` is not to be used or tells no two points apart."""
     if y is None:
         return None
     n_rows = len(unique.inverse)
@@ -48,7 +48,7 @@ def targets_of(y: Any, metric: str, weight: float, unique: UniqueRows) -> Target
 
 
 def _shared_classes(classes: Classes, unique: UniqueRows) -> Array:
-    """Equal rows share a position, so their class is unknown if their labels disagree."""
+    """Each point's class. It is NaN if its copies disagree, since they share one position."""
     is_unknown = np.array([name == "-1" for name in classes.names] + [True])
     codes = np.where(is_unknown[classes.codes], np.nan, classes.codes)
     least, most = np.full((2, len(unique.index)), np.nan)
@@ -58,6 +58,7 @@ def _shared_classes(classes: Classes, unique: UniqueRows) -> Array:
 
 
 def _mean_values(values: Array, unique: UniqueRows) -> Array:
+    """Each point's quantities, rescaled and averaged over its copies, or NaN if none is known."""
     known = ~np.isnan(values).any(axis=1)
     values, points = values[known], unique.inverse[known]
     values = values / (np.abs(values).max(initial=0) or 1)  # so that no square overflows

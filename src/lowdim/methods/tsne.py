@@ -19,10 +19,13 @@ from lowdim.methods.base import WarmUp
 from lowdim.methods.neighbor_embedding import NeighborEmbedding, Recipe
 
 _MOST_EARLY = 250  # iterations of exaggeration, as in scikit-learn
+_EARLY_ONE_IN = 4  # a shorter run exaggerates only one iteration in so many, to leave time after
 
 
 class TSNE(NeighborEmbedding):
-    """Match Gaussian neighbourhoods in the data with heavy-tailed ones in the map.
+    """t-distributed stochastic neighbour embedding (t-SNE).
+
+    It matches Gaussian neighbourhoods in the data with heavy-tailed ones in the map.
 
     Parameters
     ----------
@@ -33,41 +36,92 @@ class TSNE(NeighborEmbedding):
     early_exaggeration : float, default=12
         Multiplies the attraction until `momentum_switch_iter`.
     learning_rate : float or "auto", default="auto"
-        "auto" is max(n / early_exaggeration / 4, 50). Where that exceeds 50, it rises once
-        exaggeration ends, to n / 4 at most.
+        The size of the steps. "auto" is max(n / early_exaggeration / 4, 50). Where that exceeds 50,
+        it rises once exaggeration ends, to n / 4 at most.
     max_iter : int, default=750
-    momentum, final_momentum : float, default=0.5 and 0.85
-        Before and after `momentum_switch_iter`.
+        The most iterations, counting the exaggerated ones.
+    momentum : float, default=0.5
+        The momentum before `momentum_switch_iter`.
+    final_momentum : float, default=0.85
+        The momentum from then on.
     momentum_switch_iter : int or None, default=None
-        None is a quarter of `max_iter`, and 250 at most.
+        The iteration at which exaggeration ends and the momentum changes. None is a quarter of
+        `max_iter`, and 250 at most.
     min_gain : float, default=0.01
         The floor of each coordinate's adaptive gain.
     n_iter_without_progress : int, default=300
         Stop if the KL divergence, checked every 50 iterations, has not fallen for so long.
     min_grad_norm : float, default=1e-7
         Stop if the gradient is this short. Both stops wait until exaggeration has ended.
-    init : "pca", "spectral", "random" or array, default="pca"
-        An array is used as it is. With "pca", each disconnected part starts in its own place.
+    init : "auto", "pca", "spectral", "random" or array, default="pca"
+        The initialisation. "auto" unfolds curves and sheets, takes PCA smoothed along the graph for
+        other data, and lays connected components side by side. "pca" becomes "auto" if the graph
+        falls apart. An array of shape (n_rows, n_components) is used as it is.
     method : "auto", "exact", "barnes_hut" or "fft", default="auto"
-        "exact" uses all pairs, in the affinities too. The others use 3 × perplexity neighbours,
-        and repel through a tree or, in two dimensions, a mesh. "auto" picks as the map grows.
-    metric, metric_params : str or callable, and dict
-        As in `lowdim.neighbor_graph`.
+        How the repulsion is computed. "exact" uses all pairs, in the affinities too. The others use
+        3 × perplexity neighbours, and repel by Barnes–Hut or, in two dimensions, by FFT. "auto"
+        picks as the map grows.
+    metric : str or callable, default="euclidean"
+        "euclidean", "cosine", "correlation", "manhattan", "chebyshev", "canberra", "minkowski",
+        "hamming", "jaccard", "braycurtis", a function of two rows, or "precomputed" if X holds
+        distances.
+    metric_params : dict or None, default=None
+        `p` for "minkowski", or the keyword arguments of a callable metric.
     callback : callable or None, default=None
         Called with a `lowdim.Step` after each iteration. Returning True stops the fit.
-    random_state, n_jobs, verbose
-        As in `lowdim.UMAP`.
+    random_state : int, NumPy generator or None, default=0
+        The seed of all random choices. None draws it from NumPy's global state.
+    n_jobs : int or None, default=-1
+        The number of threads, which never changes the result. -1 uses all cores.
+    verbose : bool or None, default=None
+        Whether to show progress. None shows it on a terminal or in a notebook only.
 
     Attributes
     ----------
-    embedding_ : array of shape (n_rows, n_components)
+    embedding_ : ndarray of shape (n_rows, n_components)
+        The map: the coordinates of each fitted row.
     kl_divergence_ : float
-        Over the distinct rows. It falls as perplexity rises, so it cannot choose one.
+        The map's KL divergence, over the distinct rows. It falls as perplexity rises, so it cannot
+        choose one.
+    perplexity_ : ndarray of shape (n_perplexities,)
+        The perplexities that were used. One above half the distinct rows is lowered to a third.
+    init_ : str
+        The initialisation of the largest connected component: "pca", "smoothed_pca", "isomap",
+        "spectral", "random", "smoothed_random" or "given".
     n_iter_ : int
+        The number of iterations that were run.
     learning_rate_ : float
-        The first iteration's.
-    component_labels_ : array of shape (n_rows,)
-        Each row's connected part of the neighbour graph, numbered from the largest.
+        The learning rate during exaggeration.
+    final_learning_rate_ : float
+        The learning rate after it.
+    momentum_switch_iter_ : int
+        The iteration at which exaggeration was to end.
+    repulsion_ : str or None
+        "exact", "barnes_hut" or "fft", in the last iteration. None if there was none.
+    component_labels_ : ndarray of shape (n_rows,)
+        Each row's connected component of the kNN graph, numbered from the largest.
+    n_neighbors_ : int
+        The number of neighbours that each row had.
+    recall_ : float or None
+        The share of true neighbours that the search found, as measured on a sample. It is 1 if the
+        search was exact, and None for another library's graph.
+    search_ : dict
+        How the neighbours were found: the "method", the "index", and the effort of an approximate
+        search.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It is set only if they are all strings.
+
+    References
+    ----------
+    .. [1] L. van der Maaten and G. Hinton, "Visualizing data using t-SNE", Journal of Machine
+       Learning Research 9, 2008.
+    .. [2] L. van der Maaten, "Accelerating t-SNE using tree-based algorithms", Journal of
+       Machine Learning Research 15, 2014.
+    .. [3] G. C. Linderman, M. Rachh, J. G. Hoskins, S. Steinerberger and Y. Kluger, "Fast
+       interpolation-based t-SNE for improved visualization of single-cell RNA-seq data", Nature
+       Methods 16, 2019.
 
     Examples
     --------
@@ -146,7 +200,7 @@ class TSNE(NeighborEmbedding):
             None if automatic else parameters.positive("learning_rate", self.learning_rate, 1e12),
             parameters.number("momentum", self.momentum, 0, 1),
             parameters.number("final_momentum", self.final_momentum, 0, 1),
-            min(max_iter // 4, _MOST_EARLY) if switch is None else switch,
+            min(max_iter // _EARLY_ONE_IN, _MOST_EARLY) if switch is None else switch,
             parameters.number("min_gain", self.min_gain, 0, 1e6),
             parameters.number("min_grad_norm", self.min_grad_norm),
             parameters.integer("n_iter_without_progress", self.n_iter_without_progress),
@@ -177,5 +231,6 @@ class TSNE(NeighborEmbedding):
 
 
 def _perplexities(value: Any) -> tuple[float, ...]:
+    """Check `perplexity`, which is one number or several, and return it as a tuple."""
     values = list(value) if isinstance(value, list | tuple | np.ndarray) else [value]
     return tuple(parameters.positive("perplexity", one, 1e9) for one in values or [value])

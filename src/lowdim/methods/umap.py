@@ -17,7 +17,7 @@ from lowdim.layout.loop import Callback
 from lowdim.layout.umap.forces import UMAPForces, fit_curve
 from lowdim.layout.umap.schedule import UMAPSchedule
 from lowdim.methods.neighbor_embedding import NeighborEmbedding, Recipe
-from lowdim.methods.targets import TARGET_METRICS, targets_of
+from lowdim.methods.targets import TARGET_METRICS, targets_from_y
 from lowdim.neighbors.graph import NeighborGraph
 from lowdim.runtime.parallel import execution_context
 
@@ -31,7 +31,9 @@ class _Recipe(Recipe):
 
 
 class UMAP(NeighborEmbedding):
-    """Keep each row's neighbours near it, and push other rows away.
+    """Uniform manifold approximation and projection (UMAP).
+
+    It keeps each row's neighbours near it, and pushes other rows away.
 
     Parameters
     ----------
@@ -39,17 +41,24 @@ class UMAP(NeighborEmbedding):
         The number of coordinates.
     n_neighbors : int, default=15
         The size of a neighbourhood, not counting the row itself. More gives a broader view.
-    min_dist, spread : float, default=0.1 and 1.0
-        How closely rows may pack in the map, and the scale of the map.
-    metric, metric_params : str or callable, and dict
-        As in `lowdim.neighbor_graph`.
+    min_dist : float, default=0.1
+        How closely rows may pack in the map. It must not exceed `spread`.
+    spread : float, default=1.0
+        The scale of the map.
+    metric : str or callable, default="euclidean"
+        "euclidean", "cosine", "correlation", "manhattan", "chebyshev", "canberra", "minkowski",
+        "hamming", "jaccard", "braycurtis", a function of two rows, or "precomputed" if X holds
+        distances.
+    metric_params : dict or None, default=None
+        `p` for "minkowski", or the keyword arguments of a callable metric.
     n_epochs : int or None, default=None
-        None gives 500 up to 10,000 rows, and 200 above.
+        The number of epochs of the layout. None gives 500 up to 10,000 rows, and 200 above.
     learning_rate : float, default=1.0
         Scales the steps, which fall to zero over the epochs.
     init : "auto", "pca", "spectral", "random" or array, default="auto"
-        "auto" unfolds curves and sheets, starts other data from PCA smoothed along the graph,
-        and lays disconnected parts side by side. An array is used as it is.
+        The initialisation. "auto" unfolds curves and sheets, takes PCA smoothed along the graph for
+        other data, and lays connected components side by side. An array of shape (n_rows,
+        n_components) is used as it is.
     negative_sample_rate : int, default=5
         Scales the number of rows that push each row in an epoch, and with it their total push.
     repulsion_strength : float, default=1.0
@@ -58,27 +67,65 @@ class UMAP(NeighborEmbedding):
         How many nearest neighbours count as certain.
     set_op_mix_ratio : float, default=1.0
         1 links two rows if either lists the other, and 0 only if both do.
-    a, b : float or None, default=None
-        The similarity 1 / (1 + a d^(2b)) in the map. None derives it from min_dist and spread.
+    a : float or None, default=None
+        The a of the map's similarity 1 / (1 + a d^(2b)). None derives it from `min_dist` and
+        `spread`.
+    b : float or None, default=None
+        The b of that similarity. None derives it in the same way.
     target_metric : "auto", "categorical", "euclidean" or "manhattan", default="auto"
         How `fit` reads `y`. "auto" takes text, and whole numbers that repeat, as classes.
     target_weight : float, default=0.5
-        0 ignores `y`, and 1 all but cuts the links between rows whose targets differ.
+        The weight of `y`: 0 ignores it, and 1 all but cuts the links between rows whose targets
+        differ.
     callback : callable or None, default=None
         Called with a `lowdim.Step` after each epoch. Returning True stops the fit.
     random_state : int, NumPy generator or None, default=0
-    n_jobs : int, default=-1
+        The seed of all random choices. None draws it from NumPy's global state.
+    n_jobs : int or None, default=-1
         The number of threads, which never changes the result. -1 uses all cores.
     verbose : bool or None, default=None
-        None shows progress on a terminal or in a notebook only.
+        Whether to show progress. None shows it on a terminal or in a notebook only.
 
     Attributes
     ----------
-    embedding_ : array of shape (n_rows, n_components)
+    embedding_ : ndarray of shape (n_rows, n_components)
+        The map: the coordinates of each fitted row.
     graph_ : sparse array of shape (n_rows, n_rows)
-        The symmetric memberships that the layout follows.
-    component_labels_ : array of shape (n_rows,)
-        Each row's connected part of the neighbour graph, numbered from the largest.
+        The symmetric affinities that the layout follows.
+    a_ : float
+        The a of the similarity that was used.
+    b_ : float
+        Its b.
+    init_ : str
+        The initialisation of the largest connected component: "pca", "smoothed_pca", "isomap",
+        "spectral", "random", "smoothed_random" or "given".
+    n_epochs_ : int
+        The number of epochs that were planned.
+    n_iter_ : int
+        The number that were run, which is less if the callback stopped the fit.
+    learning_rate_ : float
+        `learning_rate`, as the initialisation and the number of rows scaled it.
+    target_metric_ : str or None
+        How `y` was read: "categorical", "euclidean" or "manhattan". None if it was not used.
+    component_labels_ : ndarray of shape (n_rows,)
+        Each row's connected component of the kNN graph, numbered from the largest.
+    n_neighbors_ : int
+        The number of neighbours that each row had.
+    recall_ : float or None
+        The share of true neighbours that the search found, as measured on a sample. It is 1 if the
+        search was exact, and None for another library's graph.
+    search_ : dict
+        How the neighbours were found: the "method", the "index", and the effort of an approximate
+        search.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It is set only if they are all strings.
+
+    References
+    ----------
+    .. [1] L. McInnes, J. Healy and J. Melville, "UMAP: Uniform manifold approximation and
+       projection for dimension reduction", arXiv:1802.03426, 2018.
 
     Examples
     --------
@@ -151,13 +198,25 @@ class UMAP(NeighborEmbedding):
 
         Parameters
         ----------
-        X : array, sparse matrix or data frame
-            Rows of features, or distances if `metric="precomputed"`.
-        y : array, optional
-            A class for each row, or one or more quantities. None and NaN are unknown, and so
-            are -1 and "" among classes.
-        neighbors : NeighborGraph, optional
+        X : array, sparse matrix or data frame of shape (n_rows, n_features)
+            Rows of features, or a square matrix of distances if `metric="precomputed"`. A Dask
+            array or frame is searched on its workers.
+        y : array of shape (n_rows,) or (n_rows, n_targets), or None, default=None
+            A class for each row, or one or more quantities. None and NaN are unknown, and so are -1
+            and "" among classes.
+        neighbors : NeighborGraph or None, default=None
             The neighbours of these rows, to use in place of a new search.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> UMAP().fit(*load_iris(return_X_y=True)).target_metric_
+        'categorical'
         """
         return self._fitted_with(X, neighbors, y=y)
 
@@ -165,7 +224,24 @@ class UMAP(NeighborEmbedding):
         """Return the features that are typical of some places in the map.
 
         A fitted row's position gives that row. Under "cosine" and "correlation" the results are
-        directions, of about unit length.
+        directions, of about unit length. It needs features, not precomputed distances.
+
+        Parameters
+        ----------
+        X : array of shape (n_places, n_components)
+            Coordinates in the fitted map.
+
+        Returns
+        -------
+        features : ndarray of shape (n_places, n_features)
+            For each place, a blend of the fitted rows that lie around it.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> model = UMAP().fit(load_iris().data)
+        >>> model.inverse_transform(model.embedding_[:1]).round(3).tolist()
+        [[5.1, 3.5, 1.4, 0.2]]
         """
         Y, points = self._check_map(X), self._points
         if points.is_precomputed:
@@ -200,7 +276,7 @@ class UMAP(NeighborEmbedding):
 
     def _embed(self, points: Points, settings: Any, seed: int, y: Any = None) -> Array:
         affinity = settings.affinity
-        targets = targets_of(y, settings.target_metric, affinity.target_weight, points.unique)
+        targets = targets_from_y(y, settings.target_metric, affinity.target_weight, points.unique)
         supervised = replace(settings, affinity=replace(affinity, targets=targets))
         return super()._embed(points, supervised, seed)
 

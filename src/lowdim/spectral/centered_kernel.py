@@ -1,4 +1,4 @@
-"""The centred eigenproblem that classical scaling, kernel PCA and Isomap share."""
+"""The doubly centred eigenproblem that classical MDS, kernel PCA and Isomap share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -15,8 +15,20 @@ from lowdim.runtime.jit import jit
 from lowdim.runtime.parallel import parallel_for
 from lowdim.runtime.simd.vector import WIDTH
 
-_CHUNK = 512
+# Rules that switch at a number of points
+_FLOAT64_UP_TO = 4096  # above this, halving a matrix's memory matters more than its precision
 
+# Shares of the largest eigenvalue, which stand above each precision's round-off
+_TOLERANCE_32, _TOLERANCE_64 = 3e-6, 1e-10  # for the eigensolver's residuals
+_NOISE_32, _NOISE_64 = 1e-6, 1e-12  # a smaller eigenvalue counts as 0
+_DISTANCE_NOISE = 1e-10  # the same for distances, of which a kNN graph keeps ten digits
+
+_SPARE_VECTORS = 6  # at least; they speed up the eigensolver's convergence
+_CLOSE_RATIO = 4  # a sample may confuse axes whose eigenvalues are within this factor
+_CHUNK = 512  # terms that are summed in float32, before the sum goes on in float64
+_PRODUCT_BLOCK = 80 * TILE  # rows of the matrix for one thread, in whole tiles
+_CACHED_CELLS, _LEAST_ROWS = 1 << 16, 8  # squared at a time, so that the squares stay in cache
+_TRANSFORM_CELLS = 1 << 17  # in a block, which bounds a thread's float64 copy
 
 KERNEL_PROJECTION: Schema = {
     "kernel_means": Floats(("landmarks",)),
@@ -27,16 +39,16 @@ KERNEL_PROJECTION: Schema = {
 
 @dataclass(frozen=True)
 class KernelProjection:
-    """The out-of-sample extension: a row's coordinates from its values against the landmarks."""
+    """The Nyström out-of-sample extension, from a row's kernel values against the landmarks."""
 
     means: Array  # of each landmark's kernel values
     projector: Array
     shift: Array
-    of_distances: bool  # the values are distances δ, which stand for the kernel −δ²/2
+    is_distance: bool  # the values are distances δ, which stand for the kernel function −δ²/2
 
     @classmethod
-    def from_state(cls, state: State, of_distances: bool) -> "KernelProjection":
-        return cls(state["kernel_means"], state["projector"], state["offset"], of_distances)
+    def from_state(cls, state: State, is_distance: bool) -> "KernelProjection":
+        return cls(state["kernel_means"], state["projector"], state["offset"], is_distance)
 
     def to_state(self) -> State:
         return {"kernel_means": self.means, "projector": self.projector, "offset": self.shift}
@@ -44,11 +56,11 @@ class KernelProjection:
     def transform(self, values: Array) -> Array:
         def work(start: int, stop: int) -> Array:
             block = values[start:stop].astype(np.float64)
-            block = (-0.5 * block * block if self.of_distances else block) - self.means
+            block = (-0.5 * block * block if self.is_distance else block) - self.means
             # A row's own mean changes nothing in theory, but a far row's would swamp round-off.
             return rowwise_product(block - block[:, :1], self.projector) - self.shift
 
-        return np.concatenate(parallel_for(work, len(values), (1 << 17) // values.shape[1]))
+        return np.concatenate(parallel_for(work, len(values), _TRANSFORM_CELLS // values.shape[1]))
 
 
 @dataclass(frozen=True)
@@ -69,11 +81,16 @@ class CenteredKernelEigen:
         matrix: Array,
         n_components: int,
         weights: Array | None = None,
-        of_distances: bool = True,
+        is_distance: bool = True,
         start: Array | None = None,
         with_close_axes: bool = False,
     ) -> "CenteredKernelEigen":
-        """Only products with the matrix are taken. Columns past its square are ignored."""
+        """Decompose a kernel matrix, or with `is_distance` a matrix of distances.
+
+        Only products with the matrix are taken, and columns past its square are ignored. `start`
+        holds the eigensolver's starting vectors. `with_close_axes` adds the further axes whose
+        eigenvalues are close to the last one's.
+        """
         size, is_single = len(matrix), matrix.dtype == np.float32
         weights = np.ones(size) if weights is None else weights
         roots, shares = np.sqrt(weights)[:, None], weights / weights.sum()
@@ -82,27 +99,29 @@ class CenteredKernelEigen:
         def multiply(vectors: Array) -> Array:
             vectors = roots * vectors
             vectors -= shares[:, None] * vectors.sum(axis=0)
-            product = _kernel_product(matrix, np.c_[vectors, shares], of_distances)
+            product = _kernel_product(matrix, np.c_[vectors, shares], is_distance)
             product, means[:] = product[:, :-1], product[:, -1]
             return roots * (product - shares @ product)
 
-        if start is None:  # spare vectors speed up convergence, and fill whole lanes
-            width = (n_components + 6) // WIDTH * WIDTH + WIDTH - 1
+        if start is None:  # with the column of shares, a product then fills every SIMD lane
+            width = (n_components + _SPARE_VECTORS) // WIDTH * WIDTH + WIDTH - 1
             start = np.random.default_rng(0).standard_normal((size, width))
         values, subspace = top_eigenpairs(
-            multiply, start, n_components, 3e-6 if is_single else 1e-10
+            multiply, start, n_components, _TOLERANCE_32 if is_single else _TOLERANCE_64
         )
-        # Round-off in the centring is relative to the kernel's size, not to its variation.
-        noise = max(values[0], np.abs(means).max() * weights.sum()) * (1e-6 if is_single else 1e-12)
-        noise = max(noise, 1e-10 * values[0] * of_distances)  # neighbour lists keep ten digits
+        # Round-off in the centring is relative to the matrix's values, not to their variation.
+        magnitude = max(values[0], np.abs(means).max() * weights.sum())
+        noise = magnitude * (_NOISE_32 if is_single else _NOISE_64)
+        noise = max(noise, _DISTANCE_NOISE * values[0] * is_distance)
         if with_close_axes and len(values) > n_components:
             n_components = max(
-                n_components, int((values > max(values[n_components - 1] / 4, noise)).sum())
+                n_components,
+                int((values > max(values[n_components - 1] / _CLOSE_RATIO, noise)).sum()),
             )
         values = with_columns(np.where(values > noise, values, 0), n_components)
         vectors = with_fixed_signs(with_columns(subspace / roots, n_components))
         projector = weights[:, None] * vectors / np.sqrt(np.where(values > 0, values, np.inf))
-        projection = KernelProjection(means, projector, 0 * values, of_distances)
+        projection = KernelProjection(means, projector, 0 * values, is_distance)
         return cls(values, vectors * np.sqrt(values), projection, subspace)
 
     @classmethod
@@ -113,17 +132,17 @@ class CenteredKernelEigen:
         n_components: int,
         counts: Array,
         place_all: Callable[[KernelProjection], Array],
-        of_distances: bool = True,
+        is_distance: bool = True,
         start: Array | None = None,
     ) -> "CenteredKernelEigen":
-        """The scaling of all points, from the matrix among some of them (Nyström's method).
+        """Embed all points from the matrix among the landmarks, by Nyström's method.
 
-        A sample can swap or mix components with similar eigenvalues. So their rivals are placed
-        too, and a PCA of all points then picks the axes.
+        A sample can swap or mix axes with similar eigenvalues. So `place_all` places the points
+        on those further axes too, and a PCA of all points then picks among them.
         """
         weights, is_partial = counts[landmarks].astype(np.float64), len(landmarks) < len(counts)
         sample = cls.fit(
-            matrix, n_components, weights, of_distances, start, with_close_axes=is_partial
+            matrix, n_components, weights, is_distance, start, with_close_axes=is_partial
         )
         if not is_partial:
             return sample
@@ -135,25 +154,26 @@ class CenteredKernelEigen:
         return cls(pca.eigenvalues, turn.transform(placed), projection, sample.subspace)
 
 
-def _kernel_product(matrix: Array, vectors: Array, of_distances: bool) -> Array:
+def _kernel_product(matrix: Array, vectors: Array, is_distance: bool) -> Array:
+    """The kernel matrix times `vectors`. Distances become −δ²/2 a block at a time."""
     size, width = vectors.shape
     if matrix.dtype == np.float32:
         panels = _in_panels(vectors)
 
     def work(start: int, stop: int) -> Array:
         if matrix.dtype == np.float64:
-            step = max((1 << 16) // size, 8)  # the squares stay in cache
+            step = max(_CACHED_CELLS // size, _LEAST_ROWS)
             blocks = (matrix[at : min(at + step, stop), :size] for at in range(start, stop, step))
-            return np.concatenate([(np.square(b) if of_distances else b) @ vectors for b in blocks])
+            return np.concatenate([(np.square(b) if is_distance else b) @ vectors for b in blocks])
         out = np.zeros((stop - start, len(panels) * WIDTH))
-        _add_products(matrix[start:stop], size, of_distances, panels, out)
+        _add_products(matrix[start:stop], size, is_distance, panels, out)
         return out[:, :width]
 
-    return np.concatenate(parallel_for(work, size, 80 * TILE)) * (-0.5 if of_distances else 1)
+    return np.concatenate(parallel_for(work, size, _PRODUCT_BLOCK)) * (-0.5 if is_distance else 1)
 
 
 def _in_panels(vectors: Array) -> Array:
-    """As (groups of 16 columns, chunks of rows, rows of a chunk, 16), padded with zeros."""
+    """Vectors as (groups of 16 columns, chunks of rows, rows of a chunk, 16), padded with zeros."""
     padded = np.pad(vectors, ((0, -len(vectors) % _CHUNK), (0, -vectors.shape[1] % WIDTH)))
     panels = padded.reshape(-1, _CHUNK, padded.shape[1] // WIDTH, WIDTH).transpose(2, 0, 1, 3)
     return np.ascontiguousarray(panels, np.float32)
@@ -161,7 +181,10 @@ def _in_panels(vectors: Array) -> Array:
 
 @jit
 def _add_products(rows: Array, size: int, square: bool, panels: Array, out: Array) -> None:
-    """Five times faster than BLAS on so few columns. Chunks are summed in float64."""
+    """Add to `out` the product of float32 rows, or of their squares, with the vectors in `panels`.
+
+    It is five times faster than BLAS on so few columns. Chunks are summed in float64.
+    """
     tile, products = np.zeros((TILE, _CHUNK), np.float32), np.empty((TILE, WIDTH), np.float32)
     for first in range(0, len(rows), TILE):
         count = min(TILE, len(rows) - first)
@@ -179,11 +202,12 @@ def _add_products(rows: Array, size: int, square: bool, panels: Array, out: Arra
 
 
 def precision_for(size: int) -> type:
-    """The dtype of a matrix over so many points. Above this, halving its memory matters more."""
-    return np.float64 if size <= 4096 else np.float32
+    """The dtype of a kernel or distance matrix over so many points."""
+    return np.float64 if size <= _FLOAT64_UP_TO else np.float32
 
 
 def warn_of_zero_columns(coordinates: Array, cause: str = "positive eigenvalues") -> None:
+    """Warn if some coordinates are all zero, for want of what `cause` names."""
     used = int(np.nan_to_num(coordinates).any(axis=0).sum())
     if used < coordinates.shape[1]:
         warn(

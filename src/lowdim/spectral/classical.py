@@ -1,4 +1,4 @@
-"""Classical scaling of the distances among points, in any metric."""
+"""Classical MDS of the distances among points, in any metric."""
 
 from functools import partial
 from typing import NamedTuple
@@ -15,9 +15,9 @@ from lowdim.spectral.centered_kernel import KernelProjection, precision_for
 from lowdim.spectral.kernel_pca import KernelPCAFit, KernelPCAModel
 
 _WHOLE_SPECTRUM = 1000  # so many points' eigenvalues are cheap to compute in full
-
-
 _CAILLIEZ_BYTES = 48  # a pair takes six float64 matrices in the search for the constant
+_CAILLIEZ_ROUNDS = 50  # at most; the search converges quadratically
+_CAILLIEZ_TOLERANCE = 1e-12  # of the trace; a negative eigenvalue this small is round-off
 
 
 class ClassicalScaling(NamedTuple):
@@ -54,6 +54,7 @@ def shifted_distances(points: Points, constant: float, batch: Batch, others: Arr
 
 
 def known_distances(points: Points, batch: Batch, others: Array) -> Array:
+    """The distances from each row to some points. A missing one is an error."""
     distances = points.distances(batch, others)
     if not np.isfinite(distances).all():
         raise InputError(
@@ -63,7 +64,8 @@ def known_distances(points: Points, batch: Batch, others: Array) -> Array:
     return distances
 
 
-def _centred(matrix: Array, weights: Array) -> Array:
+def _double_centered(matrix: Array, weights: Array) -> Array:
+    """A symmetric matrix less its weighted row and column means, times the weights' roots."""
     means, roots = np.average(matrix, axis=0, weights=weights), np.sqrt(weights)
     return (
         (matrix - means - means[:, None] + np.average(means, weights=weights))
@@ -73,10 +75,13 @@ def _centred(matrix: Array, weights: Array) -> Array:
 
 
 def _positive_total(distances: Array, weights: Array, means: Array) -> float:
-    """The trace, times the ratio of the positive eigenvalues to it, which a sample gives."""
+    """The sum of all positive eigenvalues of the doubly centred −δ²/2.
+
+    It is the trace, times the ratio of that sum to the trace in a sample of the points.
+    """
     step = -(-len(weights) // _WHOLE_SPECTRUM)
     squares = np.square(distances[::step, ::step], dtype=np.float64)
-    values = np.linalg.eigvalsh(_centred(-squares / 2, weights[::step]))
+    values = np.linalg.eigvalsh(_double_centered(-squares / 2, weights[::step]))
     ratio = values.clip(min=0).sum() / values.sum() if values.sum() > 0 else 1.0
     return -float(weights @ means) * ratio
 
@@ -88,12 +93,14 @@ def _cailliez_constant(distances: Array) -> float:
     raises c until that is no longer negative, which converges quadratically from below.
     """
     ones = np.ones(len(distances))
-    A, B = (_centred(-(distances.astype(np.float64) ** power) / 2, ones) for power in (2, 1))
+    A, B = (
+        _double_centered(-(distances.astype(np.float64) ** power) / 2, ones) for power in (2, 1)
+    )
     constant, scale = 0.0, np.trace(A)
-    for _ in range(50):
+    for _ in range(_CAILLIEZ_ROUNDS):
         # Adding the same to every cell lifts the constant vector, which is no direction of the map.
         values, vectors = scipy.linalg.eigh(A + 2 * constant * B + scale, driver="evd")
-        if values[0] + constant**2 / 2 >= -1e-12 * scale:
+        if values[0] + constant**2 / 2 >= -_CAILLIEZ_TOLERANCE * scale:
             break
         a, b = (vectors[:, 0] @ matrix @ vectors[:, 0] for matrix in (A, B))
         constant = float(np.sqrt(4 * b * b - 2 * a) - 2 * b)

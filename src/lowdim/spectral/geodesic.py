@@ -1,4 +1,4 @@
-"""Isomap's chart: classical scaling of the geodesics in one connected graph."""
+"""Isomap of one connected component: classical MDS of its geodesics."""
 
 from dataclasses import dataclass, replace
 
@@ -20,6 +20,10 @@ from lowdim.spectral.centered_kernel import (
     precision_for,
 )
 
+_MEMORY_MARGIN = 1.04  # over the bytes of the geodesics themselves
+_PLACED_CELLS = 1 << 22  # geodesics of new rows that are held at a time, which bounds memory
+_MOMENT_CELLS = 1 << 17  # geodesics in a block, which bounds a thread's float64 copy
+
 GEODESIC: Schema = {
     "edges": Graph("members"),
     "landmarks": Indices(("landmarks",), "members", is_ascending=True),
@@ -32,6 +36,8 @@ GEODESIC: Schema = {
 
 @dataclass(frozen=True)
 class GeodesicEmbedding:
+    """The Isomap coordinates of one connected component, and its out-of-sample extension."""
+
     geodesics: Geodesics
     projection: KernelProjection
     coordinates: Array
@@ -42,7 +48,7 @@ class GeodesicEmbedding:
     def from_state(cls, state: State) -> "GeodesicEmbedding":
         require(not connected_components(state["edges"]).any(), "edges must connect the members")
         geodesics = Geodesics(state["edges"], state["landmarks"], state["geodesics"])
-        projection = KernelProjection.from_state(state, of_distances=True)
+        projection = KernelProjection.from_state(state, is_distance=True)
         return cls(
             geodesics, projection, state["coordinates"], state["subspace"], state["densities"]
         )
@@ -67,27 +73,28 @@ class GeodesicEmbedding:
         counts: Array,
         densities: Array | None = None,
     ) -> "GeodesicEmbedding":
+        """Embed a connected graph of lengths. `counts` holds each point's number of copies."""
         size, dtype = graph.shape[0], precision_for(graph.shape[0])
-        needed = 1.04 * len(landmarks) * size * np.dtype(dtype).itemsize
+        needed = _MEMORY_MARGIN * len(landmarks) * size * np.dtype(dtype).itemsize
         work = f"Isomap with paths from {len(landmarks):,} of {size:,} rows"
         require_memory(needed, work, "Use n_landmarks='auto', or fewer.")
         geodesics = Geodesics.build(_conformal(graph, densities), landmarks, dtype)
-        return cls._scaled(geodesics, n_components, counts, densities, None)
+        return cls._from_geodesics(geodesics, n_components, counts, densities, None)
 
     def updated(self, graph: Sparse, counts: Array, densities: Array | None) -> "GeodesicEmbedding":
-        """The chart of a graph with more points. It uses up this one's geodesics."""
+        """The embedding of a graph with more points. It uses up this one's geodesics."""
         geodesics = self.geodesics.updated(_conformal(graph, densities))
         start = self.subspace
         if geodesics.is_complete:  # a new point starts where its nearest old one is
             start = np.r_[start, start[geodesics.matrix[len(start) :, : len(start)].argmin(axis=1)]]
         has_spares = start.shape[1] < len(self.subspace)
         n_components = self.coordinates.shape[1]
-        return self._scaled(
+        return self._from_geodesics(
             geodesics, n_components, counts, densities, start if has_spares else None
         )
 
     @classmethod
-    def _scaled(
+    def _from_geodesics(
         cls,
         geodesics: Geodesics,
         n_components: int,
@@ -109,7 +116,7 @@ class GeodesicEmbedding:
         if self.densities is not None:
             products = mean_distances(local)[:, None] * self.densities[local.indices]
             local = replace(local, distances=local.distances / np.sqrt(products))
-        size = max((1 << 22) // len(self.geodesics.sources), 1)
+        size = max(_PLACED_CELLS // len(self.geodesics.sources), 1)
         blocks = (local.rows(slice(at, at + size)) for at in range(0, len(local.indices), size))
         return np.concatenate(
             [self.projection.transform(self.geodesics.through(b)) for b in blocks]
@@ -136,20 +143,21 @@ class GeodesicEmbedding:
             return np.array(sums)
 
         # A source's pair with itself adds nothing to the sums, and is not counted.
-        sums = np.sum(parallel_for(moments, len(sources), (1 << 17) // len(Y)), axis=0)
+        sums = np.sum(parallel_for(moments, len(sources), _MOMENT_CELLS // len(Y)), axis=0)
         g, d, gg, dd, gd = sums.T / max(len(sources) * (len(Y) - 1), 1)
         variances = (gg - g * g) * (dd - d * d)
         return (1 - (gd - g * d) ** 2 / np.where(variances > 0, variances, np.inf)).clip(0, 1)
 
 
 def mean_distances(neighbors: KNN) -> Array:
-    """The sum runs in order, so that padding cannot change its bits."""
+    """Each row's mean distance to its neighbours, summed in order so padding changes no bit."""
     present = neighbors.indices >= 0
     sums = np.where(present, neighbors.distances, 0).cumsum(axis=1, dtype=np.float64)[:, -1]
     return np.maximum(sums / np.maximum(present.sum(axis=1), 1), 1e-30)
 
 
 def _conformal(graph: Sparse, densities: Array | None) -> Sparse:
+    """The graph with each length divided by √(MᵢMⱼ), if the mean distances M are given."""
     if densities is None:
         return graph
     return with_weights(

@@ -1,4 +1,4 @@
-"""Isomap's stages in order: neighbourhoods, a graph, its geodesics and their scaling."""
+"""Isomap's stages in order: neighbourhoods, a graph, its geodesics and classical MDS."""
 
 import math
 from dataclasses import dataclass
@@ -54,6 +54,8 @@ ISOMAP: Schema = {
 
 @dataclass(frozen=True)
 class IsomapSettings:
+    """The checked parameters of `lowdim.Isomap`."""
+
     n_components: int
     n_neighbors: Any
     radius: float | None
@@ -87,7 +89,7 @@ class IsomapModel:
         seed: int,
         earlier: "IsomapModel | None" = None,
     ) -> "IsomapModel":
-        """`earlier` is the fit of the first of these points, whose paths are then repaired."""
+        """Fit Isomap, repairing the paths of any `earlier` fit of the first of these points."""
 
         def landmarks(size: int) -> Array:
             return LANDMARKS.choose(size, settings.n_landmarks, settings.n_components, seed)
@@ -164,6 +166,7 @@ class IsomapModel:
 def _search(
     nearest: NearestNeighbors, settings: IsomapSettings, earlier: IsomapModel | None
 ) -> KNN:
+    """The kNN graph from which the rule for neighbourhoods will choose."""
     if settings.radius is not None and nearest.given is not None:
         return nearest.given
     if not settings.has_fixed_k:
@@ -190,9 +193,9 @@ def _rule(points: Points, settings: IsomapSettings, k: int, dimension: int | Non
 
 
 def _best_k(nearest: KNN, mutual: bool, n_components: int, seed: int) -> int:
-    """After Samko et al.: of the ten least k that connect the graph, the one that fits best.
+    """Of the ten least k that connect the graph, the one that fits best (after Samko et al.).
 
-    Where no k connects it, the largest part that the most neighbours give is the one judged.
+    Where no k connects it, the largest connected component at the largest k is the one judged.
     """
     most = nearest.indices.shape[1]
     members = members_of(connected_components(lengths(nearest, mutual)))[0]
@@ -207,6 +210,7 @@ def _best_k(nearest: KNN, mutual: bool, n_components: int, seed: int) -> int:
 
 
 def _densities(neighbors: KNN, graph: Sparse, conformal: bool) -> Array | None:
+    """Each point's mean distance to its neighbours for conformal Isomap, or else None."""
     if not conformal:
         return None
     own, degrees = mean_distances(neighbors), np.diff(graph.indptr)

@@ -1,4 +1,4 @@
-"""Kernel PCA of points, by Nyström's method or by plain PCA. Classical scaling is a case of it."""
+"""Kernel PCA of points, by Nyström's method or by plain PCA. Classical MDS is a case of it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from lowdim.spectral.centered_kernel import (
     KernelProjection,
     precision_for,
 )
-from lowdim.spectral.kernels import RADIAL, Kernel
+from lowdim.spectral.kernels import RADIAL, KernelFunction
 
 # Each row's kernel values, or its distances, against some of the points
 Between: TypeAlias = Callable[[Batch, Array], Array]
@@ -42,7 +42,7 @@ class KernelPCAFit(NamedTuple):
 
 @dataclass(frozen=True)
 class KernelPCAModel:
-    """Places rows on the principal axes of a kernel. A linear kernel needs no landmarks."""
+    """Places rows on a kernel function's principal axes. A linear one needs no landmarks."""
 
     projection: LinearProjection | KernelProjection
     landmarks: Array | None = None
@@ -53,9 +53,8 @@ class KernelPCAModel:
         rows = points.space.rows
         pca = WeightedPCA.fit(rows, n_components, points.unique.counts.astype(np.float64))
         coordinates = pca.projection.transform(rows)
-        return KernelPCAFit(
-            cls(pca.projection), coordinates, pca.eigenvalues, pca.solver
-        ), pca.total
+        fit = KernelPCAFit(cls(pca.projection), coordinates, pca.eigenvalues, pca.solver)
+        return fit, pca.total
 
     @classmethod
     def fit(
@@ -65,7 +64,7 @@ class KernelPCAModel:
         matrix: Array,
         between: Between,
         n_components: int,
-        of_distances: bool,
+        is_distance: bool,
     ) -> KernelPCAFit:
         """Decompose `matrix`, the values among the landmarks, and place the other points."""
 
@@ -74,18 +73,18 @@ class KernelPCAModel:
 
         counts = points.unique.counts.astype(np.float64)
         eigen = CenteredKernelEigen.fit_landmarks(
-            matrix, landmarks, n_components, counts, place_all, of_distances
+            matrix, landmarks, n_components, counts, place_all, is_distance
         )
         model, solver = cls(eigen.projection, landmarks), top_solver(*eigen.subspace.shape)
         return KernelPCAFit(model, eigen.coordinates, eigen.eigenvalues, solver)
 
     @classmethod
-    def from_state(cls, state: State, of_distances: bool) -> "KernelPCAModel":
+    def from_state(cls, state: State, is_distance: bool) -> "KernelPCAModel":
         linear, nystrom = state["linear"], state["nystrom"]
         require(bool(linear) != bool(nystrom), "one of linear and nystrom must be given")
         if linear:
             return cls(LinearProjection(linear["mean"], linear["axes"]))
-        return cls(KernelProjection.from_state(nystrom, of_distances), nystrom["landmarks"])
+        return cls(KernelProjection.from_state(nystrom, is_distance), nystrom["landmarks"])
 
     def to_state(self) -> State:
         if isinstance(self.projection, LinearProjection):
@@ -101,12 +100,14 @@ class KernelPCAModel:
         )
 
 
-def fit_kernel(points: Points, kernel: Kernel, landmarks: Array, n_components: int) -> KernelPCAFit:
+def fit_kernel(
+    points: Points, kernel: KernelFunction, landmarks: Array, n_components: int
+) -> KernelPCAFit:
     """Kernel PCA under a kernel function."""
-    # Only radial kernels are known to be of a size, and a variation, that float32 can hold.
+    # Only radial kernel functions are known to have a size and variation that float32 can hold.
     size, between = len(landmarks), partial(kernel.between, points)
     dtype = np.dtype(precision_for(size) if kernel.kind in RADIAL else np.float64)
-    work = f"The kernel of {size:,} rows"
+    work = f"The kernel matrix of {size:,} rows"
     require_memory(size**2 * dtype.itemsize, work, "Use n_landmarks='auto'.")
     matrix = square_matrix(between, points.batch(landmarks), dtype)
     return KernelPCAModel.fit(points, landmarks, matrix, between, n_components, False)

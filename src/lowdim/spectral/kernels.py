@@ -1,4 +1,4 @@
-"""The kernels of kernel PCA, with widths taken from the data."""
+"""The kernel functions of kernel PCA, with widths taken from the data."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ from lowdim.data.spaces.base import Batch
 from lowdim.linalg.products import rowwise_product
 from lowdim.runtime.parallel import parallel_for
 
-# The kernels that depend on a distance alone, and so not on the data's offset, with its metric.
+# The kernel functions of a distance alone, which ignore the data's offset, with their metrics
 RADIAL = {"rbf": "euclidean", "laplacian": "manhattan"} | dict.fromkeys(
     ("matern", "thin_plate", "pearson"), "euclidean"
 )
@@ -27,9 +27,16 @@ _ON_COUNTS = ("hellinger", "chi2", "additive_chi2")
 NAMES = (*RADIAL, "linear", "poly", "polynomial", "sigmoid", "cosine", *_ON_COUNTS, "precomputed")
 _OPTIONS = {"matern": ("sigma", "nu"), "thin_plate": ("sigma",), "pearson": ("sigma", "omega")}
 
+_DEFAULT_NU, _DEFAULT_OMEGA = 1.5, 1.0  # Matérn's and Pearson's, where `kernel_params` has none
+_WIDTH_SAMPLE = 200  # points whose pairs give the default width, which only sets a scale
+_BLOCK_CELLS, _LEAST_ROWS = 1 << 17, 32  # in a block, which bounds a thread's temporary arrays
+_ASYMMETRY = 1e-3  # of a precomputed matrix's largest cell, which is accepted as round-off
+
 
 @dataclass(frozen=True)
-class Kernel:
+class KernelFunction:
+    """A kernel function and its parameters. `options` holds `kernel_params`."""
+
     kind: Any  # a name or a callable
     gamma: float | None
     degree: float
@@ -37,7 +44,10 @@ class Kernel:
     options: dict[str, Any]
 
     @classmethod
-    def checked(cls, kind: Any, gamma: Any, degree: Any, coef0: Any, options: Any) -> "Kernel":
+    def from_parameters(
+        cls, kind: Any, gamma: Any, degree: Any, coef0: Any, options: Any
+    ) -> "KernelFunction":
+        """Check the parameters of `KernelPCA` that describe its kernel function."""
         if options is not None and not isinstance(options, Mapping):
             parameters.refuse("kernel_params", options, "a dict or None")
         options = dict(options or {})
@@ -55,13 +65,16 @@ class Kernel:
         coef0 = parameters.number("coef0", coef0, -1e300)
         return cls(kind, gamma, parameters.number("degree", degree), coef0, options)
 
-    def fitted(self, points: Points) -> "Kernel":
-        """Fill in the width: the median distance, or for products the mean squared length."""
-        sample, kind = evenly(200, len(points)), self.kind
+    def fitted(self, points: Points) -> "KernelFunction":
+        """A copy with any missing width taken from the points.
+
+        That is their median distance, or for inner products their mean squared length.
+        """
+        sample, kind = evenly(_WIDTH_SAMPLE, len(points)), self.kind
         self._check_signs(points.space.rows)
         if kind in RADIAL:
             distances = points.distances(points.batch(sample), sample)
-            width = _median(distances) * points.space.unit
+            width = _positive_median(distances) * points.space.unit
             if kind in _OPTIONS:
                 return replace(self, options={"sigma": width} | self.options)
             return replace(
@@ -69,7 +82,7 @@ class Kernel:
             )
         if kind == "chi2" and self.gamma is None:
             rows = points.space.rows[sample]
-            return replace(self, gamma=1 / _median(_chi2(rows, rows)))
+            return replace(self, gamma=1 / _positive_median(_chi2(rows, rows)))
         if kind in ("poly", "polynomial", "sigmoid") and self.gamma is None:
             rows = points.space.rows[sample]
             return replace(self, gamma=len(sample) / float((rows * rows).sum() or 1))
@@ -77,23 +90,23 @@ class Kernel:
 
     @property
     def sigma(self) -> float | None:
-        """The width of the kernels that take it from `kernel_params`."""
+        """The width of the kernel functions that take it from `kernel_params`."""
         return self.options.get("sigma") if self.kind in _OPTIONS else None
 
-    def with_widths(self, gamma: float | None, sigma: float | None) -> "Kernel":
-        """This kernel as an earlier fit filled it in."""
+    def with_widths(self, gamma: float | None, sigma: float | None) -> "KernelFunction":
+        """A copy with the widths that an earlier fit took from the data."""
         require((sigma is None) != (self.kind in _OPTIONS), "sigma_ does not suit the kernel")
         widths = {} if sigma is None else {"sigma": sigma}
         return replace(self, gamma=gamma, options=self.options | widths)
 
     def between(self, points: Points, batch: Batch, landmarks: Array) -> Array:
-        """Each row's values against some points. They do not depend on the batch."""
+        """Each row's kernel values against some points. They do not depend on the batch."""
 
         def work(start: int, stop: int) -> Array:
             with np.errstate(all="ignore"):
                 return self._values(points, batch.take(slice(start, stop)), landmarks)
 
-        size = max((1 << 17) // len(landmarks), 32)
+        size = max(_BLOCK_CELLS // len(landmarks), _LEAST_ROWS)
         values = np.concatenate(
             parallel_for(work, len(batch.which), size, serial=callable(self.kind))
         )
@@ -131,21 +144,24 @@ class Kernel:
             raise InputError(f"kernel={self.kind!r} needs X without negative values.")
 
     def _radial(self, r: Array) -> Array:
-        """Less 1 where the kernel starts at 1. Centring ignores that, and round-off gains."""
+        """A radial kernel function of the distances r, less 1 if it is 1 at r = 0.
+
+        Centring ignores that constant, and without it round-off is smaller.
+        """
         if self.kind in ("rbf", "laplacian"):
             return np.expm1(r * -(self.gamma or 1) * (r if self.kind == "rbf" else 1))
         s = r / self.options["sigma"]
         if self.kind == "thin_plate":
             return s * s * np.log(np.where(s > 0, s, 1))
         if self.kind == "pearson":
-            omega = self.options.get("omega", 1.0)
+            omega = self.options.get("omega", _DEFAULT_OMEGA)
             return (1 + 4 * (2 ** (1 / omega) - 1) * s * s) ** -omega - 1
-        nu = self.options.get("nu", 1.5)
+        nu = self.options.get("nu", _DEFAULT_NU)
         s *= np.sqrt(2 * nu)
         return (1 + s * (nu > 1) + s * s / 3 * (nu > 2)) * np.exp(-s) - 1
 
 
-def _median(distances: Array) -> float:
+def _positive_median(distances: Array) -> float:
     apart = distances[distances > 0]
     return float(np.median(apart)) if len(apart) else 1.0
 
@@ -171,13 +187,13 @@ def _chi2(rows: Matrix, others: Matrix) -> Array:
     return out.clip(min=0)
 
 
-def kernel_metric(kernel: Kernel) -> Any:
-    """The metric in whose working units a kernel's points are kept, or RAW."""
+def kernel_metric(kernel: KernelFunction) -> Any:
+    """The metric in whose working units a kernel function's points are kept, or RAW."""
     return RADIAL.get(kernel.kind, "euclidean" if kernel.kind == "linear" else RAW)
 
 
-def kernel_points(data: Input, kernel: Kernel) -> Points:
-    """The points of a kernel's input. A precomputed one must be square and symmetric."""
+def kernel_points(data: Input, kernel: KernelFunction) -> Points:
+    """The points of kernel PCA's input. A precomputed matrix must be square and symmetric."""
     K = data.values
     if kernel.kind == "precomputed" and K.shape[0] != K.shape[1]:
         raise InputError(
@@ -186,6 +202,6 @@ def kernel_points(data: Input, kernel: Kernel) -> Points:
     points = Points.from_input(data, kernel_metric(kernel), None)
     if kernel.kind == "precomputed":
         K = points.space.rows[:, points.unique.index]
-        if abs(K - K.T).max() > 1e-3 * abs(K).max():
+        if abs(K - K.T).max() > _ASYMMETRY * abs(K).max():
             raise InputError("With kernel='precomputed', X must be symmetric.")
     return points

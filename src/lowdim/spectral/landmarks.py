@@ -12,6 +12,7 @@ from lowdim.core.types import Array
 
 
 def check_landmarks(value: Any, n_components: int) -> Any:
+    """Check `n_landmarks`: "auto", None, or a number that can span the map."""
     value = parameters.count_or("n_landmarks", value, ("auto", None))
     if isinstance(value, int) and value <= n_components:
         raise ParameterError(f"n_landmarks={value} must exceed n_components={n_components}.")
@@ -24,18 +25,21 @@ class LandmarkRule:
 
     exact_up_to: int  # so many points are all landmarks
     count: int  # the landmarks among more
-    a_dimension: int = 2  # but at least so many for each coordinate, which they must span
+    per_dimension: int = 2  # but at least so many for each coordinate, which they must span
     most_values: int | None = None  # fewer, if landmarks × points would exceed this
     fewest: int = 0  # but never fewer than this
 
     def choose(self, size: int, setting: Any, n_components: int, seed: int) -> Array:
-        """All the points, or a random few. Spread-out ones would give outliers too much weight."""
+        """The landmarks among `size` points under the `n_landmarks` in `setting`: all, or a few.
+
+        A few are drawn at random, since spread-out ones would give outliers too much weight.
+        """
         if setting != "auto":
             return draw(setting or size, size, seed)
         if size <= self.exact_up_to:
             return np.arange(size)
         count = min(self.count, self.most_values // size) if self.most_values else self.count
-        return draw(max(count, self.fewest, self.a_dimension * n_components), size, seed)
+        return draw(max(count, self.fewest, self.per_dimension * n_components), size, seed)
 
 
 def landmark_count(landmarks: Array | None, size: int) -> int | None:

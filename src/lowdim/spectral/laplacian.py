@@ -16,6 +16,8 @@ from lowdim.neighbors.knn import KNN
 from lowdim.spectral.eigensolvers import Eigenpairs, Problem, bottom_eigenpairs
 
 _FAINT = 1e-2  # of the median √degree; dividing by less would magnify the solver's error
+_LEAST_DIVISOR = 1e-6  # where |1 − λ| is smaller, a new row's coordinate is 0 and not noise
+
 LAPLACIAN: Schema = {
     "eigenvalues": Floats(("dimensions",)),
     "discounts": Floats(("members",), POSITIVE.least),
@@ -75,4 +77,4 @@ class LaplacianEmbedding:
 
 def _extension(values: Array) -> Array:
     """1 / (1 − λ), which turns the neighbours' mean into the point's own value, where defined."""
-    return 1 / np.where(np.abs(1 - values) > 1e-6, 1 - values, np.inf)
+    return 1 / np.where(np.abs(1 - values) > _LEAST_DIVISOR, 1 - values, np.inf)

@@ -1,4 +1,4 @@
-"""LLE's chart: the coordinates that keep every neighbourhood's linear relations best."""
+"""LLE of one connected component: the coordinates that best keep its local linear relations."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -21,10 +21,13 @@ from lowdim.spectral import patches
 from lowdim.spectral.eigensolvers import Problem, bottom_eigenpairs
 
 VARIANTS = ("standard", "modified", "hessian", "ltsa")
+_MOST_OPENINGS = 100  # rounds of linking closed groups, which may join into larger closed ones
 
 
 @dataclass(frozen=True)
 class LLEEmbedding:
+    """The LLE coordinates of one connected component, and its out-of-sample extension."""
+
     coordinates: Array
     reg: float
     eigenvalues: Array | None = None  # only a fit knows these two
@@ -41,7 +44,10 @@ class LLEEmbedding:
         reg: float,
         n_components: int,
     ) -> "LLEEmbedding":
-        """`indices` lists the members' neighbours, and `graph` links them, by their own numbers."""
+        """Embed the points `members` by one of the `VARIANTS`.
+
+        `indices` lists their neighbours and `graph` links them, both numbered among the members.
+        """
         if len(members) == 1:
             return cls(np.zeros((1, n_components)), reg, np.zeros(n_components))
         indices, anchor = _opened(indices, graph, method in ("standard", "modified"))
@@ -50,10 +56,10 @@ class LLEEmbedding:
 
         def solve(local_problem: Callable[[Array, slice], Array]) -> Array:
             def work(start: int, stop: int) -> Array:
-                lines = among_points[start:stop]
+                neighbors = among_points[start:stop]
                 # Measured anew, since a graph from elsewhere may hold other distances.
-                distances = points.space.measure(points.batch(members[start:stop]), lines)
-                return local_problem(_grams(points, KNN(lines, distances)), slice(start, stop))
+                distances = points.space.measure(points.batch(members[start:stop]), neighbors)
+                return local_problem(_grams(points, KNN(neighbors, distances)), slice(start, stop))
 
             block = neighborhoods_per_block(points, indices.shape[1])
             return np.concatenate(
@@ -85,9 +91,9 @@ class LLEEmbedding:
 
     def place(self, points: Points, neighbors: KNN, local: KNN) -> Array:
         def work(start: int, stop: int) -> Array:
-            lines = neighbors.rows(slice(start, stop))
+            block = neighbors.rows(slice(start, stop))
             weights = patches.reconstruction_weights(
-                _grams(points, lines), lines.indices >= 0, self.reg
+                _grams(points, block), block.indices >= 0, self.reg
             )
             return weighted_mean(self.coordinates, local.indices[start:stop], weights)
 
@@ -96,18 +102,19 @@ class LLEEmbedding:
 
 
 def _grams(points: Points, neighbors: KNN) -> Array:
+    """Each neighbourhood's Gram matrix, made semidefinite where the metric is not Euclidean."""
     grams = local_grams(points, replace(neighbors, indices=np.ascontiguousarray(neighbors.indices)))
     return grams if has_true_grams(points) else patches.semidefinite(grams)
 
 
 def _opened(indices: Array, graph: Sparse, needs_one_core: bool) -> tuple[Array, int]:
-    """Make every point depend on one core, and return a point of that core.
+    """Extend the neighbours until every point depends on one core. Return them and a core point.
 
     A group that lists only its own members can be moved at no cost. It adds a null vector,
     which turns the map into a few dots. So one member also lists a point that links to it.
     """
     heads = heads_of(graph)
-    for _ in range(100):
+    for _ in range(_MOST_OPENINGS):
         listed = directed(indices, np.ones(indices.shape))
         count, groups = csgraph.connected_components(listed, connection="strong")
         leaving = groups[heads_of(listed)][groups[heads_of(listed)] != groups[listed.indices]]
@@ -131,7 +138,10 @@ def _opened(indices: Array, graph: Sparse, needs_one_core: bool) -> tuple[Array,
 
 
 def _needs_own_patch(indices: Array) -> Array:
-    """A patch holds only a point's neighbours, unless that leaves it or the patches unlinked."""
+    """A mask of the points that belong to their own patch.
+
+    A patch holds only a point's neighbours, unless that leaves it or the patches unlinked.
+    """
     unlisted = np.bincount(indices[indices >= 0], minlength=len(indices)) == 0
     own = np.where(unlisted, np.arange(len(indices)), -1)
     holds = directed(np.c_[indices, own], np.ones((len(indices), indices.shape[1] + 1), np.float32))

@@ -1,6 +1,6 @@
-"""Maps of neighbour graphs that may fall apart: one chart for each sizeable part.
+"""Maps of kNN graphs that may fall apart: one embedding for each sizeable connected component.
 
-Bridging the parts would bend them, and one eigenproblem for all would shrink each to a dot.
+Bridging the components would bend them, and one eigenproblem for all would shrink each to a dot.
 """
 
 from collections.abc import Sequence
@@ -27,10 +27,19 @@ from lowdim.neighbors.nearest import NearestNeighbors
 from lowdim.spectral.centered_kernel import CenteredKernelEigen
 
 POLICIES = ("keep", "largest", "error")
+
+# Rules that switch at a number of points
+# A connected component with fewer points, or under one in so many of all, is placed as new rows.
+_LEAST_POINTS, _LEAST_ONE_IN = 6, 100
+_OUTLIERS_ONE_IN = 20  # a group with over one in so many of all points is data, however far
+
 _FAR = 20  # an edge this many times longer than the neighbourhood that it enters is an outlier's
-
-
 _MOST_ANCHORS = 16  # for a row that no embedded point lists; more would only average it inward
+# The search for a k that would connect the graph only serves a message, so its cost is capped.
+_MOST_TRIED_EDGES, _MOST_TRIED_K = 2e7, 1024
+_LEAST_RADIUS = 0.01  # of the largest embedding's, so that one without extent still gets room
+_ROOM = 1.1  # times an embedding's radius is kept clear, which leaves a gap between two
+_CENTROID_SAMPLE = 12  # points of each group, since all pairs among the samples are measured
 
 
 def layout_schema(component: Schema, vertices: str = "points") -> Schema:
@@ -49,7 +58,7 @@ def layout_schema(component: Schema, vertices: str = "points") -> Schema:
 
 
 class ComponentEmbedding(Protocol):
-    """One method's map of one connected part."""
+    """One method's map of one connected component."""
 
     @property
     def coordinates(self) -> Array: ...
@@ -57,14 +66,17 @@ class ComponentEmbedding(Protocol):
     def to_state(self) -> State: ...
 
     def place(self, points: Points, neighbors: KNN, local: KNN) -> Array:
-        """Place rows by their neighbours, numbered among all points and within the part."""
+        """Place rows by their neighbours, numbered among all points and within the component."""
 
 
 @dataclass(frozen=True)
 class ComponentSplit:
-    """The groups of points that get a chart. Crumbs and far outliers are placed afterwards."""
+    """The groups of points that get an embedding of their own.
 
-    labels: Array  # each point's connected part
+    Tiny connected components and far outliers are in no group, and are placed afterwards.
+    """
+
+    labels: Array  # each point's connected component
     groups: Sequence[Array]
     only_largest: bool
 
@@ -77,6 +89,7 @@ class ComponentSplit:
         policy: str,
         mutual: bool = False,
     ) -> "ComponentSplit":
+        """Split a graph under one of the `POLICIES`, with a warning or error if it falls apart."""
         points = nearest.points
         labels = connected_components(graph)
         if labels.any() and policy == "error":
@@ -89,14 +102,20 @@ class ComponentSplit:
         inner = ~_far_outliers(neighbors, graph)
         if not inner.all():
             graph = with_weights(graph, inner[heads_of(graph)] & inner[graph.indices])
-        parts = members_of(labels if inner.all() else connected_components(graph))
+        components = members_of(labels if inner.all() else connected_components(graph))
         if policy == "largest":
-            return cls(labels, [next(part for part in parts if not labels[part[0]])], True)
-        least = max(len(points) / 100, 6)
+            return cls(
+                labels, [next(members for members in components if not labels[members[0]])], True
+            )
+        least = max(len(points) / _LEAST_ONE_IN, _LEAST_POINTS)
         kept = {0}
         if not points.is_fully_measurable:  # no known distance may attach one that is left out
-            kept = {*np.unique([labels[part[0]] for part in parts], return_index=True)[1]}
-        groups = [part for i, part in enumerate(parts) if len(part) >= least or i in kept]
+            kept = {
+                *np.unique([labels[members[0]] for members in components], return_index=True)[1]
+            }
+        groups = [
+            members for i, members in enumerate(components) if len(members) >= least or i in kept
+        ]
         return cls(labels, groups, False)
 
     def numbering(self) -> tuple[Array, Array]:
@@ -109,11 +128,13 @@ class ComponentSplit:
 
 @dataclass(frozen=True)
 class ComponentLayout:
+    """The groups' embeddings, each scaled and shifted into one map."""
+
     split: ComponentSplit
     neighborhood: Neighborhood
     embeddings: Sequence[ComponentEmbedding]
     embedding_of: Array  # for each point, or -1
-    local: Array  # each point's number within its chart
+    local: Array  # each point's number within its embedding
     scales: Array
     shifts: Array
     coordinates: Array
@@ -127,7 +148,7 @@ class ComponentLayout:
         embeddings: Sequence[ComponentEmbedding],
         keeps_distances: bool = False,
     ) -> "ComponentLayout":
-        """Lay out the groups' charts. Those that keep distances are not rescaled."""
+        """Arrange the embeddings, unscaled if they keep distances, and place the other points."""
         points = nearest.points
         scales, shifts = _arrange(points, split.groups, embeddings, keeps_distances)
         coordinates = np.full((len(points), shifts.shape[1]), np.nan)
@@ -151,7 +172,7 @@ class ComponentLayout:
         policy: str,
         coordinates: Array,
     ) -> "ComponentLayout":
-        """`embeddings` are those of the state's components, in order."""
+        """A saved layout. `embeddings` are those of the state's components, in order."""
         groups, scales, shifts = (
             [component[name] for component in state["components"]]
             for name in ("members", "scale", "shift")
@@ -185,10 +206,12 @@ class ComponentLayout:
         return out
 
     def _nearest_embedded(self, nearest: NearestNeighbors, batch: Batch) -> KNN:
+        """Each row's neighbours among only the points that are in an embedding."""
         embedded = np.flatnonzero(self.embedding_of >= 0)
         return nearest.query_among(embedded, batch, min(self.neighborhood.k, _MOST_ANCHORS))
 
     def _place_by(self, points: Points, found: KNN) -> Array:
+        """Place each row by its neighbours in one embedding: that of the nearest that has one."""
         owners = np.where(found.indices < 0, -1, self.embedding_of[found.indices])
         chosen = owners[np.arange(len(owners)), (owners >= 0).argmax(axis=1)]
         out = np.zeros((len(owners), self.shifts.shape[1]))
@@ -206,7 +229,7 @@ class ComponentLayout:
 
 
 def _far_outliers(neighbors: KNN, graph: Sparse) -> Array:
-    """Points in small groups that hang on by very long edges. One would claim a whole axis."""
+    """A mask of small groups that hang on by very long edges. One would claim a whole axis."""
     reach, size = neighbors.kth_distance, graph.shape[0]
     reach = np.maximum(reach, np.median(reach))
     long = graph.data > _FAR * np.minimum(reach[heads_of(graph)], reach[graph.indices])
@@ -214,10 +237,12 @@ def _far_outliers(neighbors: KNN, graph: Sparse) -> Array:
         return np.zeros(size, bool)
     pieces = connected_components(with_weights(graph, ~long))
     hanging = np.bincount(pieces[graph.indices[long]], minlength=pieces.max() + 1) > 0
-    return (hanging & (np.bincount(pieces) <= min(neighbors.indices.shape[1], size // 20)))[pieces]
+    most = min(neighbors.indices.shape[1], size // _OUTLIERS_ONE_IN)
+    return (hanging & (np.bincount(pieces) <= most))[pieces]
 
 
 def _what_connects(nearest: NearestNeighbors, k: int, mutual: bool) -> str:
+    """A clause for an error, which names an `n_neighbors` that would connect the graph."""
     points = nearest.points
     if not points.is_fully_measurable:
         return "More distances in X would connect them"
@@ -227,7 +252,7 @@ def _what_connects(nearest: NearestNeighbors, k: int, mutual: bool) -> str:
         return not connected_components(lengths(neighbors, mutual)).any()
 
     low = 0
-    while k < enough and k * len(points) < 2e7 and k < 1024:
+    while k < enough and k * len(points) < _MOST_TRIED_EDGES and k < _MOST_TRIED_K:
         k = min(2 * k, enough)
         neighbors = nearest.knn_graph(k, None)
         if connects(neighbors):
@@ -245,39 +270,43 @@ def _arrange(
     embeddings: Sequence[ComponentEmbedding],
     keeps_distances: bool,
 ) -> tuple[Array, Array]:
-    """Each chart's scale and shift. The gaps follow the data's, but never dwarf the charts."""
+    """Each embedding's scale and shift. Gaps follow the data's, but never dwarf the embeddings."""
     width, rng = embeddings[0].coordinates.shape[1], np.random.default_rng(0)
     scales = np.ones(len(embeddings))
     if len(embeddings) == 1:
         return scales, np.zeros((1, width))
     means = np.array([embedding.coordinates.mean(axis=0) for embedding in embeddings])
     offsets = [
-        np.linalg.norm(c.coordinates - mean, axis=1)
-        for c, mean in zip(embeddings, means, strict=True)
+        np.linalg.norm(embedding.coordinates - mean, axis=1)
+        for embedding, mean in zip(embeddings, means, strict=True)
     ]
     radii = np.array([offset.max() for offset in offsets])
     if not keeps_distances:
         spreads = np.array([np.sqrt(np.mean(offset**2)) for offset in offsets])
         wanted = spreads[0] * np.sqrt([len(members) / len(groups[0]) for members in groups])
         scales = wanted / np.where(spreads > 0, spreads, np.inf)
-    radii = np.maximum(radii * scales, 0.01 * (radii[0] or 1))
-    centres = (
-        _centres(points, groups, width)
+    radii = np.maximum(radii * scales, _LEAST_RADIUS * (radii[0] or 1))
+    centroids = (
+        _centroids(points, groups, width)
         if points.is_fully_measurable
         else rng.standard_normal(means.shape)
     )
-    extent, widest = np.linalg.norm(centres, axis=1).max() or 1, 2 * np.linalg.norm(radii)
+    extent, widest = np.linalg.norm(centroids, axis=1).max() or 1, 2 * np.linalg.norm(radii)
     if extent > widest or not (keeps_distances and points.is_fully_measurable):
-        centres *= widest / extent
-    return scales, pushed_apart(centres, 1.1 * radii, rng) - means * scales[:, None]
+        centroids *= widest / extent
+    return scales, pushed_apart(centroids, _ROOM * radii, rng) - means * scales[:, None]
 
 
-def _centres(points: Points, groups: Sequence[Array], width: int) -> Array:
-    """Classical scaling of the distances between the groups' centres, from a few points of each."""
+def _centroids(points: Points, groups: Sequence[Array], width: int) -> Array:
+    """Classical MDS of the distances between the groups' centroids, from a few points of each."""
     sample = np.concatenate(
-        [members[np.linspace(0, len(members) - 1, 12).astype(int)] for members in groups]
+        [
+            members[np.linspace(0, len(members) - 1, _CENTROID_SAMPLE).astype(int)]
+            for members in groups
+        ]
     )
     squares = np.square(points.distances(points.batch(sample), sample))
-    means = squares.reshape(len(groups), 12, len(groups), 12).mean(axis=(1, 3))
+    shape = len(groups), _CENTROID_SAMPLE, len(groups), _CENTROID_SAMPLE
+    means = squares.reshape(shape).mean(axis=(1, 3))
     between = means - (means.diagonal() + means.diagonal()[:, None]) / 2
     return CenteredKernelEigen.fit(np.sqrt(between.clip(min=0)), width).coordinates

@@ -1,4 +1,4 @@
-"""From a map back to features, by regression on some of the points."""
+"""Kernel PCA's inverse transform: from a map back to features, by regression on some points."""
 
 from dataclasses import dataclass
 
@@ -10,6 +10,8 @@ from scipy.spatial.distance import cdist
 from lowdim.core.types import Array, Matrix
 
 _SAMPLE = 1000  # the regression solves a dense system of so many points
+_RANK_TOLERANCE = 1e-10  # of the largest singular value; a dropped coordinate falls below it
+_BLOCK = 2048  # places, which bounds the memory of their kernel values
 
 
 def preimage_sample(rows: Matrix) -> Matrix:
@@ -31,26 +33,28 @@ class PreImage:
 
     @classmethod
     def fit(cls, coordinates: Array, alpha: float) -> "PreImage":
+        """Fit the regression on the sample's coordinates, with the ridge `alpha`."""
         origin = coordinates.mean(axis=0)
         width = float(np.abs(coordinates - origin).mean()) or 1.0
         anchors, identity = (coordinates - origin) / width, np.eye(len(coordinates))
         terms = _terms(anchors, anchors)
         affine, smooth = np.split(terms, [anchors.shape[1] + 1], axis=1)
-        fit = np.linalg.pinv(affine, 1e-10)
+        fit = np.linalg.pinv(affine, _RANK_TOLERANCE)
         rest = scipy.linalg.solve(
             smooth + alpha * identity, identity - affine @ fit, assume_a="pos"
         )
         return cls(anchors, origin, width, np.r_[fit, rest])
 
     def features(self, Y: Array, rows: Matrix) -> Array:
-        """`rows` holds the sample's features."""
+        """The features of the places Y, given the sample's features in `rows`."""
         targets = self.coefficients @ rows if not sp.issparse(rows) else None
         blocks = []
-        for block in np.array_split((Y - self.origin) / self.width, len(Y) // 2048 + 1):
+        for block in np.array_split((Y - self.origin) / self.width, len(Y) // _BLOCK + 1):
             terms = _terms(block, self.anchors)
             blocks.append(terms @ self.coefficients @ rows if targets is None else terms @ targets)
         return np.concatenate(blocks)
 
 
 def _terms(Y: Array, anchors: Array) -> Array:
+    """The regressors of each place: 1, its coordinates, and a Gaussian around each anchor."""
     return np.c_[np.ones(len(Y)), Y, np.exp(-cdist(Y, anchors, "sqeuclidean") / Y.shape[1])]

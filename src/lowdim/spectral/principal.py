@@ -1,4 +1,4 @@
-"""The directions in which points vary most, cheaply and in any metric, to start a layout from."""
+"""The directions in which points vary most, cheaply and in any metric, to initialise a layout."""
 
 import numpy as np
 
@@ -11,12 +11,15 @@ from lowdim.linalg.randomized_pca import clip_outliers, principal_axes
 from lowdim.runtime.parallel import parallel_for
 from lowdim.spectral.centered_kernel import CenteredKernelEigen
 
-_SAMPLE = 2048
-_LANDMARKS = 64
+# An initialisation needs only rough axes, so small samples give them.
+_SAMPLE = 2048  # points, for PCA
+_LANDMARKS = 64  # for landmark MDS, which measures every point against each
+
+_BLOCK = 2048  # rows; fixed, since BLAS rounds a row differently in a different block
 
 
 def principal_coordinates(points: Points, n_components: int, rng: np.random.Generator) -> Array:
-    """PCA of a sample where the metric is Euclidean, and otherwise landmark scaling."""
+    """Coordinates by PCA of a sample where the metric is Euclidean, or else by landmark MDS."""
     space = points.space
     if isinstance(space, DenseFeatures) and space.metric.ranks_as_euclidean:
         return _pca(space.rows, n_components, rng)
@@ -29,5 +32,7 @@ def principal_coordinates(points: Points, n_components: int, rng: np.random.Gene
 
 def _pca(rows: Array, n_components: int, rng: np.random.Generator) -> Array:
     axes = with_fixed_signs(principal_axes(rows[draw(_SAMPLE, len(rows), rng)], n_components, rng))
-    out = np.concatenate(parallel_for(lambda start, stop: rows[start:stop] @ axes, len(rows), 2048))
+    out = np.concatenate(
+        parallel_for(lambda start, stop: rows[start:stop] @ axes, len(rows), _BLOCK)
+    )
     return clip_outliers(with_columns(out.astype(np.float64), n_components))

@@ -1,4 +1,4 @@
-"""What MDS and Sammon's mapping share: the pairs, the starts, the landmarks and new rows."""
+"""What MDS and Sammon's mapping share: initialisations, landmarks, SMACOF runs and new rows."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,18 +17,24 @@ from lowdim.layout.loop import Callback, optimize
 from lowdim.spectral.centered_kernel import CenteredKernelEigen
 from lowdim.spectral.landmarks import LandmarkRule
 from lowdim.stress.isotonic import Disparities
-from lowdim.stress.pairs import Pairs, masses_of, pairs_of
+from lowdim.stress.pairs import Pairs, landmark_masses
 from lowdim.stress.smacof import SMACOF
 from lowdim.stress.transform import place_by_stress
 
 STRESS_INITS = ("classical_mds", "random")
 
 # Rules that switch at a number of points. A non-metric iteration also sorts all pairs.
-_METRIC_LANDMARKS = LandmarkRule(exact_up_to=5000, count=2000, a_dimension=0)
-_NONMETRIC_LANDMARKS = LandmarkRule(exact_up_to=2000, count=1000, a_dimension=0)
-# The local minima that matter are a small non-metric problem's, where more starts cost little.
-_POINTS_IN_ALL_STARTS = 2000
-_MOST_STARTS = 20  # as in vegan's metaMDS
+_METRIC_LANDMARKS = LandmarkRule(exact_up_to=5000, count=2000, per_dimension=0)
+_NONMETRIC_LANDMARKS = LandmarkRule(exact_up_to=2000, count=1000, per_dimension=0)
+# The local minima that matter are a small non-metric problem's, where more runs cost little.
+_POINTS_IN_ALL_RUNS = 2000
+_MOST_RUNS = 20  # as in vegan's metaMDS
+_FLOAT64_UP_TO = 1000  # landmarks; float32 halves the memory that each iteration reads
+
+_EQUAL_STRESS = 1e-6  # runs whose stresses differ by a smaller share found the same minimum
+_NOISE = 1e-6  # separates points that classical MDS puts together, and fills empty axes
+# A non-metric stress this low, on no more than so many points a dimension (plus 1), is vacuous.
+_VACUOUS_STRESS, _VACUOUS_POINTS = 1e-3, 4
 
 STRESS_MAP: Schema = {
     "landmarks": Indices(("landmarks",), "points"),
@@ -40,6 +46,8 @@ STRESS_MAP: Schema = {
 
 @dataclass(frozen=True)
 class StressSettings:
+    """The checked parameters of `lowdim.MDS` or `lowdim.Sammon`."""
+
     kind: str  # "metric", "nonmetric" or "sammon"
     n_components: int
     n_init: Any
@@ -51,22 +59,20 @@ class StressSettings:
 
 @dataclass(frozen=True)
 class StressMap:
-    """The landmarks' map, in working units."""
+    """The landmarks' map in working units, with its out-of-sample extension."""
 
     kind: str
     landmarks: Array
     coordinates: Array
     masses: Array
     floor: float  # Sammon's weights stop growing below this distance
-    curve: tuple[Array, Array] | None = None
+    curve: tuple[Array, Array] | None = None  # if non-metric, from dissimilarity to disparity
 
     @classmethod
     def from_state(cls, state: State, points: Points, kind: str) -> "StressMap":
         landmarks, curve = state["landmarks"], state["curve"]
-        masses, knots = (
-            masses_of(points, landmarks),
-            None if curve is None else (curve[0], curve[1]),
-        )
+        masses = landmark_masses(points, landmarks)
+        knots = None if curve is None else (curve[0], curve[1])
         return cls(kind, landmarks, state["coordinates"], masses, state["floor"], knots)
 
     def to_state(self) -> State:
@@ -78,6 +84,8 @@ class StressMap:
         }
 
     def place(self, points: Points, batch: Batch) -> Array:
+        """Place each row where its stress against the landmarks is least."""
+
         def place_block(block: Batch) -> Array:
             targets = points.distances(block, self.landmarks)
             weights = (
@@ -91,7 +99,8 @@ class StressMap:
 
         return by_blocks(place_block, batch, len(self.landmarks))
 
-    def of_all(self, points: Points) -> Array:
+    def all_coordinates(self, points: Points) -> Array:
+        """Every point's coordinates: a landmark's own, and the others' as new rows."""
         out, others = np.empty((len(points), self.coordinates.shape[1])), np.ones(len(points), bool)
         out[self.landmarks], others[self.landmarks] = self.coordinates, False
         if others.any():
@@ -101,23 +110,25 @@ class StressMap:
 
 @dataclass(frozen=True)
 class Outcome:
+    """The result of one run of SMACOF."""
+
     model: StressMap
     n_iter: int
     stress: float  # raw, in working units, and scaled up from landmarks to all rows
     normalized: float  # Kruskal's stress-1, or Sammon's stress
-    n_init: int = 1  # the starts of which this was the best
+    n_init: int = 1  # the runs of which this was the best
 
 
 class _Fit:
-    """The solver, with its stress and map as the caller sees them."""
+    """SMACOF as the loop's optimiser, with its stress and map in the caller's units."""
 
     def __init__(self, points: Points, landmarks: Array, pairs: Pairs, settings: StressSettings):
         self.points, self.landmarks, self.pairs, self.kind = points, landmarks, pairs, settings.kind
         is_ranked = self.kind == "nonmetric"
-        self.ranking = (
+        self.disparities = (
             Disparities(pairs.distances, pairs.masses, pairs.weights) if is_ranked else None
         )
-        self.solver = SMACOF(pairs, settings.eps, self.ranking)
+        self.solver = SMACOF(pairs, settings.eps, self.disparities)
         self.growth = float(len(points.unique.inverse) / pairs.masses.sum()) ** 2
 
     def step(self, iteration: int) -> bool:
@@ -129,20 +140,20 @@ class _Fit:
         return self.solver.stress * self.growth * self.points.space.unit * self.points.space.unit
 
     def coordinates(self) -> Array:
-        return self._map().of_all(self.points) * self.points.space.unit
+        return self._map().all_coordinates(self.points) * self.points.space.unit
 
     def outcome(self, n_iter: int) -> Outcome:
         return Outcome(self._map(), n_iter, self.solver.stress * self.growth, self._normalized())
 
     def _map(self) -> StressMap:
         Y, pairs = self.solver.Y, self.pairs
-        curve = self.ranking.curve(Y) if self.ranking else None
+        curve = self.disparities.curve(Y) if self.disparities else None
         return StressMap(self.kind, self.landmarks, Y, pairs.masses, pairs.floor, curve)
 
     def _normalized(self) -> float:
         solver, masses = self.solver, self.pairs.masses
-        if self.ranking:
-            return self.ranking.stress_1(solver.Y)
+        if self.disparities:
+            return self.disparities.stress_1(solver.Y)
         if self.kind == "sammon":
             return solver.stress / (float(masses @ (self.pairs.distances @ masses)) / 2 or 1)
         return (solver.stress / (solver.size or 1)) ** 0.5
@@ -156,24 +167,29 @@ def minimize_stress(
     seed: int,
     weights: Matrix | None = None,
 ) -> Outcome:
-    """The best of the starts. `weights` has an entry for each pair of rows."""
+    """Run SMACOF from each initialisation, and return the best outcome.
+
+    `weights` has a cell for each pair of rows.
+    """
     # A sample of an incomplete matrix might not hang together.
     setting = settings.n_landmarks if weights is None and points.is_fully_measurable else None
     rule = _NONMETRIC_LANDMARKS if settings.kind == "nonmetric" else _METRIC_LANDMARKS
     landmarks = rule.choose(len(points), setting, settings.n_components, seed)
-    pairs = pairs_of(points, landmarks, settings.kind, weights)
+    dtype = np.float64 if len(landmarks) <= _FLOAT64_UP_TO else np.float32
+    pairs = Pairs.build(points, landmarks, settings.kind, weights, dtype)
     fit, outcomes = _Fit(points, landmarks, pairs, settings), []
-    for start in _starts(points, pairs, landmarks, settings, init, seed):
-        fit.solver.restart(start)
+    for initial in _initializations(points, pairs, landmarks, settings, init, seed):
+        fit.solver.restart(initial)
         run = optimize(fit, settings.max_iter, callback, points.unique)
         outcomes.append(fit.outcome(run.n_iter))
         if run.was_stopped:
             break
-    # Among equal minima the first start's wins, since it faces as classical scaling does.
+    # Among equal minima the first run's wins, since it faces as classical MDS does.
     least = min(outcome.stress for outcome in outcomes)
-    best = next(outcome for outcome in outcomes if outcome.stress <= least * (1 + 1e-6))
-    too_few = best.normalized < 1e-3 and len(points) <= 4 * settings.n_components + 1
-    if fit.ranking and (too_few or fit.ranking.is_degenerate(best.model.coordinates)):
+    best = next(outcome for outcome in outcomes if outcome.stress <= least * (1 + _EQUAL_STRESS))
+    is_small = len(points) <= _VACUOUS_POINTS * settings.n_components + 1
+    too_few = best.normalized < _VACUOUS_STRESS and is_small
+    if fit.disparities and (too_few or fit.disparities.is_degenerate(best.model.coordinates)):
         warn(
             f"The non-metric solution is degenerate (stress {best.normalized:.2g}): the order of "
             "the distances does not fix the map. There may be too few rows, or groups that share "
@@ -182,18 +198,19 @@ def minimize_stress(
     return replace(best, n_init=len(outcomes))
 
 
-def _starts(
+def _initializations(
     points: Points, pairs: Pairs, landmarks: Array, settings: StressSettings, init: Any, seed: int
 ) -> list[Array]:
+    """The landmarks' initial coordinates for each run. All after the first are random."""
     init, rng = check_init(init, settings.n_components, STRESS_INITS), np.random.default_rng(seed)
     if not isinstance(init, str):
         return [given_init(init, points.unique, points.space.unit)[landmarks]]
     count = settings.n_init
     if count == "auto":
-        most = _MOST_STARTS if settings.kind == "nonmetric" else 1
-        count = int(np.clip(_POINTS_IN_ALL_STARTS // len(landmarks), 1, most))
+        most = _MOST_RUNS if settings.kind == "nonmetric" else 1
+        count = int(np.clip(_POINTS_IN_ALL_RUNS // len(landmarks), 1, most))
     shape = len(landmarks), settings.n_components
-    starts = [rng.standard_normal(shape) * pairs.distances.mean() / 2 for _ in range(count)]
+    initials = [rng.standard_normal(shape) * pairs.distances.mean() / 2 for _ in range(count)]
     if init == "classical_mds":
         distances = pairs.distances
         if (
@@ -202,9 +219,8 @@ def _starts(
         ):
             known = sp.csr_array(np.maximum(distances, 1e-30) * ~missing)
             distances = np.where(missing, shortest_path(known), distances)
-        # A little noise parts points that the projection puts together, and fills empty axes.
-        starts[0] = (
+        initials[0] = (
             CenteredKernelEigen.fit(distances, shape[1], pairs.masses).coordinates
-            + 1e-6 * starts[0]
+            + _NOISE * initials[0]
         )
-    return starts
+    return initials

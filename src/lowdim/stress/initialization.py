@@ -1,4 +1,4 @@
-"""Where stochastic proximity embedding starts, in working units."""
+"""The initialisations of stochastic proximity embedding (SPE)."""
 
 from typing import Any
 
@@ -16,6 +16,8 @@ from lowdim.spectral.principal import principal_coordinates
 
 SPE_INITS = ("auto", "pca", "random")
 _LANDMARKS = LandmarkRule(exact_up_to=0, count=50)  # a coarse Isomap is enough to unroll a sheet
+_NEIGHBORS = 10  # that place a point which that Isomap leaves out, as Isomap's default does
+_NOISE = 1e-6  # separates points that would start together
 
 
 def initialize_spe(
@@ -26,6 +28,7 @@ def initialize_spe(
     n_components: int,
     seed: int,
 ) -> Initialization:
+    """The initialisation that `init` asks for, in working units. By default it is an Isomap."""
     points = nearest.points
     init, rng = check_init(init, n_components, SPE_INITS), np.random.default_rng(seed)
     if not isinstance(init, str):
@@ -33,15 +36,15 @@ def initialize_spe(
     noise = rng.standard_normal((len(points), n_components))
     if init == "random":
         return Initialization(noise, "random")
-    noise *= 1e-6  # parts points that would start together
+    noise *= _NOISE
     if init == "pca" and points.is_fully_measurable:
         return Initialization(principal_coordinates(points, n_components, rng) + noise, "pca")
     embeddings = []
     for members in split.groups:
         landmarks = _LANDMARKS.choose(len(members), "auto", n_components, seed)
-        part, counts = subgraph(graph, members), np.ones(len(members))
-        embeddings.append(GeodesicEmbedding.fit(part, landmarks, n_components, counts))
+        edges, counts = subgraph(graph, members), np.ones(len(members))
+        embeddings.append(GeodesicEmbedding.fit(edges, landmarks, n_components, counts))
     layout = ComponentLayout.build(
-        nearest, split, Neighborhood(10), embeddings, keeps_distances=True
+        nearest, split, Neighborhood(_NEIGHBORS), embeddings, keeps_distances=True
     )
     return Initialization(layout.coordinates + noise, "isomap")

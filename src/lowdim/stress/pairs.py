@@ -12,49 +12,59 @@ from lowdim.data.points import Points
 from lowdim.data.spaces.base import square_matrix
 from lowdim.runtime.memory import require_memory
 
+# The memory for a pair: one float32 distance with a margin, or with weights several float64 arrays
+_PLAIN_PAIR_BYTES, _WEIGHTED_PAIR_BYTES = 5, 60
+_SAMMON_FLOOR = 1e-6  # of the mean distance, so that near copies cannot take all the weight
+
 
 @dataclass(frozen=True)
 class Pairs:
-    """A pair weighs the product of its points' masses, times its entry in `weights` if given."""
+    """The matrices of a stress problem.
+
+    A pair weighs the product of its points' masses, times its cell in `weights` if given.
+    """
 
     distances: Array
     masses: Array  # counts over their common factor, so that repeating all rows changes nothing
     weights: Array | None
     floor: float  # Sammon's weights stop growing below this distance
 
+    @classmethod
+    def build(
+        cls, points: Points, landmarks: Array, kind: str, row_weights: Matrix | None, dtype: type
+    ) -> "Pairs":
+        """Measure and weigh all pairs of landmarks. A missing distance gets the weight 0."""
+        size, counts = len(landmarks), points.unique.counts[landmarks]
+        plain = kind == "metric" and row_weights is None and points.is_fully_measurable
+        remedy = "Use n_landmarks='auto', which needs all distances and no weights."
+        needed = (_PLAIN_PAIR_BYTES if plain else _WEIGHTED_PAIR_BYTES) * size**2
+        require_memory(needed, f"Stress over all pairs of {size:,} rows", remedy)
+        distances = square_matrix(points.distances, points.batch(landmarks), dtype)
+        np.fill_diagonal(distances, 0)
+        masses, weights = landmark_masses(points, landmarks), None
+        if row_weights is not None:  # the mean weight between two points' rows
+            inverse = points.unique.inverse
+            means = sp.csr_array((1 / counts[inverse], (inverse, np.arange(len(inverse)))))
+            weights = means @ row_weights @ means.T
+        if not points.is_fully_measurable:
+            weights = np.isfinite(distances) * (1.0 if weights is None else weights)
+        if weights is not None:
+            np.fill_diagonal(weights, 0)
+            if csgraph.connected_components(sp.csr_array(weights))[0] > 1:
+                raise InputError(
+                    "The known distances split the rows into groups with none between them."
+                )
+            distances[weights == 0] = 0
+        floor = _SAMMON_FLOOR * float(distances.mean()) or 1.0
+        if kind == "sammon":
+            weights = (1 - np.eye(size) if weights is None else weights) / np.maximum(
+                distances, floor
+            )
+        weights = None if weights is None else weights.astype(dtype)
+        return cls(distances, masses, weights, floor)
 
-def masses_of(points: Points, landmarks: Array) -> Array:
+
+def landmark_masses(points: Points, landmarks: Array) -> Array:
     """The landmarks' numbers of copies, over their common factor."""
     counts = points.unique.counts[landmarks]
     return counts / np.gcd.reduce(counts)
-
-
-def pairs_of(points: Points, landmarks: Array, kind: str, row_weights: Matrix | None) -> Pairs:
-    size, counts = len(landmarks), points.unique.counts[landmarks]
-    plain = kind == "metric" and row_weights is None and points.is_fully_measurable
-    remedy = "Use n_landmarks='auto', which needs all distances and no weights."
-    require_memory(
-        (5 if plain else 60) * size**2, f"Stress over all pairs of {size:,} rows", remedy
-    )
-    dtype = np.float64 if size <= 1000 else np.float32
-    distances = square_matrix(points.distances, points.batch(landmarks), dtype)
-    np.fill_diagonal(distances, 0)
-    masses, weights = masses_of(points, landmarks), None
-    if row_weights is not None:  # the mean weight between two points' rows
-        inverse = points.unique.inverse
-        means = sp.csr_array((1 / counts[inverse], (inverse, np.arange(len(inverse)))))
-        weights = means @ row_weights @ means.T
-    if not points.is_fully_measurable:
-        weights = np.isfinite(distances) * (1.0 if weights is None else weights)
-    if weights is not None:
-        np.fill_diagonal(weights, 0)
-        if csgraph.connected_components(sp.csr_array(weights))[0] > 1:
-            raise InputError(
-                "The known distances split the rows into groups with none between them."
-            )
-        distances[weights == 0] = 0
-    floor = 1e-6 * float(distances.mean()) or 1.0
-    if kind == "sammon":
-        weights = (1 - np.eye(size) if weights is None else weights) / np.maximum(distances, floor)
-    weights = None if weights is None else weights.astype(dtype)
-    return Pairs(distances, masses, weights, floor)

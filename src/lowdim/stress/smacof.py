@@ -1,4 +1,4 @@
-"""Minimising Σ w (d − δ)² over all pairs: SMACOF's steps, sped up by their own history."""
+"""Minimising the stress Σ w (d − δ)² over all pairs: SMACOF, sped up by L-BFGS."""
 
 from functools import partial
 
@@ -11,20 +11,25 @@ from lowdim.runtime.parallel import interruptibly, parallel_for
 from lowdim.stress.isotonic import Disparities
 from lowdim.stress.pairs import Pairs
 
-_HISTORY = 8
+_HISTORY = 8  # steps that L-BFGS remembers; more know the curvature better, and cost more
+_ROUND_OFF = 1e-15  # of Σ w d²; a smaller fall in the stress is no progress
+_BLOCK_PAIRS = 1 << 19  # enough to be worth a thread
+
+# Where `pull_one` writes its two sums, after the force's coordinates
+STRESS, SIZE = -2, -1
 
 
 class SMACOF:
     """L-BFGS whose first guess at the inverse Hessian is the Guttman transform.
 
     With no history a step is SMACOF's own, which never raises the stress. Whenever the history
-    would raise it, that step is taken instead. With a ranking the targets are refitted to the
+    would raise it, that step is taken instead. With `disparities` the targets are refitted to the
     map, which makes it Kruskal's non-metric scaling.
     """
 
-    def __init__(self, pairs: Pairs, eps: float, ranking: Disparities | None = None) -> None:
-        self.pairs, self.eps, self.ranking = pairs, eps, ranking
-        self.targets = pairs.distances if ranking is None else np.zeros_like(pairs.distances)
+    def __init__(self, pairs: Pairs, eps: float, disparities: Disparities | None = None) -> None:
+        self.pairs, self.eps, self.disparities = pairs, eps, disparities
+        self.targets = pairs.distances if disparities is None else np.zeros_like(pairs.distances)
         self.factor = None
         if pairs.weights is not None:
             V = pairs.weights * -np.outer(pairs.masses, pairs.masses)
@@ -33,9 +38,10 @@ class SMACOF:
             np.fill_diagonal(V, V.diagonal() * (1 + 1e-12))
             self.factor = interruptibly(partial(scipy.linalg.cho_factor, V.T, overwrite_a=True))
 
-    def restart(self, start: Array) -> None:
-        self.Y, self.history = start, list[tuple[Array, Array]]()
-        self.stress, self.force, self.size = self._evaluate(start)
+    def restart(self, initial: Array) -> None:
+        """Begin a run from some initial coordinates, with no history."""
+        self.Y, self.history = initial, list[tuple[Array, Array]]()
+        self.stress, self.force, self.size = self._evaluate(initial)
 
     def step(self, iteration: int) -> bool:
         before, misfit = self.stress, self._misfit(self.stress, self.size)
@@ -51,15 +57,16 @@ class SMACOF:
         if np.vdot(move, change) > 1e-300:
             self.history = [*self.history[1 - _HISTORY :], (move, change)]
         self.Y, self.stress, self.force, self.size = self.Y + move, stress, force, size
-        return before - stress <= self.eps * stress + 1e-15 * size
+        return before - stress <= self.eps * stress + _ROUND_OFF * size
 
     def _misfit(self, stress: float, size: float) -> float:
-        """With a ranking, the stress at the map's best scale, which is what stress-1 measures."""
-        if self.ranking is None or not size:
+        """The stress; if non-metric, that at the map's best scale, which stress-1 measures."""
+        if self.disparities is None or not size:
             return stress
-        return stress - (size - self.ranking.size + stress) ** 2 / (4 * size)
+        return stress - (size - self.disparities.size + stress) ** 2 / (4 * size)
 
     def _direction(self) -> Array:
+        """The next move, by L-BFGS's two-loop recursion."""
         direction, shares = self.force.copy(), []
         for move, change in reversed(self.history):
             shares.append(np.vdot(move, direction) / np.vdot(move, change))
@@ -73,22 +80,23 @@ class SMACOF:
         return direction
 
     def _guttman(self, force: Array) -> Array:
+        """The Guttman transform's move under a force: V⁺ times it, for the weights' Laplacian V."""
         if self.factor is None:
             return force / (self.pairs.masses[:, None] * self.pairs.masses.sum())
         return scipy.linalg.cho_solve(self.factor, force, check_finite=False)
 
     def _evaluate(self, Y: Array) -> tuple[float, Array, float]:
         """The stress, minus half its gradient, and Σ w d²."""
-        if self.ranking:
-            self.ranking.fit(Y, self.targets)
+        if self.disparities:
+            self.disparities.fit(Y, self.targets)
         dtype, masses = self.targets.dtype, self.pairs.masses
         weights = self.targets[:0] if self.pairs.weights is None else self.pairs.weights
         columns = np.array((Y - Y.mean(axis=0)).T, dtype, order="C")
         out = np.empty((len(Y), Y.shape[1] + 2))
         work = partial(_pull_rows, columns, self.targets, masses.astype(dtype), weights, out)
-        parallel_for(work, len(Y), (1 << 19) // len(Y))
-        stress, size = masses @ out[:, -2:] / 2
-        return float(stress), masses[:, None] * out[:, :-2], float(size)
+        parallel_for(work, len(Y), _BLOCK_PAIRS // len(Y))
+        stress, size = masses @ out[:, STRESS:] / 2
+        return float(stress), masses[:, None] * out[:, :STRESS], float(size)
 
 
 @jit
@@ -105,25 +113,32 @@ def pull_one(
     stress = size = zero
     for j in range(len(ratios)):
         distance = np.sqrt(ratios[j])
-        gap = targets[j] - distance
-        stress, size = stress + weights[j] * gap * gap, size + weights[j] * ratios[j]
-        ratios[j] = weights[j] * gap / distance
+        residual = targets[j] - distance
+        stress, size = stress + weights[j] * residual * residual, size + weights[j] * ratios[j]
+        ratios[j] = weights[j] * residual / distance
     for axis in range(len(columns)):
         own, force = y[axis], zero
         for j in range(len(ratios)):
             force += ratios[j] * (own - columns[axis, j])
         out[axis] = force
-    out[-2], out[-1] = stress, size
+    out[STRESS], out[SIZE] = stress, size
 
 
 @jit
 def _pull_rows(
-    columns: Array, targets: Array, masses: Array, weights: Array, out: Array, start: int, stop: int
+    columns: Array,
+    targets: Array,
+    masses: Array,
+    weights: Array,
+    out: Array,
+    initial: int,
+    stop: int,
 ) -> None:
+    """`pull_one` for a range of points. `weights` is empty if only the masses weigh a pair."""
     ratios = np.empty_like(masses)
     combined = np.empty_like(masses)
     y = np.empty(len(columns), masses.dtype)
-    for i in range(start, stop):
+    for i in range(initial, stop):
         for axis in range(len(columns)):
             y[axis] = columns[axis, i]
         if len(weights):

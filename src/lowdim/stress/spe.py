@@ -16,22 +16,30 @@ from lowdim.runtime.jit import jit
 from lowdim.runtime.parallel import parallel_for
 
 # Rules that switch at a number of points
-_POINTS_A_CYCLE, _MOST_REPEATS = 30_000, 10  # fewer points repeat a cycle, which costs little
-_BLOCK = 1 << 15
-_COLOURS = 62
+_POINTS_PER_CYCLE, _MOST_REPEATS = 30_000, 10  # fewer points repeat a cycle, which costs little
+# A shuffle is serial, so from this many points on only one cycle in so many has one.
+_RARE_SHUFFLES_FROM, _SHUFFLE_EVERY = 1 << 15, 10
+
+_COST_SAMPLE = 4096  # uniform pairs at most, so that the stress takes little time
+_BLOCK = 1 << 15  # pairs, enough to be worth a thread
+_LEAST_BLOCKS = 8  # with fewer blocks of edges, a round is too short to share among threads
+_COLORS = 62  # of edges, each a round; a point's used ones are the bits of an int64
 
 
 @dataclass(frozen=True)
 class SPESchedule:
+    """The number of cycles, and the learning rates between which they fall linearly."""
+
     cycles: int
     first_rate: float
     last_rate: float
 
 
 class SPEOptimizer:
-    """A cycle visits every edge of the neighbour graph, and as many uniform pairs as points.
+    """Minimises SPE's stress, by moving the two points of a pair at a time.
 
-    Small data repeat that up to ten times in a cycle, which costs little.
+    A cycle visits every edge of the kNN graph, and as many uniform pairs as points. Small data
+    repeat that up to ten times in a cycle, which costs little.
     """
 
     def __init__(
@@ -39,7 +47,7 @@ class SPEOptimizer:
         points: Points,
         graph: Sparse,
         labels: Array,
-        start: Array,
+        initial: Array,
         cutoff: float,
         schedule: SPESchedule,
         seed: int,
@@ -55,57 +63,61 @@ class SPEOptimizer:
         self.beyond = np.zeros(len(points))
         if not points.is_fully_measurable:
             self.beyond = np.maximum(points.space.rows.max(axis=1).toarray(), cutoff * (1 + 1e-9))
-        self.place = np.argsort(self.order).astype(np.int32)
-        self.Y = np.ascontiguousarray(start[self.order])
+        self.new_number = np.argsort(self.order).astype(np.int32)
+        self.Y = np.ascontiguousarray(initial[self.order])
         edges = graph[self.order][:, self.order].tocoo()
         once = edges.row < edges.col
         heads, tails = edges.row[once].astype(np.int32), edges.col[once].astype(np.int32)
-        colours = _colour(heads, tails, len(points))
-        by_colour = np.argsort(colours, kind="stable")
-        self.near = heads[by_colour], tails[by_colour], edges.data[once][by_colour]
-        self.bounds = np.r_[0, np.cumsum(np.bincount(colours))]
+        colors = _color_edges(heads, tails, len(points))
+        by_color = np.argsort(colors, kind="stable")
+        self.near = heads[by_color], tails[by_color], edges.data[once][by_color]
+        self.bounds = np.r_[0, np.cumsum(np.bincount(colors))]
         self.repeats = (
             1
             if points.is_serial
-            else int(np.clip(_POINTS_A_CYCLE // len(points), 1, _MOST_REPEATS))
+            else int(np.clip(_POINTS_PER_CYCLE // len(points), 1, _MOST_REPEATS))
         )
-        self.judges = self._uniform(min(len(points) // 2, 4096))
+        self.cost_pairs = self._uniform_pairs(min(len(points) // 2, _COST_SAMPLE))
 
     def step(self, iteration: int) -> bool:
         schedule = self.schedule
         progress = iteration / max(schedule.cycles - 1, 1)
         rate = schedule.first_rate + (schedule.last_rate - schedule.first_rate) * progress
         for _ in range(self.repeats):
-            if len(self.Y) < _BLOCK or iteration % 10 == 0:
+            if len(self.Y) < _RARE_SHUFFLES_FROM or iteration % _SHUFFLE_EVERY == 0:
                 self.rng.shuffle(self.shuffled)
             for _ in range(2):
-                far = self._uniform(len(self.Y) // 2)
+                far = self._uniform_pairs(len(self.Y) // 2)
                 parallel_for(partial(_adjust, self.Y, *far, self.cutoff, rate), len(far[0]), _BLOCK)
             self._sweep_edges(rate)
         return False
 
     def coordinates(self) -> Array:
-        return self.Y[self.place] * self.points.space.unit
+        return self.Y[self.new_number] * self.points.space.unit
 
     def cost(self) -> float:
         """Σ (d − δ)²/δ ÷ Σ δ over the edges and some uniform pairs. Far ones may be farther."""
-        heads, tails, targets = (np.r_[a, b] for a, b in zip(self.near, self.judges, strict=True))
-        gaps = np.linalg.norm(self.Y[heads] - self.Y[tails], axis=1) - targets
-        gaps = np.where(targets <= self.cutoff, gaps, gaps.clip(max=0))[targets > 1e-20]
-        return float((gaps**2 / targets[targets > 1e-20]).sum() / (targets[targets > 0].sum() or 1))
+        heads, tails, targets = (
+            np.r_[a, b] for a, b in zip(self.near, self.cost_pairs, strict=True)
+        )
+        errors = np.linalg.norm(self.Y[heads] - self.Y[tails], axis=1) - targets
+        apart = targets > 1e-20
+        errors = np.where(targets <= self.cutoff, errors, errors.clip(max=0))[apart]
+        return float((errors**2 / targets[apart]).sum() / (targets[targets > 0].sum() or 1))
 
     def _sweep_edges(self, rate: float) -> None:
-        if self.bounds[-1] < 8 * _BLOCK:
+        """Adjust every edge once, a colour at a time."""
+        if self.bounds[-1] < _LEAST_BLOCKS * _BLOCK:
             heads, tails, targets = self.near
             _adjust(self.Y, heads, tails, targets, self.cutoff, rate, 0, len(heads))
             return
-        for colour in range(len(self.bounds) - 1):
-            i, j, targets = (a[self.bounds[colour] : self.bounds[colour + 1]] for a in self.near)
+        for color in range(len(self.bounds) - 1):
+            i, j, targets = (a[self.bounds[color] : self.bounds[color + 1]] for a in self.near)
             work = partial(_adjust, self.Y, i, j, targets, self.cutoff, rate)
-            parallel_for(work, len(i), _BLOCK, serial=colour == _COLOURS)
+            parallel_for(work, len(i), _BLOCK, serial=color == _COLORS)
 
-    def _uniform(self, count: int) -> tuple[Array, Array, Array]:
-        """Disjoint pairs. A negative target, for a pair that says nothing, is ignored."""
+    def _uniform_pairs(self, count: int) -> tuple[Array, Array, Array]:
+        """Random disjoint pairs and their distances. A negative one marks a pair to ignore."""
         half, points = len(self.Y) // 2, self.points
         first = self.shuffled[:count]
         second = np.roll(self.shuffled[half:], self.rng.integers(half + 1))[:count].astype(np.int32)
@@ -116,9 +128,9 @@ class SPEOptimizer:
             targets = np.where(
                 np.isinf(targets), np.maximum(self.beyond[i], self.beyond[j]), targets
             )
-            # Pushing whole parts apart one point at a time would shred them.
+            # Pushing connected components apart one point at a time would shred them.
             unrelated = (self.labels[i] != self.labels[j]) & (targets > self.cutoff)
-            return self.place[i], self.place[j], np.where(unrelated, -1.0, targets)
+            return self.new_number[i], self.new_number[j], np.where(unrelated, -1.0, targets)
 
         heads, tails, targets = zip(
             *parallel_for(work, count, _BLOCK, serial=points.is_serial), strict=True
@@ -127,17 +139,17 @@ class SPEOptimizer:
 
 
 @jit
-def _colour(heads: Array, tails: Array, size: int) -> Array:
+def _color_edges(heads: Array, tails: Array, size: int) -> Array:
     """Give the edges at a point different colours. The last colour takes what hubs have left."""
-    used, colours = np.zeros(size, np.int64), np.empty(len(heads), np.int8)
+    used, colors = np.zeros(size, np.int64), np.empty(len(heads), np.int8)
     for edge in range(len(heads)):
-        taken, colour = used[heads[edge]] | used[tails[edge]], 0
-        while colour < _COLOURS and taken >> colour & 1:
-            colour += 1
-        colours[edge] = colour
-        used[heads[edge]] |= 1 << colour
-        used[tails[edge]] |= 1 << colour
-    return colours
+        taken, color = used[heads[edge]] | used[tails[edge]], 0
+        while color < _COLORS and taken >> color & 1:
+            color += 1
+        colors[edge] = color
+        used[heads[edge]] |= 1 << color
+        used[tails[edge]] |= 1 << color
+    return colors
 
 
 @jit
@@ -151,6 +163,7 @@ def _adjust(
     start: int,
     stop: int,
 ) -> None:
+    """Move a range of pairs towards their distances. A far pair moves only if it is too near."""
     for pair in range(start, stop):
         i, j, target, squared = np.uint32(heads[pair]), np.uint32(tails[pair]), targets[pair], 0.0
         for axis in range(Y.shape[1]):

@@ -13,15 +13,20 @@ from lowdim.core.validation import Input, check_input
 from lowdim.data.duplicates import UniqueRows, row_hashes
 from lowdim.data.points import Points
 
+# Differences between the two triangles that are accepted as round-off
+_WEIGHT_ASYMMETRY = 1e-5  # of each weight
+_DISTANCE_ASYMMETRY = 1e-3  # of the largest distance, as for any precomputed distances
+
 
 def check_weights(weights: Any, n_rows: int) -> Array:
+    """Check the weights of `MDS.fit`, and return them symmetric, with a diagonal of zeros."""
     W = as_dense(check_input(weights, "weights").values).astype(np.float64)
     if W.shape != (n_rows, n_rows):
         raise ParameterError(f"weights must have the shape {n_rows, n_rows}; got {W.shape}.")
     np.fill_diagonal(W, 0)
     for faulty, rule in (
         (~np.isfinite(W) | (W < 0), "finite and not negative"),
-        (~np.isclose(W, W.T, rtol=1e-5, atol=0), "symmetric"),
+        (~np.isclose(W, W.T, rtol=_WEIGHT_ASYMMETRY, atol=0), "symmetric"),
     ):
         if faulty.any():
             row, column = np.argwhere(faulty)[0]
@@ -31,13 +36,13 @@ def check_weights(weights: Any, n_rows: int) -> Array:
     return (W + W.T) / 2
 
 
-def points_with_gaps(data: Input, weights: Array) -> Points:
-    """The points of a distance matrix, of which only the entries with a weight are read."""
+def points_with_missing_distances(data: Input, weights: Array) -> Points:
+    """The points of a distance matrix, of which only the cells with a weight are read."""
     if data.values.shape != weights.shape or sp.issparse(data.values):
         return Points.from_input(data, "precomputed", None)
     known = (weights > 0) | np.eye(len(weights), dtype=bool)
     D = np.where(known, data.values, 0.0)
-    apart = np.abs(D - D.T) > 1e-3 * D.max()
+    apart = np.abs(D - D.T) > _DISTANCE_ASYMMETRY * D.max()
     if apart.any():
         raise InputError(
             f"Distances must be symmetric, and X is not at {data.cell(*np.argwhere(apart)[0])}."
@@ -49,6 +54,6 @@ def points_with_gaps(data: Input, weights: Array) -> Points:
     )
     if not np.isfinite(data.values).all():
         return points
-    # So that transform knows a fitted row, whatever stands in its gaps.
+    # So that transform knows a fitted row, whatever stands for its missing distances.
     leaders = points.unique.index[points.unique.inverse]
     return replace(points, unique=UniqueRows.from_hashes(row_hashes(data), leaders))

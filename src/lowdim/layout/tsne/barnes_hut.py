@@ -1,7 +1,7 @@
-"""t-SNE's repulsion in any dimension, from a tree of balls (Barnes and Hut).
+"""t-SNE's repulsion in any dimension, by Barnes–Hut on a ball tree.
 
-The tree is complete: node i has children 2i and 2i + 1, and a leaf is one block of sixteen
-points. A leaf walks the tree once for all its lanes.
+The tree is complete: node i has children 2i and 2i + 1, and a leaf is one slice of sixteen
+points. A leaf walks the tree once for all its SIMD lanes.
 """
 
 from collections.abc import Callable
@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lowdim.core.types import Array
-from lowdim.layout.sell import add_scaled, axes_of, spans
-from lowdim.layout.tsne.student import similarity, widening
+from lowdim.layout.sell import add_scaled, slice_blocks, static_axes
+from lowdim.layout.tsne.student import inverse_q, similarity
 from lowdim.runtime.jit import inlined, jit
 from lowdim.runtime.simd.vector import (
     WIDTH,
@@ -25,12 +25,22 @@ from lowdim.runtime.simd.vector import (
     total,
 )
 
+MOST_PRUNED_DIMENSIONS = 3  # in more, a walk of the tree meets nearly every point
+SPARE_SOURCES = 64  # the room that an interaction list needs beyond one source for each point
+_EXTENT_SAMPLE = 32  # points that show a node's widest axis; a wrong one only loosens its balls
+_FLAT_SQUARE = 0.1  # added to a squared distance, since the similarity is flat well within 1
+# The work of a leaf, to share it among threads
+_SOURCES_MET = 100  # by one walk, times the square of the dimension
+_SOURCES_PER_COLUMN = 3  # that take as long as a column of edges
+
 
 class BarnesHutTree(NamedTuple):
+    """A ball tree over a map's points, whose distant nodes stand for their points."""
+
     order: Array  # the points, leaf by leaf
     points: Array  # their rows in that order, each followed by a mass of 1
-    nodes: Array  # each ball's centre of mass and its mass
-    radii: Array
+    nodes: Array  # each node's centroid, followed by its mass
+    radii: Array  # root-mean-square, around the centroids
 
     @classmethod
     def build(cls, table: Array) -> "BarnesHutTree":
@@ -51,6 +61,7 @@ class BarnesHutTree(NamedTuple):
         _split(table, self.order, len(self.radii) // 2)
 
     def refit(self, table: Array) -> None:
+        """Update the centroids and radii for points that have moved, and keep the grouping."""
         _refit(table, self)
 
     def tasks(self, angle: float, push: Array, sums: Array) -> list[Callable[[], None]]:
@@ -59,9 +70,11 @@ class BarnesHutTree(NamedTuple):
         A point's own w of 1 is counted. An angle of 0 is exact.
         """
         size, width = push.shape
-        met = size if angle == 0 or width > 3 else min(size, 100 * width**2)
-        work = partial(_repel, axes_of(width), self, np.float32(angle**2), push, sums)
-        return [partial(work, *span) for span in spans(len(sums), len(sums) * met / 3)]
+        meets_all = angle == 0 or width > MOST_PRUNED_DIMENSIONS
+        met = size if meets_all else min(size, _SOURCES_MET * width**2)
+        work = partial(_repel, static_axes(width), self, np.float32(angle**2), push, sums)
+        blocks = slice_blocks(len(sums), len(sums) * met / _SOURCES_PER_COLUMN)
+        return [partial(work, *block) for block in blocks]
 
 
 @jit
@@ -75,7 +88,7 @@ def _split(table: Array, order: Array, leaves: int) -> None:
             widest, extent = 0, np.float32(-1)
             for axis in range(table.shape[1]):
                 least = most = table[order[low], axis]
-                for at in range(low, high + 1, (high - low) // 32 + 1):
+                for at in range(low, high + 1, (high - low) // _EXTENT_SAMPLE + 1):
                     least = min(least, table[order[at], axis])
                     most = max(most, table[order[at], axis])
                 if most - least > extent:
@@ -106,38 +119,38 @@ def _refit(table: Array, tree: BarnesHutTree) -> None:
     for node in range(2 * leaves - 1, 0, -1):
         first = (node - leaves) * WIDTH if node >= leaves else 2 * node
         last = min(first + WIDTH, len(order)) if node >= leaves else first + 2
-        parts = points if node >= leaves else nodes
+        children = points if node >= leaves else nodes
         mass = moment = np.float32(0)
-        for part in range(first, last):
-            mass += parts[part, width]
-            moment += radii[part] ** 2 * parts[part, width] if node < leaves else np.float32(0)
+        for child in range(first, last):
+            mass += children[child, width]
+            moment += radii[child] ** 2 * children[child, width] if node < leaves else np.float32(0)
         for axis in range(width):
-            centre = np.float32(0)
-            for part in range(first, last):
-                centre += parts[part, axis] * parts[part, width]
-            nodes[node, axis] = centre = centre / max(mass, np.float32(1))
-            for part in range(first, last):
-                moment += (parts[part, axis] - centre) ** 2 * parts[part, width]
+            centroid = np.float32(0)
+            for child in range(first, last):
+                centroid += children[child, axis] * children[child, width]
+            nodes[node, axis] = centroid = centroid / max(mass, np.float32(1))
+            for child in range(first, last):
+                moment += (children[child, axis] - centroid) ** 2 * children[child, width]
         nodes[node, width], radii[node] = mass, np.sqrt(moment / max(mass, np.float32(1)))
 
 
 @inlined
 def interaction_list(
-    axes: Any, tree: BarnesHutTree, centre: Array, reach: Any, angle2: Any, sources: Array
+    axes: Any, tree: BarnesHutTree, center: Array, reach: Any, angle2: Any, sources: Array
 ) -> int:
     """List the masses that stand for all points as seen from a ball, and return their number.
 
     A node stands for its points if its root-mean-square radius is small against its distance.
-    The kernel is flat within a distance of 1, so a tiny map needs only the root.
+    The similarity is flat within a distance of 1, so a tiny map needs only the root.
     """
     _, points, nodes, radii = tree
     leaves, node, count = len(radii) // 2, 1, 0
     while node:
         at, squared = np.uint64(node), np.float32(0)
         for axis in range(len(axes)):
-            squared += (nodes[at, axis] - centre[axis]) ** 2
-        gap = max(np.sqrt(squared) - reach, np.float32(0))
-        if radii[at] ** 2 <= angle2 * (gap * gap + np.float32(0.1)):
+            squared += (nodes[at, axis] - center[axis]) ** 2
+        distance = max(np.sqrt(squared) - reach, np.float32(0))
+        if radii[at] ** 2 <= angle2 * (distance * distance + np.float32(_FLAT_SQUARE)):
             for axis in range(len(axes) + 1):
                 sources[np.uint64(count), axis] = nodes[at, axis]
             count += 1
@@ -160,9 +173,10 @@ def interaction_list(
 def _repel(
     axes: Any, tree: BarnesHutTree, angle2: Any, push: Array, sums: Array, start: int, stop: int
 ) -> None:
+    """Write the repulsion on the points of a range of leaves, and each leaf's Σ w."""
     order, points, nodes, radii = tree
     width = len(axes)
-    sources = np.empty((len(order) + 64, width + 1), np.float32)
+    sources = np.empty((len(order) + SPARE_SOURCES, width + 1), np.float32)
     here, offsets, force = np.empty((width, WIDTH), np.float32), scratch(axes), scratch(axes)
     present = np.empty(WIDTH, np.float32)
     for leaf in range(start, stop):
@@ -185,10 +199,10 @@ def _repel(
                 offset = load(here, axis * WIDTH) - splat_from(sources, source * (width + 1) + axis)
                 store(offsets, axis * WIDTH, offset)
                 squared += offset * offset
-            q = 1 / widening(axes, squared)
-            heavy = similarity(axes, q) * splat_from(sources, source * (width + 1) + width)
-            weights += heavy
-            add_scaled(axes, force, offsets, heavy * q)
+            q = 1 / inverse_q(axes, squared)
+            weighted = similarity(axes, q) * splat_from(sources, source * (width + 1) + width)
+            weights += weighted
+            add_scaled(axes, force, offsets, weighted * q)
         sums[leaf] = total(weights * load(present, 0))
         for axis in range(width):
             store(here, axis * WIDTH, load(force, axis * WIDTH))

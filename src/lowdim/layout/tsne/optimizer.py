@@ -10,14 +10,14 @@ from lowdim.core.types import Array, Sparse
 from lowdim.layout.sell import (
     SlicedELL,
     add_scaled,
-    axes_of,
-    degrees_of,
     edge_offsets,
     fetch_ahead,
-    from_lanes,
-    in_lanes,
-    lane_order,
-    spans,
+    from_slices,
+    row_degrees,
+    slice_blocks,
+    slice_order,
+    static_axes,
+    to_slices,
     write_rows,
 )
 from lowdim.layout.tsne.forces import TSNEForces
@@ -32,7 +32,7 @@ from lowdim.layout.tsne.schedule import (
     WEAK_EVERY,
     TSNESchedule,
 )
-from lowdim.layout.tsne.student import freedom_of, widening
+from lowdim.layout.tsne.student import degrees_of_freedom, inverse_q
 from lowdim.runtime.jit import jit
 from lowdim.runtime.parallel import parallel_for, run_parallel
 from lowdim.runtime.simd.vector import (
@@ -48,16 +48,23 @@ from lowdim.runtime.simd.vector import (
     total,
 )
 
+# Exaggeration can shrink a map until float32 merges its points, so a tiny one is magnified.
+_COLLAPSED_EXTENT, _MAGNIFIED_EXTENT = 1e-4, 1e-3
+_CONVERGES_FROM_EXTENT = 1  # a smaller map has a tiny gradient, however far it is from a minimum
+_MOVE_COLUMNS = 12  # the work of moving a slice, counted in columns of edges
+_COST_BLOCK = 256  # slices; fixed, so that the sum does not depend on the number of threads
+_EDGE_BLOCK = 4096  # rows, which bounds a thread's temporary arrays
+
 
 class _State(NamedTuple):
-    """Arrays in lanes. The pulls are Σ p q (y − x) over the strong and over the weak edges."""
+    """The descent's state, in slices. The pulls are Σ p q (y − x) over strong and weak edges."""
 
     heads: Array
     strong_pull: Array
     weak_pull: Array
     velocity: Array
     gains: Array
-    squares: Array  # each block's squared gradient
+    squares: Array  # each slice's squared gradient
 
 
 class _Rates(NamedTuple):
@@ -78,21 +85,25 @@ class TSNEOptimizer:
     which halves the work and leaves the minima where they are.
     """
 
-    def __init__(self, P: Sparse, start: Array, forces: TSNEForces, schedule: TSNESchedule) -> None:
-        self.schedule, self.size = schedule, len(start)
+    def __init__(
+        self, P: Sparse, initial: Array, forces: TSNEForces, schedule: TSNESchedule
+    ) -> None:
+        self.schedule, self.size = schedule, len(initial)
         method = forces.repulsion
         lazy = self.size > LAZY_EDGES_ABOVE and method != "exact" and np.diff(P.indptr).all()
         strong = _strong_edges(P) if lazy else None
-        order, self.place = lane_order(degrees_of(P, strong), start)
-        self.strong = SlicedELL.from_csr(P, order, self.place, strong)
-        self.weak = None if strong is None else SlicedELL.from_csr(P, order, self.place, ~strong)
-        heads = in_lanes(start[order])
+        order, self.new_number = slice_order(row_degrees(P, strong), initial)
+        self.strong = SlicedELL.from_csr(P, order, self.new_number, strong)
+        self.weak = (
+            None if strong is None else SlicedELL.from_csr(P, order, self.new_number, ~strong)
+        )
+        heads = to_slices(initial[order])
         zeros = np.zeros((3, *heads.shape), np.float32)
         self.state = _State(heads, zeros[0], zeros[1], zeros[2], zeros[0] + 1, np.zeros(len(heads)))
-        self.padded = from_lanes(heads, len(heads) * WIDTH).astype(np.float32, order="C")
-        self.table, self.axes = self.padded[: self.size], axes_of(start.shape[1])
-        self.repulsion = Repulsion(start.shape, method)
-        self.slope = 2 + 2 / freedom_of(start.shape[1])  # the gradient's constant factor
+        self.padded = from_slices(heads, len(heads) * WIDTH).astype(np.float32, order="C")
+        self.table, self.axes = self.padded[: self.size], static_axes(initial.shape[1])
+        self.repulsion = Repulsion(initial.shape, method)
+        self.slope = 2 + 2 / degrees_of_freedom(initial.shape[1])  # the gradient's constant factor
         self.best, self.best_at = math.inf, 0
 
     def step(self, iteration: int) -> bool:
@@ -112,18 +123,17 @@ class TSNEOptimizer:
             self.repulsion.finish(self.table, start * WIDTH, stop * WIDTH)
             _move(self.axes, state, self.repulsion.push, rates, self.padded, start, stop)
 
-        run_parallel(
-            [partial(move, *span) for span in spans(len(state.heads), 12 * len(state.heads))]
-        )
-        # A map that is still tiny has a tiny gradient too, however far it is from a minimum.
-        return since >= 0 and (high - low).max() > 1 and self._has_converged(iteration, since)
+        blocks = slice_blocks(len(state.heads), _MOVE_COLUMNS * len(state.heads))
+        run_parallel([partial(move, *block) for block in blocks])
+        is_open = (high - low).max() > _CONVERGES_FROM_EXTENT
+        return since >= 0 and is_open and self._has_converged(iteration, since)
 
     @property
     def choices(self) -> dict[str, Any]:
         return {"repulsion": self.repulsion.last_method}
 
     def coordinates(self) -> Array:
-        return self.table[self.place].astype(np.float64)
+        return self.table[self.new_number].astype(np.float64)
 
     def cost(self) -> float:
         """The KL divergence. A repulsion of its own keeps a callback from changing the fit."""
@@ -132,16 +142,16 @@ class TSNEOptimizer:
         return self._divergence(repulsion.normalizer)
 
     def _forces(self, low: Array, high: Array, iteration: int | None) -> None:
-        """Compute both forces. Given an iteration, only some blocks renew their weak pull."""
+        """Compute both forces. Given an iteration, only some slices renew their weak pull."""
         state = self.state
         pull = partial(_pull, self.axes, state.heads, self.padded)
-        tasks = [partial(pull, self.strong, state.strong_pull, *s) for s in self.strong.spans()]
+        tasks = [partial(pull, self.strong, state.strong_pull, *s) for s in self.strong.blocks()]
         if self.weak is not None:
             turns = 1 if iteration is None else WEAK_EVERY
             share = -(-len(state.heads) // turns)
             first = share * ((iteration or 0) % turns)
             count = min(share, len(state.heads) - first)
-            for start, stop in spans(count, len(self.weak.indices) / turns):
+            for start, stop in slice_blocks(count, len(self.weak.indices) / turns):
                 tasks.append(partial(pull, self.weak, state.weak_pull, first + start, first + stop))
         self.repulsion.compute(self.table, low, high, tasks)
 
@@ -152,15 +162,17 @@ class TSNEOptimizer:
         """
         low, high = _bounds(self.state.heads, self.size)
         extent = (high - low).max()
-        if not 0 < extent < 1e-4:
+        if not 0 < extent < _COLLAPSED_EXTENT:
             return low, high, False
-        self.state.heads[:] = (self.state.heads - ((low + high) / 2)[:, None]) * (1e-3 / extent)
+        factor = _MAGNIFIED_EXTENT / extent
+        self.state.heads[:] = (self.state.heads - ((low + high) / 2)[:, None]) * factor
         self.state.heads[-1, :, (self.size - 1) % WIDTH + 1 :] = 0
-        self.state.velocity[:] *= 1e-3 / extent
-        self.table[:] = from_lanes(self.state.heads, self.size)
+        self.state.velocity[:] *= factor
+        self.table[:] = from_slices(self.state.heads, self.size)
         return *_bounds(self.state.heads, self.size), True
 
     def _has_converged(self, iteration: int, since: int) -> bool:
+        """Whether the gradient has vanished, or the divergence has long stopped falling."""
         if math.sqrt(self.state.squares.sum()) <= self.schedule.min_grad_norm:
             return True
         if since % CHECK_EVERY:
@@ -171,24 +183,28 @@ class TSNEOptimizer:
         return iteration - self.best_at >= self.schedule.n_iter_without_progress
 
     def _divergence(self, normalizer: float) -> float:
+        """KL(P ‖ Q) = Σ p ln(p / w) + ln Z, given the normaliser Z."""
         sums = [math.log(normalizer)]
         for edges in filter(None, (self.strong, self.weak)):
             work = partial(_edge_costs, self.axes, self.state.heads, self.padded, edges)
-            sums += parallel_for(work, len(self.state.heads), 256)
+            sums += parallel_for(work, len(self.state.heads), _COST_BLOCK)
         return math.fsum(sums)
 
 
 def _strong_edges(P: Sparse) -> Array:
+    """A mask of the edges that weigh at least `WEAK_EDGE` times their row's mean."""
+
     def work(start: int, stop: int) -> Array:
         bounds = P.indptr[start : stop + 1]
         weights, degrees = P.data[bounds[0] : bounds[-1]], np.diff(bounds)
         means = np.add.reduceat(weights, bounds[:-1] - bounds[0]) / degrees.astype(np.float32)
         return weights >= np.repeat(means * np.float32(WEAK_EDGE), degrees)
 
-    return np.concatenate(parallel_for(work, P.shape[0], 4096))
+    return np.concatenate(parallel_for(work, P.shape[0], _EDGE_BLOCK))
 
 
 def _bounds(heads: Array, size: int) -> tuple[Array, Array]:
+    """The lowest and the highest corner of the first `size` points in some slices."""
     corners = np.empty((2, *heads.shape[1:]), np.float32)
     _lane_bounds(heads, size, corners)
     return corners[0].min(axis=1), corners[1].max(axis=1)
@@ -196,13 +212,14 @@ def _bounds(heads: Array, size: int) -> tuple[Array, Array]:
 
 @jit
 def _lane_bounds(heads: Array, size: int, corners: Array) -> None:
+    """Write each SIMD lane's least and greatest coordinates into `corners`."""
     width = heads.shape[1]
     for axis in range(width):
-        for lane in range(WIDTH):  # the last block, without its padding
+        for lane in range(WIDTH):  # the last slice, without its padding
             corners[0, axis, lane] = heads[-1, axis, min(lane, (size - 1) % WIDTH)]
         low = high = load(corners, axis * WIDTH)
-        for block in range(len(heads) - 1):
-            values = load(heads, (block * width + axis) * WIDTH)
+        for slice_id in range(len(heads) - 1):
+            values = load(heads, (slice_id * width + axis) * WIDTH)
             low, high = minimum(low, values), maximum(high, values)
         store(corners, axis * WIDTH, low)
         store(corners, (width + axis) * WIDTH, high)
@@ -212,16 +229,19 @@ def _lane_bounds(heads: Array, size: int, corners: Array) -> None:
 def _pull(
     axes: Any, heads: Array, table: Array, edges: SlicedELL, out: Array, start: int, stop: int
 ) -> None:
+    """Write the attraction Σ p q (y − x) of a range of slices into `out`."""
     slice_ptr, tails, weights = edges
     offsets, force = scratch(axes), scratch(axes)
-    for block in range(start, stop):
-        at = block * len(axes) * WIDTH
+    for slice_id in range(start, stop):
+        at = slice_id * len(axes) * WIDTH
         for axis in range(len(axes)):
             store(force, axis * WIDTH, splat(0))
-        for line in range(slice_ptr[block], slice_ptr[block + 1]):
-            fetch_ahead(axes, table, tails, weights, line)
-            squared = edge_offsets(axes, heads, at, table, tails, line, offsets)
-            add_scaled(axes, force, offsets, load(weights, line * WIDTH) / widening(axes, squared))
+        for column in range(slice_ptr[slice_id], slice_ptr[slice_id + 1]):
+            fetch_ahead(axes, table, tails, weights, column)
+            squared = edge_offsets(axes, heads, at, table, tails, column, offsets)
+            add_scaled(
+                axes, force, offsets, load(weights, column * WIDTH) / inverse_q(axes, squared)
+            )
         for axis in range(len(axes)):
             store(out, at + axis * WIDTH, load(force, axis * WIDTH))
 
@@ -230,14 +250,14 @@ def _pull(
 def _edge_costs(
     axes: Any, heads: Array, table: Array, edges: SlicedELL, start: int, stop: int
 ) -> float:
-    """Σ p ln(p / w) over some blocks' edges."""
+    """Σ p ln(p / w) over the edges of a range of slices."""
     offsets, cost = scratch(axes), 0.0
-    for block in range(start, stop):
-        at, costs = block * len(axes) * WIDTH, splat(0)
-        for line in range(edges.slice_ptr[block], edges.slice_ptr[block + 1]):
-            p = load(edges.weights, line * WIDTH)
-            squared = edge_offsets(axes, heads, at, table, edges.indices, line, offsets)
-            costs += p * (log(p + 1e-30) + max(len(axes), 2) / 2 * log(widening(axes, squared)))
+    for slice_id in range(start, stop):
+        at, costs = slice_id * len(axes) * WIDTH, splat(0)
+        for column in range(edges.slice_ptr[slice_id], edges.slice_ptr[slice_id + 1]):
+            p = load(edges.weights, column * WIDTH)
+            squared = edge_offsets(axes, heads, at, table, edges.indices, column, offsets)
+            costs += p * (log(p + 1e-30) + max(len(axes), 2) / 2 * log(inverse_q(axes, squared)))
         cost += total(costs)
     return cost
 
@@ -246,19 +266,17 @@ def _edge_costs(
 def _move(
     axes: Any, state: _State, push: Array, rates: _Rates, table: Array, start: int, stop: int
 ) -> None:
+    """Take one step with momentum and gains for a range of slices, and copy them to `table`."""
     heads, strong, weak, velocity, gains, squares = state
-    exaggeration, inverse_z, rate = (
-        rates.exaggeration,
-        rates.inverse_normalizer,
-        rates.learning_rate,
-    )
+    exaggeration, inverse_z = rates.exaggeration, rates.inverse_normalizer
+    rate = rates.learning_rate
     lanes = np.empty(WIDTH, np.float32)
-    for block in range(start, stop):
+    for slice_id in range(start, stop):
         squared = splat(0)
         for axis in range(len(axes)):
-            at = (block * len(axes) + axis) * WIDTH
+            at = (slice_id * len(axes) + axis) * WIDTH
             for lane in range(WIDTH):
-                lanes[lane] = push[np.uint64(block * WIDTH + lane), axis]
+                lanes[lane] = push[np.uint64(slice_id * WIDTH + lane), axis]
             pull = load(strong, at) + load(weak, at)
             gradient = rates.slope * (exaggeration * pull - inverse_z * load(lanes, 0))
             speed, gain = load(velocity, at), load(gains, at)
@@ -273,5 +291,5 @@ def _move(
             store(velocity, at, speed)
             store(heads, at, load(heads, at) + speed)
             squared += gradient * gradient
-        squares[block] = total(squared)
-        write_rows(axes, heads, block, table)
+        squares[slice_id] = total(squared)
+        write_rows(axes, heads, slice_id, table)

@@ -1,4 +1,4 @@
-"""t-SNE's repulsion, by whichever of the mesh and the tree suits the map as it now is."""
+"""t-SNE's repulsion, by whichever of the FFT and Barnes–Hut suits the map as it now is."""
 
 from collections.abc import Callable, Sequence
 
@@ -7,14 +7,21 @@ import numpy as np
 from lowdim.core.types import Array
 from lowdim.layout.tsne import fft
 from lowdim.layout.tsne.barnes_hut import BarnesHutTree
-from lowdim.layout.tsne.schedule import EXACT_REPULSION_UP_TO
+from lowdim.layout.tsne.schedule import (
+    ASKED_FFT_FACTOR,
+    ASKED_FFT_NODES,
+    EXACT_REPULSION_UP_TO,
+    FFT_NODES_PER_POINT,
+)
 from lowdim.runtime.parallel import run_parallel
 from lowdim.runtime.simd.vector import WIDTH
 
-_ANGLE = 0.25  # keeps the force within about 3 %, as the mesh does
-_NODES_A_POINT = 10  # with more nodes than this, the transforms cost more than the tree
-_ASKED_NODES, _ASKED_FACTOR = 1 << 18, 10  # the wider limits for a caller who asks for the FFT
-_REGROUP_EVERY = 10
+_ANGLE = 0.25  # Barnes–Hut's θ, which keeps the force within about 3 %, as the FFT does
+_PRECISE_ANGLE = _ANGLE / 4  # for the KL divergence that is reported
+_ANGLE_IN_1D = _ANGLE / 2  # the errors of a line's few nodes do not average out, and more are cheap
+_REGROUP_EVERY = 10  # rounds; in between, the tree is only refitted, and its balls grow loose
+_REGROUP_FROM_EXTENT = 0.1  # a smaller map needs only the tree's root
+_FFT_FROM_EXTENT = 0.5  # on a smaller map φ is so flat that the grid's error exceeds its slope
 
 
 class Repulsion:
@@ -27,7 +34,7 @@ class Repulsion:
         self.method, self.size = method, shape[0]
         self.push = np.zeros((-(-self.size // WIDTH) * WIDTH, shape[1]), np.float32)
         self.sums = np.zeros(-(-self.size // WIDTH))
-        self.mesh, self.on_mesh = fft.FFTRepulsion(), False
+        self.grid, self.uses_fft = fft.FFTRepulsion(), False
         self.tree: BarnesHutTree | None = None
         self.rounds = self.grouped_at = 0
 
@@ -39,37 +46,43 @@ class Repulsion:
         beside: Sequence[Callable[[], None]] = (),
         precise: bool = False,
     ) -> None:
-        """`beside` is other work, for the threads that a serial step would leave idle."""
+        """Begin a round for the points in `table`, which lie between the corners `low` and `high`.
+
+        `beside` is other work, for the threads that a serial step would leave idle. `precise`
+        asks for Barnes–Hut with a narrower angle.
+        """
         self.rounds += 1
-        self.on_mesh = not precise and self._suits_mesh(high - low)
-        if not self.on_mesh:
+        self.uses_fft = not precise and self._suits_fft(high - low)
+        if not self.uses_fft:
             run_parallel([*self._tree_tasks(table, low, high, precise), *beside])
             return
 
-        def start() -> None:
-            self.mesh.fit_around(low, high)
-            self.mesh.spread(table)
-            if self.mesh.is_small:
-                self.sums[0] = self.mesh.convolve()
+        def spread() -> None:
+            self.grid.cover(low, high)
+            self.grid.spread(table)
+            if self.grid.is_small:
+                self.sums[0] = self.grid.convolve()
 
         self.sums[:] = 0
-        run_parallel([start, *beside])
-        if not self.mesh.is_small:
-            self.sums[0] = self.mesh.convolve()
+        run_parallel([spread, *beside])
+        if not self.grid.is_small:
+            self.sums[0] = self.grid.convolve()
 
     def finish(self, table: Array, start: int, stop: int) -> None:
-        if self.on_mesh:
-            self.mesh.read(table[start:stop], self.push[start:stop])
+        """Complete `push` for a range of points. Only the FFT leaves that to do."""
+        if self.uses_fft:
+            self.grid.read(table[start:stop], self.push[start:stop])
 
     @property
     def normalizer(self) -> float:
+        """Z: the sum of w over all pairs of different points."""
         return max(float(self.sums.sum()) - self.size, 1e-12)
 
     @property
     def last_method(self) -> str | None:
-        """How the latest round was computed, if there was one."""
+        """The method that computed the latest round, if there was one."""
         tree = "exact" if self._is_exact else "barnes_hut"
-        return ("fft" if self.on_mesh else tree) if self.rounds else None
+        return ("fft" if self.uses_fft else tree) if self.rounds else None
 
     @property
     def _is_exact(self) -> bool:
@@ -79,24 +92,26 @@ class Repulsion:
     def _tree_tasks(
         self, table: Array, low: Array, high: Array, precise: bool
     ) -> list[Callable[[], None]]:
+        """Bring the Barnes–Hut tree up to date, and return the work of walking it."""
         exact = self._is_exact
         if self.tree is None:
             self.tree = BarnesHutTree.build(table)
         else:
-            is_tiny = (high - low).max() < 0.1
+            is_tiny = (high - low).max() < _REGROUP_FROM_EXTENT
             if not exact and not is_tiny and self.rounds - self.grouped_at >= _REGROUP_EVERY:
                 self.tree.split(table)
                 self.grouped_at = self.rounds
             self.tree.refit(table)
-        # On a line the errors of the few balls do not average out, and more of them are cheap.
-        angle = 0 if exact else _ANGLE / (4 if precise else 2 if table.shape[1] == 1 else 1)
+        usual = _ANGLE_IN_1D if table.shape[1] == 1 else _ANGLE
+        angle = 0 if exact else _PRECISE_ANGLE if precise else usual
         return self.tree.tasks(angle, self.push[: self.size], self.sums)
 
-    def _suits_mesh(self, extent: Array) -> bool:
-        # On a tiny map φ is so flat that the mesh's own error would exceed its slope.
-        if len(extent) != 2 or self.method not in ("auto", "fft") or extent.max() < 0.5:
+    def _suits_fft(self, extent: Array) -> bool:
+        """Whether the FFT is allowed, accurate and cheap for a map with sides of these lengths."""
+        is_allowed = len(extent) == 2 and self.method in ("auto", "fft")
+        if not is_allowed or extent.max() < _FFT_FROM_EXTENT:
             return False
-        most = _NODES_A_POINT * self.size
+        most = FFT_NODES_PER_POINT * self.size
         if self.method == "fft":  # unless a few far points would make every iteration crawl
-            most = max(_ASKED_NODES, _ASKED_FACTOR * most)
+            most = max(ASKED_FFT_NODES, ASKED_FFT_FACTOR * most)
         return np.prod(fft.plan(extent)[1], dtype=float) <= min(fft.MOST_NODES, most)

@@ -7,17 +7,19 @@ from lowdim.layout.initialization import Initialization
 from lowdim.layout.tsne.forces import TSNEForces
 
 # Rules that switch at a number of points
-EXACT_REPULSION_UP_TO = 500  # all pairs of so few cost less than a tree
-LAZY_EDGES_ABOVE = 5000  # from here on the pull takes long enough for weak edges to wait
+EXACT_REPULSION_UP_TO = 500  # all pairs of so few are cheap, and spare Barnes–Hut's error
+FFT_NODES_PER_POINT = 10  # on a larger grid, the FFT costs more than Barnes–Hut
+ASKED_FFT_NODES, ASKED_FFT_FACTOR = 1 << 18, 10  # the wider limits under method="fft"
+LAZY_EDGES_ABOVE = 5000  # weak edges then renew their pull in turns, trading accuracy for time
 _LEAST_RATE = 50.0  # scikit-learn's floor, which holds up to 2,400 points by default
-_POINTS_A_RATE = 4  # n / exaggeration is stable for a gradient without its factor of 4
+_POINTS_PER_RATE = 4  # scikit-learn's rate is n / exaggeration / 4
 
 WEAK_EDGE = 0.3  # of their row's mean weight: over half the edges, with 4 % of the weight
 WEAK_EVERY = 5  # iterations; odd, since points near rest swing with a period of two
 CHECK_EVERY = 50  # iterations between two looks at the divergence, as in scikit-learn
-LONGEST_STEP = 5.0  # as in FIt-SNE, so that no point is flung out of its cluster
-GAIN_RISE, GAIN_FALL = 0.2, 0.8  # van der Maaten's: added while going downhill, or else a factor
-_INIT_SPREAD = 1e-4  # so small that the first steps meet no repulsion
+LONGEST_STEP = 5.0  # along each axis, so that one large gradient cannot fling a point far
+GAIN_RISE, GAIN_FALL = 0.2, 0.8  # as in scikit-learn: added while going downhill, else a factor
+_INIT_SPREAD = 1e-4  # as in scikit-learn
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,8 @@ class TSNESchedule:
     min_grad_norm: float
     n_iter_without_progress: int
 
-    def start(self, init: Initialization, forces: TSNEForces) -> tuple[Array, "TSNESchedule"]:
-        """The first coordinates, and this schedule."""
+    def prepare(self, init: Initialization, forces: TSNEForces) -> tuple[Array, "TSNESchedule"]:
+        """The initial coordinates, and this schedule."""
         return init.coordinates * (1 if init.name == "given" else _INIT_SPREAD), self
 
     def rate(self, n_points: int, is_early: bool) -> float:
@@ -43,6 +45,6 @@ class TSNESchedule:
 
         Without exaggeration longer steps are stable, but only a large map needs them to unfold.
         """
-        early = max(n_points / self.early_exaggeration / _POINTS_A_RATE, _LEAST_RATE)
-        late = max(min(early**3 / _LEAST_RATE**2, n_points / _POINTS_A_RATE), early)
+        early = max(n_points / self.early_exaggeration / _POINTS_PER_RATE, _LEAST_RATE)
+        late = max(min(early**3 / _LEAST_RATE**2, n_points / _POINTS_PER_RATE), early)
         return self.learning_rate or (early if is_early else late)

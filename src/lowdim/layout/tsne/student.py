@@ -12,18 +12,19 @@ from lowdim.runtime.jit import inlined
 from lowdim.runtime.simd.vector import Vector, sqrt
 
 
-def freedom_of(n_components: int) -> int:
+def degrees_of_freedom(n_components: int) -> int:
     return max(n_components - 1, 1)
 
 
 @inlined
-def widening(axes: Any, squared: Vector) -> Vector:
-    """1 / q."""
+def inverse_q(axes: Any, squared: Vector) -> Vector:
+    """1 / q = 1 + r² / ν, from the squared distances r²."""
     return 1 + squared * np.float32(1 / max(len(axes) - 1, 1))
 
 
 @inlined
 def similarity(axes: Any, q: Vector) -> Vector:
+    """w = q^((ν + 1) / 2), by products and at most one root."""
     w = q * sqrt(q) if len(axes) > 2 and len(axes) % 2 else q
     for _ in range(len(axes) // 2 - 1):
         w *= q

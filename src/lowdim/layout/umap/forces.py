@@ -12,6 +12,7 @@ DRAWS = 4
 PUSH = 2.0
 SOFTENING = 1e-3  # added to a negative's squared distance, as in umap-learn
 PUSH_CAP = 0.03  # added again, it caps the push between near points at 4, as UMAP's clipping does
+_CURVE_END, _CURVE_SAMPLES = 3, 300  # where a and b are fitted, as in umap-learn
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,8 @@ class UMAPForces:
 
 def fit_curve(min_dist: float, spread: float) -> tuple[float, float]:
     """The a and b nearest to a similarity of 1 up to min_dist and exp(−excess/spread) beyond."""
-    d = np.linspace(0, 3, 300)  # in units of the spread, where the fit is well conditioned
+    # In units of the spread, where the fit is well conditioned
+    d = np.linspace(0, _CURVE_END, _CURVE_SAMPLES)
     wanted = np.exp(-np.maximum(d - min_dist / spread, 0))
     with np.errstate(divide="ignore"):
         (a, b), _ = curve_fit(lambda d, a, b: 1 / (1 + a * d ** (2 * b)), d, wanted)

@@ -14,13 +14,13 @@ from lowdim.layout.adam import AdamRates, AdamState, adam_step
 from lowdim.layout.sell import (
     SlicedELL,
     add_scaled,
-    axes_of,
-    degrees_of,
     edge_offsets,
     fetch_ahead,
-    from_lanes,
-    in_lanes,
-    lane_order,
+    from_slices,
+    row_degrees,
+    slice_order,
+    static_axes,
+    to_slices,
     write_rows,
 )
 from lowdim.layout.umap.forces import DRAWS, PUSH, PUSH_CAP, SOFTENING, UMAPForces
@@ -32,6 +32,8 @@ from lowdim.runtime.simd.vector import WIDTH, load, power, scratch, splat, store
 
 _POOL = 2048  # negatives come from a fresh sample each epoch, small enough to stay in cache
 _LARGEST_A = 1e12  # products with it then fit in float32
+_NEGATIVE_COST = 0.6  # the work of a negative, which needs no gather, against that of an edge
+_COST_SAMPLE = 8192  # edges, so that a callback's cost takes little time on any graph
 
 
 class _Movers(NamedTuple):
@@ -55,7 +57,7 @@ class UMAPOptimizer:
     def __init__(
         self,
         graph: Sparse,
-        start: Array,
+        initial: Array,
         forces: UMAPForces,
         schedule: UMAPSchedule,
         seed: int,
@@ -64,18 +66,18 @@ class UMAPOptimizer:
         self.graph, self.forces, self.schedule = graph, forces, schedule
         self.seed = int(np.random.default_rng(seed).integers(1 << 62))
         self.is_fixed = fixed is not None
-        order, self.place = lane_order(degrees_of(graph), start)
+        order, self.new_number = slice_order(row_degrees(graph), initial)
         self.edges = SlicedELL.from_csr(
-            graph, order, self.place if fixed is None else np.arange(len(fixed))
+            graph, order, self.new_number if fixed is None else np.arange(len(fixed))
         )
         # The kernel works in units of the spread, so that its constants suit any.
-        heads = in_lanes(start[order] / forces.spread)
-        push = in_lanes(forces.repulsion_strength * PUSH / DRAWS * graph.sum(axis=1)[order, None])
+        heads = to_slices(initial[order] / forces.spread)
+        push = to_slices(forces.repulsion_strength * PUSH / DRAWS * graph.sum(axis=1)[order, None])
         self.movers = _Movers(heads, push, AdamState(np.zeros_like(heads), np.zeros_like(push)))
-        tails = from_lanes(heads, len(heads) * WIDTH) if fixed is None else fixed / forces.spread
+        tails = from_slices(heads, len(heads) * WIDTH) if fixed is None else fixed / forces.spread
         self.table = np.ascontiguousarray(tails, np.float32)
-        self.next_table = np.empty((len(heads) * WIDTH, start.shape[1]), np.float32)
-        self.pool = np.zeros((start.shape[1], _POOL + WIDTH), np.float32)
+        self.next_table = np.empty((len(heads) * WIDTH, initial.shape[1]), np.float32)
+        self.pool = np.zeros((initial.shape[1], _POOL + WIDTH), np.float32)
 
     def step(self, iteration: int) -> bool:
         forces, seed = self.forces, self.seed + (iteration << 32)
@@ -86,8 +88,11 @@ class UMAPOptimizer:
         if negatives:
             _draw(self.table, self.graph.shape[1], seed, self.pool)
         arguments = self.edges, self.movers, self.table, self.next_table, self.pool
-        epoch = partial(_epoch, axes_of(len(self.pool)), *arguments, curve, rates, negatives, seed)
-        run_parallel([partial(epoch, *span) for span in self.edges.spans(0.6 * negatives)])
+        epoch = partial(
+            _epoch, static_axes(len(self.pool)), *arguments, curve, rates, negatives, seed
+        )
+        blocks = self.edges.blocks(_NEGATIVE_COST * negatives)
+        run_parallel([partial(epoch, *block) for block in blocks])
         if not self.is_fixed:
             self.table, self.next_table = self.next_table, self.table
         return False
@@ -97,7 +102,10 @@ class UMAPOptimizer:
         return {}
 
     def coordinates(self) -> Array:
-        return from_lanes(self.movers.heads, len(self.place))[self.place] * self.forces.spread
+        return (
+            from_slices(self.movers.heads, len(self.new_number))[self.new_number]
+            * self.forces.spread
+        )
 
     def cost(self) -> float:
         """The cross-entropy that the forces descend, per unit of edge weight, on a fixed sample."""
@@ -105,7 +113,7 @@ class UMAPOptimizer:
         if not graph.nnz:
             return 0.0
         rng = np.random.default_rng(self.seed)
-        entries = rng.integers(graph.nnz, size=8192)
+        entries = rng.integers(graph.nnz, size=_COST_SAMPLE)
         heads = Y[np.searchsorted(graph.indptr, entries, "right") - 1]
 
         def odds(tails: Array) -> Array:
@@ -120,6 +128,7 @@ class UMAPOptimizer:
 
 @jit
 def _draw(table: Array, count: int, seed: int, pool: Array) -> None:
+    """Fill `pool` with the coordinates of random points, among the first `count` of `table`."""
     for slot in range(pool.shape[1]):
         point = (mix(~seed - slot) >> np.uint64(32)) * np.uint64(count) >> np.uint64(32)
         for axis in range(len(pool)):
@@ -141,19 +150,20 @@ def _epoch(
     start: int,
     stop: int,
 ) -> None:
+    """Move a range of slices by one epoch, reading tails in `table` and writing `next_table`."""
     a, b = curve
     heads, push, adam = movers
     slice_ptr, tails, weights = edges
     offsets = scratch(axes)
     force = scratch(axes)
-    for block in range(start, stop):
-        at = block * len(axes) * WIDTH
+    for slice_id in range(start, stop):
+        at = slice_id * len(axes) * WIDTH
         for axis in range(len(axes)):
             store(force, axis * WIDTH, splat(0))
 
         # A run of the pool gives each lane one negative, with no gather.
         for draw in range(negatives):
-            run = np.int64(mix(seed + block * negatives + draw) % np.uint64(_POOL))
+            run = np.int64(mix(seed + slice_id * negatives + draw) % np.uint64(_POOL))
             squared = splat(SOFTENING)
             for axis in range(len(axes)):
                 offset = load(heads, at + axis * WIDTH) - load(pool, axis * pool.shape[1] + run)
@@ -163,15 +173,15 @@ def _epoch(
                 axes, force, offsets, 2 * b / ((squared + PUSH_CAP) * (1 + a * power(squared, b)))
             )
         for axis in range(len(axes)):
-            store(force, axis * WIDTH, load(force, axis * WIDTH) * load(push, block * WIDTH))
+            store(force, axis * WIDTH, load(force, axis * WIDTH) * load(push, slice_id * WIDTH))
 
         # Twice the gradient, since UMAP samples each edge from both of its ends.
-        for line in range(slice_ptr[block], slice_ptr[block + 1]):
-            fetch_ahead(axes, table, tails, weights, line)
-            squared = edge_offsets(axes, heads, at, table, tails, line, offsets) + 1e-9
+        for column in range(slice_ptr[slice_id], slice_ptr[slice_id + 1]):
+            fetch_ahead(axes, table, tails, weights, column)
+            squared = edge_offsets(axes, heads, at, table, tails, column, offsets) + 1e-9
             odds = a * power(squared, b)
-            pull = load(weights, line * WIDTH) * (-4 * b) * odds / (squared * (1 + odds))
+            pull = load(weights, column * WIDTH) * (-4 * b) * odds / (squared * (1 + odds))
             add_scaled(axes, force, offsets, pull)
 
-        adam_step(axes, heads, block, force, adam, rates)
-        write_rows(axes, heads, block, next_table)
+        adam_step(axes, heads, slice_id, force, adam, rates)
+        write_rows(axes, heads, slice_id, next_table)

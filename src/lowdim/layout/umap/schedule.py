@@ -10,17 +10,19 @@ from lowdim.layout.umap.forces import UMAPForces
 
 # Rules that switch at a number of points
 _LONG_RUN_UP_TO = 10_000  # umap-learn's rule: a small map can afford more epochs
-_LONG_RUN, _SHORT_RUN = 500, 200
+_LONG_RUN, _SHORT_RUN = 500, 200  # epochs
 # In a larger graph a cluster is more hops wide, and moves as a whole only by longer steps.
 _LONGER_STEPS_FROM = 100_000
-_LONGEST_STEPS = 10  # the most that was measured, on a million rows
+_LONGEST_STEPS = 10  # times the usual step, which a million points reach
 
 _INIT_SPREAD = 5  # about that of a finished map in two dimensions
-_LEAST_SHARE = 0.25  # of that spread and of the step, which holds from five dimensions on
+_SHARE_POWER = 1.5  # how fast the spread and the step shrink with more dimensions
+_LEAST_SHARE = 0.25  # of both, which holds from six dimensions on
 # A flat sheet needs only local moves. It tears if stretched or shaken, and buckles if squeezed.
-_SHEET_EDGE_LENGTH = 0.22  # that of an edge at rest
-_SHEET_SPREADS = 2, 50  # the least and the most, should that length mislead
-_SHEET_SLOWDOWN = 10
+_SHEET_EDGE_LENGTH = 0.22  # the mean that the sheet is scaled to, in units of `spread`
+_SHEET_SPREADS = 2, 50  # the least and the most spread that this scaling may give
+_SHEET_SLOWDOWN = 10  # divides the learning rate
+
 _FIRST_STEP = 2  # in units of the learning rate; the mean over the epochs is then 2/3
 
 
@@ -33,11 +35,11 @@ class UMAPSchedule:
 
     @property
     def n_iter(self) -> int:
-        assert self.n_epochs is not None, "`start` chooses it"
+        assert self.n_epochs is not None, "`prepare` chooses it"
         return self.n_epochs
 
-    def start(self, init: Initialization, forces: UMAPForces) -> tuple[Array, "UMAPSchedule"]:
-        """The first coordinates, and this schedule with all that depends on them filled in."""
+    def prepare(self, init: Initialization, forces: UMAPForces) -> tuple[Array, "UMAPSchedule"]:
+        """The initial coordinates, and this schedule with all that depends on them filled in."""
         coordinates, learning_rate = scale_init(init, forces.spread, self.learning_rate)
         automatic = _LONG_RUN if len(coordinates) <= _LONG_RUN_UP_TO else _SHORT_RUN
         n_epochs = automatic if self.n_epochs is None else self.n_epochs
@@ -58,9 +60,9 @@ def scale_init(init: Initialization, spread: float, learning_rate: float) -> tup
     # With more axes a map is smaller along each, and clusters pass each other without long
     # steps, which would only fling the small ones outward.
     n_points, n_components = init.coordinates.shape
-    share = float(np.clip((2 / n_components) ** 1.5, _LEAST_SHARE, 1))
+    share = float(np.clip((2 / n_components) ** _SHARE_POWER, _LEAST_SHARE, 1))
     share = 1 if init.name == "random" else share
-    # A wider start keeps longer steps from shaking the clusters out of their order.
+    # A wider initialisation keeps longer steps from shaking the clusters out of their order.
     lr_scale = float(np.clip(n_points / _LONGER_STEPS_FROM, 1, _LONGEST_STEPS))
     coordinates = init.coordinates * _INIT_SPREAD * share * lr_scale**0.5 * spread
     return coordinates, learning_rate * share * lr_scale

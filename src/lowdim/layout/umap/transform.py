@@ -21,10 +21,10 @@ def umap_transform(
     one. Random pushes would add only noise, and make a row depend on its batch.
     """
     graph = directed(indices, weights, len(fixed))
-    start = graph @ fixed / graph.sum(axis=1)[:, None]
+    initial = graph @ fixed / graph.sum(axis=1)[:, None]
     forces = replace(forces, negative_sample_rate=0)
     schedule = UMAPSchedule(_EPOCHS, schedule.learning_rate / _SLOWDOWN)
-    optimizer = UMAPOptimizer(graph, start, forces, schedule, seed=0, fixed=fixed)
+    optimizer = UMAPOptimizer(graph, initial, forces, schedule, seed=0, fixed=fixed)
     for epoch in range(_EPOCHS):
         optimizer.step(epoch)
     return optimizer.coordinates()
