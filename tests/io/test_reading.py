@@ -191,7 +191,7 @@ def test_a_faulty_line_is_named(read, either_path, monkeypatch, line, message):
 def test_a_stray_cell_leaves_its_column_numeric(read, either_path, cell):
     data = read(table() + f"\nx,1,{cell},3\ny,1,2,3\n")
     assert data.embedded == ("a", "b", "c")
-    assert data.table.gap.startswith("row 13 (line 15), column 'b'")
+    assert data.table.first_missing.startswith("row 13 (line 15), column 'b'")
     assert np.argwhere(~np.isfinite(data.table.numbers)).tolist() == [[12, 1]]
 
 

@@ -56,7 +56,7 @@ def test_pca_ignores_an_offset():
 
 
 @both_storages
-def test_gaps(store):
+def test_missing_values(store):
     holed = X.copy()
     holed[3, 1], holed[9, 4] = np.nan, np.inf
     with pytest.raises(InputError, match="row 4, column 'b' holds nan"):

@@ -45,7 +45,10 @@ def _program(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Exit with 0, with 1 for a fault in a file, 2 for one in the command, and 130 on Ctrl-C."""
+    """Run the command.
+
+    It exits with 0, with 1 for a fault in a file, 2 for one in the command, and 130 on Ctrl-C.
+    """
     atexit.register(gc.freeze)  # collecting the libraries' objects would take half a second
     # Leaving by an exception removes the drafts of the outputs.
     stops = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]

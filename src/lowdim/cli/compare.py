@@ -14,7 +14,7 @@ from lowdim.cli.summary import describe, say
 from lowdim.core.errors import ParameterError
 from lowdim.methods.registry import METHODS
 
-_USUAL = ("umap", "tsne", "cmds")
+_DEFAULT_METHODS = ("umap", "tsne", "cmds")
 
 
 @with_inputs
@@ -24,7 +24,8 @@ def compare(
     method: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="NAMES", help=f"Any of {', '.join(METHODS)}. Default: {','.join(_USUAL)}."
+            metavar="NAMES",
+            help=f"Any of {', '.join(METHODS)}. Default: {','.join(_DEFAULT_METHODS)}.",
         ),
     ] = None,
     param: Annotated[
@@ -65,10 +66,13 @@ def compare(
 def _runs(
     methods: list[str], assignments: list[str], sweeps: list[str], inputs: Inputs
 ) -> dict[str, Any]:
+    """A named estimator for each chosen method and each combination of swept values."""
     from lowdim.evaluation.compare import variants
 
     chosen = [name.strip().lower() for item in methods for name in item.split(",")]
-    known = {name: make_estimator(name, [], inputs).get_params() for name in chosen or _USUAL}
+    known = {
+        name: make_estimator(name, [], inputs).get_params() for name in chosen or _DEFAULT_METHODS
+    }
     fixed = {item: split_assignment(item, "--param")[0] for item in assignments}
     swept = {}
     for name, text in (split_assignment(item, "--sweep") for item in sweeps):

@@ -11,7 +11,7 @@ import lowdim
 from lowdim.cli import judging
 from lowdim.cli.estimators import make_estimator
 from lowdim.cli.inputs import InputPath, Inputs, OutputPath, Prepared, Verbatim, with_inputs
-from lowdim.cli.large import FitSample, Scheduler, embed_in_parts
+from lowdim.cli.large import FitSample, Scheduler, embed_in_blocks
 from lowdim.cli.pictures import PicturePath, headless_plot, picture_format
 from lowdim.cli.summary import describe, say
 from lowdim.core.errors import InputError, ParameterError
@@ -60,7 +60,7 @@ def embed(
         if fit_sample is None and scheduler is None:
             prepared, Y = _embed_whole(inputs, path, model, form, outputs[out])
         else:
-            prepared, Y = embed_in_parts(
+            prepared, Y = embed_in_blocks(
                 inputs, path, model, form, outputs[out], fit_sample, scheduler
             )
         if save_model is not None:
@@ -88,6 +88,7 @@ def embed(
 def _embed_whole(
     inputs: Inputs, path: str, model: Any, form: Any, output: Any
 ) -> tuple[Prepared, Any]:
+    """Read the whole table, fit it and write its map. Return the fitted rows and their map."""
     from lowdim.io.writers import EmbeddedBlock
 
     prepared, method = inputs.prepare(path), str(method_of(model))
@@ -106,6 +107,7 @@ def _embed_whole(
 
 
 def _save(model: Any, prepared: Prepared, output: Any) -> None:
+    """Write the model, with its table's columns and preparation."""
     from lowdim.persistence.archive import write_model
 
     whole = lowdim.TableModel(model, prepared.preparation, tuple(prepared.data.reasons))
@@ -116,7 +118,7 @@ def _save(model: Any, prepared: Prepared, output: Any) -> None:
 def _evaluate(
     inputs: Inputs, prepared: Prepared, settings: dict[str, Any], Y: Any
 ) -> "tuple[lowdim.Evaluation, Prepared] | None":
-    """The scores and the rows that they are of, unless there is nothing to measure."""
+    """Score the map. Return the evaluation and its rows, or None with nothing to measure."""
     prepared, Y = judging.placed_only(inputs, prepared, Y)
     if len(Y) < 2 or settings.get("kernel") == "precomputed":
         return None

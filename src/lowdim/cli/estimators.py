@@ -18,10 +18,13 @@ _OPTIONS = {"metric": "--metric", "random_state": "--seed", "n_jobs": "--jobs"}
 def make_estimator(
     method: str | None, assignments: Sequence[str], inputs: Inputs, file: str | None = None
 ) -> Any:
-    """Assignments go on top of the keys in `file`, which also name the method if nothing does."""
+    """Build the estimator that the options describe.
+
+    Assignments go on top of the keys in `file`, which also name the method if nothing does.
+    """
     if method is not None and method not in METHODS:
         raise ParameterError(f"--method must be one of {', '.join(METHODS)}; got {method!r}.")
-    model = METHODS[method or "umap"].load()() if file is None else _of_keys(file, method)
+    model = METHODS[method or "umap"].load()() if file is None else _from_keys(file, method)
     method, known = method_of(model), model.get_params()
     settings: dict[str, Any] = {
         "random_state": inputs.seed,
@@ -45,7 +48,8 @@ def make_estimator(
     return model.set_params(**settings)
 
 
-def _of_keys(file: str, method: str | None) -> Any:
+def _from_keys(file: str, method: str | None) -> Any:
+    """Build an estimator from a file of SMILE's keys."""
     from lowdim.integrations.smile import from_properties, methods_in, read_properties
 
     keys = read_properties(file)
@@ -58,6 +62,7 @@ def _of_keys(file: str, method: str | None) -> Any:
 
 
 def split_assignment(assignment: str, option: str) -> tuple[str, str]:
+    """The parameter's name and the value's text in NAME=VALUE."""
     name, equals, text = assignment.partition("=")
     if not equals:
         raise ParameterError(f"{option} takes NAME=VALUE; got {assignment!r}.")

@@ -40,7 +40,7 @@ Verbatim = Annotated[
 ]
 _COLUMNS, _PREPARING, _READING, _RUNNING = "Columns", "Preparing", "Reading", "Running"
 # Under other metrics, a column's variance does not measure its weight.
-_ADDING_METRICS = (None, "euclidean", "manhattan", "chebyshev", "minkowski")
+_NORM_METRICS = (None, "euclidean", "manhattan", "chebyshev", "minkowski")
 
 
 def _option(panel: str, metavar: str | None, text: str, *names: str, **more: Any) -> Any:
@@ -49,6 +49,8 @@ def _option(panel: str, metavar: str | None, text: str, *names: str, **more: Any
 
 @dataclass(frozen=True)
 class Prepared:
+    """A table, its fitted preparation, and the rows that come out of that."""
+
     data: "Dataset"
     preparation: "Preparation"
     X: "Matrix"  # the rows that go into the map
@@ -62,7 +64,7 @@ class Prepared:
 
 @dataclass(frozen=True)
 class Inputs:
-    """A command under `with_inputs` gets these options as its argument `inputs`."""
+    """The options for reading and preparing, as a command under `with_inputs` gets them."""
 
     label: Annotated[
         str | None, _option(_COLUMNS, "COL", "Carry this column, and colour the plot by it.")
@@ -122,13 +124,14 @@ class Inputs:
         )
 
     @property
-    def wanted(self) -> ColumnSelection:
+    def selection(self) -> ColumnSelection:
         distances = self.metric == "precomputed"
         return ColumnSelection(
             self.columns or (), self.exclude or (), self.label, self.labels, distances
         )
 
     def execution_context(self) -> AbstractContextManager[None]:
+        """The context that applies --jobs and --quiet."""
         from lowdim.runtime.parallel import execution_context
 
         if self.jobs == 0:
@@ -139,24 +142,29 @@ class Inputs:
         """Read the table, and return the rows to embed."""
         from lowdim.io.dataset import read_dataset
 
-        distances = self.wanted.distances
+        distances = self.selection.distances
         if distances and (self.pca or self.scale != "none" or self.missing != "error"):
             raise ParameterError("--scale, --pca and --missing are for features, not distances.")
         with self.execution_context():
-            data = read_dataset(path, self.read_options, self.wanted)
-            if distances and data.table.gap:
-                raise InputError(f"{data.name}: {data.table.gap}, where a distance is needed.")
+            data = read_dataset(path, self.read_options, self.selection)
+            if distances and data.table.first_missing:
+                raise InputError(
+                    f"{data.name}: {data.table.first_missing}, where a distance is needed."
+                )
             return self.prepared(data)
 
     def prepared(self, data: "Dataset") -> Prepared:
+        """Fit the preparation to a table that was read, and apply it."""
         from lowdim.preprocessing.preparation import Preparation, warn_of_swamping
 
         table = data.table, data.embedded, data.named, data.name
         steps = Preparation.fit(*table, self.missing, self.scale, self.pca, self.seed)
         X, kept = steps.apply(data.table, data.name)
         if not kept.any():
-            raise InputError(f"{data.name}: every row has a gap; {data.table.gap}.")
-        if self.scale == "none" and self.metric in _ADDING_METRICS:
+            raise InputError(
+                f"{data.name}: every row has a missing value; {data.table.first_missing}."
+            )
+        if self.scale == "none" and self.metric in _NORM_METRICS:
             warn_of_swamping(data.table.numbers if self.pca else X, data.embedded)
         return Prepared(data, steps, X, kept)
 
@@ -167,12 +175,13 @@ def with_inputs(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def with_reading(command: Callable[..., None]) -> Callable[..., None]:
-    """The same, less the options that a saved model has settled."""
+    """Give a command the options of Inputs, less those that a saved model has settled."""
     read_options = [field.name for field in fields(ReadOptions)]
     return _with_options(command, ["exclude", *read_options, "jobs", "quiet"])
 
 
 def _with_options(command: Callable[..., None], names: list[str]) -> Callable[..., None]:
+    """Put these fields of Inputs in a command's signature, where Typer looks for options."""
     options = inspect.signature(Inputs).parameters
     shared = {name: options[name] for name in names}
     own = [p for p in inspect.signature(command).parameters.values() if p.name != "inputs"]

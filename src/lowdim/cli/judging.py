@@ -50,7 +50,7 @@ def placed_only(inputs: Inputs, prepared: Prepared, Y: Any) -> tuple[Prepared, A
 def write_report(
     output: Any, result: "lowdim.Evaluation | lowdim.Comparison", prepared: Prepared, title: str
 ) -> None:
-    """The page shows the table's own cells, before any scaling, and counts rows from 1."""
+    """Write the HTML report, with the table's own cells before any scaling, and rows from 1."""
     import numpy as np
 
     from lowdim.core.matrices import float_rows
@@ -78,4 +78,5 @@ def write_report(
 
 
 def show(result: "lowdim.Evaluation | lowdim.Comparison", as_json: bool) -> None:
+    """Print a result to standard output, as text or as JSON."""
     print(json.dumps(result.to_dict(), indent=2) if as_json else result)

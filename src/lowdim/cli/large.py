@@ -9,7 +9,7 @@ import typer
 
 import lowdim
 from lowdim.cli.inputs import Inputs, Prepared
-from lowdim.cli.summary import describe, say, say_gaps, watched
+from lowdim.cli.summary import describe, say, say_missing, watched
 from lowdim.core.errors import ParameterError
 from lowdim.core.extras import optional
 from lowdim.methods.registry import METHODS, method_of
@@ -26,7 +26,8 @@ FitSample = Annotated[
     int | None,
     typer.Option(metavar="N", min=2, help="Fit N random rows, and place the others in that map."),
 ]
-# A fit of all rows learns its scales and principal axes from a sample of at most this size.
+# A fit of all rows learns its scales and principal axes from a sample of at most this size,
+# which bounds the memory that the command itself needs.
 _SAMPLE_ROWS, _SAMPLE_CELLS = 50_000, 1 << 24
 
 
@@ -49,7 +50,7 @@ def cluster_at(address: str | None, form: "Format") -> Iterator[Any]:
         yield tables
 
 
-def embed_in_parts(
+def embed_in_blocks(
     inputs: Inputs,
     path: str,
     model: Any,
@@ -73,7 +74,7 @@ def embed_in_parts(
             cluster.check_method(model)
         size = fit_sample or min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(source.names))
         read = cluster.read_rows if cluster else some_rows
-        data, n_rows = read_sample(source, inputs.wanted, size, inputs.seed, read)
+        data, n_rows = read_sample(source, inputs.selection, size, inputs.seed, read)
         prepared, method = inputs.prepared(data), str(method_of(model))
         describe(inputs, prepared, n_rows)
         form.check(data.table, n_rows - len(data.table))
@@ -85,11 +86,12 @@ def embed_in_parts(
         rows = (cluster.RemotePlacing if cluster else Placing)(source, whole, list(data.embedded))
         with output.writing() as file:
             form.write(file, watched(inputs, rows), method, data.embedded, data.anndata)
-        say_gaps(inputs, rows)
+        say_missing(inputs, rows)
         return prepared, model.transform(prepared.X)
 
 
 def _check_options(inputs: Inputs, model: Any) -> None:
+    """Refuse the options that need the whole table at once."""
     if inputs.labels is not None:
         raise ParameterError(
             "--labels does not go with --fit-sample or --scheduler. "

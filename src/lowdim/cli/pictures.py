@@ -13,6 +13,7 @@ _PICTURES = ("png", "svg", "pdf", "jpg", "jpeg", "webp", "tif", "tiff", "eps")
 
 
 def picture_format(path: str) -> str:
+    """The image format that a file's name asks for."""
     if (suffix := Path(path).suffix.lower().removeprefix(".")) not in _PICTURES:
         raise ParameterError(f"--plot {path} must end in one of .{', .'.join(_PICTURES)}.")
     return suffix

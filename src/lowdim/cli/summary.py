@@ -13,19 +13,24 @@ if TYPE_CHECKING:
 
 
 def say(inputs: Inputs, heading: str, text: str) -> None:
+    """Print one line of the summary, unless --quiet is set."""
     if not inputs.quiet:
         print(f"{heading:<9}{text}", file=sys.stderr)
 
 
 def say_read(inputs: Inputs, n_rows: int, name: str, remarks: Sequence[str]) -> None:
+    """Say how many rows were read, and how the file was understood."""
 
     how = f" ({', '.join(remarks)})" if remarks else ""
     say(inputs, "Read", f"{counted(n_rows, 'row')} of {name}{how}")
 
 
 def describe(inputs: Inputs, prepared: Prepared, n_rows: int | None = None) -> None:
-    """If `prepared` is a sample, `n_rows` counts the whole table."""
-    from lowdim.preprocessing.preparation import count_gaps
+    """Say what was read, embedded, carried and prepared.
+
+    If `prepared` is a sample, `n_rows` counts the whole table.
+    """
+    from lowdim.preprocessing.preparation import count_missing
 
     data = prepared.data
     say_read(inputs, n_rows or len(data.table), data.name, data.remarks)
@@ -37,11 +42,11 @@ def describe(inputs: Inputs, prepared: Prepared, n_rows: int | None = None) -> N
         groups.setdefault(reason, []).append(name)
     carried = [f"{listed(names, 12)} ({reason})" for reason, names in groups.items()]
     say(inputs, "Carried", "; ".join(carried) or "no columns")
-    if data.table.gap and not n_rows:
-        done = f"{counted(count_gaps(data.table), 'cell')} filled with the column's median"
+    if data.table.first_missing and not n_rows:
+        done = f"{counted(count_missing(data.table), 'cell')} filled with the column's median"
         if inputs.missing == "drop":
             done = f"{counted(int((~prepared.kept).sum()), 'row')} left without coordinates"
-        say(inputs, "Missing", f"{done}; first, {data.table.gap}")
+        say(inputs, "Missing", f"{done}; first, {data.table.first_missing}")
     steps = [f"{inputs.scale} scale"] * (inputs.scale != "none")
     if inputs.pca:
         steps.append(counted(inputs.pca, "principal component"))
@@ -50,7 +55,7 @@ def describe(inputs: Inputs, prepared: Prepared, n_rows: int | None = None) -> N
 
 
 def watched(inputs: Inputs, rows: "Placing") -> "Iterator[EmbeddedBlock]":
-    """A stream's length is not known, so a terminal gets a count in place of a bar."""
+    """Yield the placed blocks, with a running count on a terminal, as their total is unknown."""
     from tqdm import tqdm
 
     shown = {"disable": inputs.quiet or None, "leave": False, "delay": 0.3}
@@ -60,10 +65,11 @@ def watched(inputs: Inputs, rows: "Placing") -> "Iterator[EmbeddedBlock]":
             yield block
 
 
-def say_gaps(inputs: Inputs, rows: "Placing") -> None:
+def say_missing(inputs: Inputs, rows: "Placing") -> None:
+    """Say what became of the placed rows' missing values, if they had any."""
 
-    if rows.first_gap:
+    if rows.first_missing:
         done = "filled with the fitted medians"
         if rows.model.preparation.missing == "drop":
             done = f"{counted(rows.n_dropped, 'row')} left without coordinates"
-        say(inputs, "Missing", f"{done}; first, {rows.first_gap}")
+        say(inputs, "Missing", f"{done}; first, {rows.first_missing}")

@@ -9,7 +9,7 @@ import typer
 import lowdim
 from lowdim.cli.inputs import InputPath, Inputs, OutputPath, Verbatim, with_reading
 from lowdim.cli.large import Scheduler, cluster_at
-from lowdim.cli.summary import say, say_gaps, say_read, watched
+from lowdim.cli.summary import say, say_missing, say_read, watched
 from lowdim.core.errors import ParameterError
 from lowdim.core.text import counted, listed
 from lowdim.methods.registry import METHODS, method_of
@@ -51,7 +51,7 @@ def transform(
         cluster_at(scheduler, form) as cluster,
         replace(inputs, quiet=True).execution_context(),
     ):
-        model, start = _opened(saved, missing, inputs), time.perf_counter()
+        model, start = _load_model(saved, missing, inputs), time.perf_counter()
         method, distances = str(method_of(model.estimator)), model.estimator._points.is_precomputed
         with open_source(
             path, inputs.read_options, "distances" if distances else "features"
@@ -65,7 +65,8 @@ def transform(
     say(inputs, "Wrote", "standard output" if out == "-" else out)
 
 
-def _opened(saved: str, missing: Missing | None, inputs: Inputs) -> "lowdim.TableModel":
+def _load_model(saved: str, missing: Missing | None, inputs: Inputs) -> "lowdim.TableModel":
+    """Load a saved model, and apply --jobs and --missing to it."""
     model = lowdim.TableModel.from_model(lowdim.load(saved))
     model.estimator.set_params(n_jobs=inputs.jobs, verbose=False)
     steps = model.preparation
@@ -79,6 +80,7 @@ def _opened(saved: str, missing: Missing | None, inputs: Inputs) -> "lowdim.Tabl
 
 
 def _describe(inputs: Inputs, rows: "Placing") -> None:
+    """Say what was read, and how its columns were matched to the model's."""
 
     source, steps = rows.source, rows.model.preparation
     say_read(inputs, rows.n_rows, source.name, source.remarks)
@@ -89,4 +91,4 @@ def _describe(inputs: Inputs, rows: "Placing") -> None:
         f"{counted(len(rows.embedded), 'column')} {how}: " + listed(rows.embedded, 12),
     )
     say(inputs, "Carried", listed(rows.carried, 12) or "no columns")
-    say_gaps(inputs, rows)
+    say_missing(inputs, rows)

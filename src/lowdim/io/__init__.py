@@ -1,1 +1,1 @@
-"""Tables on disk."""
+"""Tables on disk: reading them, choosing their columns, and writing their maps."""

@@ -21,15 +21,16 @@ _ID_NAME = re.compile(
     r"|unnamed: 0|no\.|nr\.?|#)|.*[a-z]I[Dd]"
 )
 _CODE = re.compile(r"0\d+|[-+]?\d{16,}")  # arithmetic would lose a leading zero, or last digits
+_MIN_NUMBERED_ROWS = 10  # fewer whole numbers may rise, or form a shuffled count, by chance
 
 
 def carried_columns(
-    source: Source, wanted: ColumnSelection, cells: dict[str, Column]
+    source: Source, selection: ColumnSelection, cells: dict[str, Column]
 ) -> dict[str, str]:
     """The reason for each column that is not embedded, in the table's order."""
-    excluded = select(source, wanted.exclude, "--exclude")
-    chosen = select(source, wanted.columns, "--columns")
-    label = label_column(source, wanted)
+    excluded = select(source, selection.exclude, "--exclude")
+    chosen = select(source, selection.columns, "--columns")
+    label = label_column(source, selection)
     annotations, reasons = source.annotations(), {}
     for name in source.names:
         reason = None
@@ -42,7 +43,9 @@ def carried_columns(
         elif name in annotations:
             reason = "annotation" if name else "row names"
         elif name in cells:
-            reason = _judge(name, cells[name].tolist(), source.decimal, wanted.distances)
+            reason = _reason_to_carry(
+                name, cells[name].tolist(), source.decimal, selection.distances
+            )
         if reason:
             reasons[name] = reason
     if len(reasons) == len(source.names):
@@ -54,16 +57,20 @@ def carried_columns(
     return reasons
 
 
-def label_column(source: Source, wanted: ColumnSelection) -> str | None:
-    if wanted.label is None or wanted.labels is not None:
+def label_column(source: Source, selection: ColumnSelection) -> str | None:
+    """The name of the table's own column of labels, if --label chooses one."""
+    if selection.label is None or selection.labels is not None:
         return None
-    return source.names[position(source.names, wanted.label, "--label", source.name)]
+    return source.names[position(source.names, selection.label, "--label", source.name)]
 
 
 def select(source: Source, choices: Sequence[str], option: str) -> set[str]:
-    """Names, positions, patterns and FIRST:LAST ranges, each alone or in lists with commas."""
+    """The columns that an option chooses.
+
+    It takes names, positions, patterns and FIRST:LAST ranges, each alone or in lists with commas.
+    """
     names, known, found = source.names, set(source.names), set()
-    for item in [part for c in choices for part in ([c] if c in known else c.split(","))]:
+    for item in [each for c in choices for each in ([c] if c in known else c.split(","))]:
         if (item := item.strip()) in known:
             found.add(item)
         elif matches := [name for name in names if fnmatch.fnmatchcase(name, item)]:
@@ -80,7 +87,7 @@ def select(source: Source, choices: Sequence[str], option: str) -> set[str]:
 
 
 def position(names: list[str], item: str, option: str, file: str) -> int:
-    """A column by its name or else, from 1, by its place."""
+    """The index of a column that is given by its name, or else by its place from 1."""
     if item in names:
         return names.index(item)
     if item.isdecimal() and 1 <= int(item) <= len(names):
@@ -90,17 +97,21 @@ def position(names: list[str], item: str, option: str, file: str) -> int:
 
 
 def may_number_rows(values: Array) -> bool:
-    """Whole numbers that rise throughout, or that count the rows in some order."""
-    if len(values) < 10 or not np.isfinite(values).all() or (values % 1).any():
+    """Whether these are whole numbers that rise throughout, or count the rows in some order."""
+    if len(values) < _MIN_NUMBERED_ROWS or not np.isfinite(values).all() or (values % 1).any():
         return False
     return bool((values[1:] > values[:-1]).all() or (np.diff(np.sort(values)) == 1).all())
 
 
 def holds_codes(cells: list[Any]) -> bool:
+    """Whether any cell has a leading zero, or more digits than a float keeps."""
     return any(_CODE.fullmatch(str(cell).strip()) for cell in cells)
 
 
-def _judge(name: str, cells: list[Any], decimal: DecimalMark, distances: bool) -> str | None:
+def _reason_to_carry(
+    name: str, cells: list[Any], decimal: DecimalMark, distances: bool
+) -> str | None:
+    """Why a column with these cells is not embedded, or None if it is a feature."""
     values = numbers(cells, decimal)
     if not holds_numbers(cells, values):
         return EMPTY if all(map(is_missing, cells)) else TEXT
@@ -110,7 +121,7 @@ def _judge(name: str, cells: list[Any], decimal: DecimalMark, distances: bool) -
     if holds_codes(cells):
         return IDENTIFIERS
     if len(present) == len(values) > 2:
-        is_shuffled = len(values) >= 10 and values.min() in (0, 1)
+        is_shuffled = len(values) >= _MIN_NUMBERED_ROWS and values.min() in (0, 1)
         if (np.diff(np.sort(values) if is_shuffled else values) == 1).all():
             return ROW_NUMBERS
     return IDENTIFIERS if _ID_NAME.fullmatch(name) else None

@@ -19,15 +19,19 @@ from lowdim.io.readers.opening import open_source
 from lowdim.io.readers.unpacking import reraise_as_input_error
 from lowdim.preprocessing.block import Block
 
+_MAX_GUESSED_COLUMNS = 3  # more named columns of numbers than a picture has are not all a map's
+
 
 def read_coordinates(path: str, choice: str | None, data: Dataset) -> tuple[list[str], Array]:
-    """The columns' names, and a position for each of the table's rows, or NaN where it has none."""
+    """Read a map: its columns' names, and each table row's position, or NaN where it has none."""
     with open_source(path, ReadOptions()) as source, reraise_as_input_error(source.name):
-        names = [] if isinstance(source, AnnDataReader) else _names(source, choice, data)
+        names = (
+            [] if isinstance(source, AnnDataReader) else _coordinate_columns(source, choice, data)
+        )
         keys = [name for name in data.table.carried if name in source.names and name not in names]
         block = source.read(names, keys)
         if isinstance(source, AnnDataReader):
-            names, Y = _entry(source, choice)
+            names, Y = _obsm_entry(source, choice)
         else:
             Y = float_rows(block.numbers, slice(None)).astype(np.float64)
     table = (
@@ -42,10 +46,11 @@ def read_coordinates(path: str, choice: str | None, data: Dataset) -> tuple[list
     if np.isinf(Y).any():
         row = np.isinf(Y).any(axis=1).argmax()
         raise InputError(f"{source.name} holds infinity in row {row + 1}.")
-    return names, Y[_order(block, replace(data, table=table), source.name)][: len(data.table)]
+    return names, Y[_row_order(block, replace(data, table=table), source.name)][: len(data.table)]
 
 
-def _names(source: Source, choice: str | None, data: Dataset) -> list[str]:
+def _coordinate_columns(source: Source, choice: str | None, data: Dataset) -> list[str]:
+    """The map's columns: the chosen ones, or dim1, dim2 and so on, or the few that hold numbers."""
     if choice is not None:
         chosen = columns.select(source, [choice], "--coordinates")
         return [name for name in source.names if name in chosen]
@@ -54,7 +59,7 @@ def _names(source: Source, choice: str | None, data: Dataset) -> list[str]:
     others = {*columns.carried_columns(source, ColumnSelection(), source.head())}
     others |= {*data.table.carried} if source.named else set()
     names = [name for name in source.names if name not in others]
-    if not names or (source.named and len(names) > 3):
+    if not names or (source.named and len(names) > _MAX_GUESSED_COLUMNS):
         raise InputError(
             f"{source.name} has the columns {listed(source.names)}. "
             "Name the map's with --coordinates."
@@ -62,7 +67,8 @@ def _names(source: Source, choice: str | None, data: Dataset) -> list[str]:
     return names
 
 
-def _entry(source: AnnDataReader, choice: str | None) -> tuple[list[str], Array]:
+def _obsm_entry(source: AnnDataReader, choice: str | None) -> tuple[list[str], Array]:
+    """The name and coordinates of the chosen entry of obsm, or of its only map."""
     entries = list(source.anndata.obsm)
     maps = [name for name in entries if name != "X_pca"] or entries
     if choice is None and len(maps) == 1:
@@ -75,15 +81,18 @@ def _entry(source: AnnDataReader, choice: str | None) -> tuple[list[str], Array]
     return [choice], np.array(source.anndata.obsm[choice], np.float64)
 
 
-def _order(block: Block, data: Dataset, name: str) -> Any:
-    """Both files may carry the same columns. They tell if the map was sorted in the meantime."""
+def _row_order(block: Block, data: Dataset, name: str) -> Any:
+    """The index that puts the map's rows in the table's order.
+
+    Columns that both files carry tell if the map was sorted in the meantime.
+    """
     moved = None
     for key, cells in block.carried.items():
-        found, wanted = _texts(cells), _texts(data.table.carried[key])
-        if found != wanted and sorted(found) == sorted(wanted):
+        found, expected = _texts(cells), _texts(data.table.carried[key])
+        if found != expected and sorted(found) == sorted(expected):
             row_of = {text: row for row, text in enumerate(found)}
             if len(row_of) == len(found):
-                return [row_of[text] for text in wanted]
+                return [row_of[text] for text in expected]
             moved = key
     if moved is not None:
         raise InputError(
@@ -93,5 +102,5 @@ def _order(block: Block, data: Dataset, name: str) -> Any:
 
 
 def _texts(cells: Any) -> list[str]:
-    """Without the mark that keeps a formula from running."""
+    """The cells as text, without the mark that keeps a formula from running."""
     return ["" if cell is None else str(cell).removeprefix("'") for cell in cells.tolist()]

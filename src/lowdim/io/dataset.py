@@ -17,14 +17,22 @@ from lowdim.io.readers.base import Source
 from lowdim.io.readers.opening import Content, open_source
 from lowdim.io.readers.sheet import Sheet
 from lowdim.io.readers.unpacking import reraise_as_input_error
-from lowdim.preprocessing.block import Block, first_gap
+from lowdim.preprocessing.block import Block, locate_missing
 
 _NEARLY_A_NUMBER = re.compile(r"[<>~']?\s*[-+−]?\d*[.,]?\d+(\s+[^\d\s]+)?")
 _TOTAL = re.compile(r"((grand|column) )?(totals?|sum|summe|gesamt|mean|average):?", re.I)
+# A last row that is named as totals needs little other evidence, and may have been rounded.
+_NAMED_TOTALS_ROWS, _NAMED_TOTALS_RTOL = 3, 0.02
+# One without such a name needs enough rows and digits to rule out chance.
+_UNNAMED_TOTALS_ROWS, _UNNAMED_TOTALS_RTOL = 10, 1e-6
+_RISING_ROWS = 10  # a column that rises through so many first rows is worth checking whole
+_SAMPLED_TEXT_CELLS = 100  # enough to see whether a column of text holds numbers with units
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """A table in memory, with what was decided about its columns and labels."""
+
     name: str
     table: Block
     embedded: tuple[str, ...]
@@ -43,15 +51,16 @@ class Dataset:
         source: Source,
         table: Block,
         reasons: dict[str, str],
-        wanted: ColumnSelection,
+        selection: ColumnSelection,
         embedded: list[str],
     ) -> "Dataset":
-        label = columns.label_column(source, wanted)
-        if wanted.labels is not None:
-            label, cells = read_labels(wanted.labels, wanted.label, table)
+        """Describe rows that were read from a source, and join their labels to them."""
+        label = columns.label_column(source, selection)
+        if selection.labels is not None:
+            label, cells = read_labels(selection.labels, selection.label, table)
             label = unique([label], taken=reasons)[0]
             table = replace(table, carried={**table.carried, label: cells})
-            reasons = {**reasons, label: f"from {wanted.labels}"}
+            reasons = {**reasons, label: f"from {selection.labels}"}
         return cls(
             source.name,
             table,
@@ -66,27 +75,28 @@ class Dataset:
         )
 
 
-def read_dataset(path: str, read_options: ReadOptions, wanted: ColumnSelection) -> Dataset:
-    holding: Content = "distances" if wanted.distances else "features"
+def read_dataset(path: str, read_options: ReadOptions, selection: ColumnSelection) -> Dataset:
+    """Read a whole table, and decide which of its columns are embedded."""
+    holding: Content = "distances" if selection.distances else "features"
     with open_source(path, read_options, holding) as source, reraise_as_input_error(source.name):
         head = source.head()
-        reasons = columns.carried_columns(source, wanted, head)
+        reasons = columns.carried_columns(source, selection, head)
         embedded, table = _read(source, reasons)
         # The first rows can mislead: a column may be empty there, and hold numbers further down.
         if any(len(table) > len(head[name]) for name in reasons if name in head):
-            judged = columns.carried_columns(source, wanted, table.carried)
+            judged = columns.carried_columns(source, selection, table.carried)
             if list(judged) != list(reasons):
                 embedded, table = _read(source, judged)
             reasons = judged
         totals = None
         if isinstance(source, Sheet) and _ends_in_totals(table):
             warn(f"The last row of {source.name} sums up the others, and gets no coordinates.")
-            table, totals = _part(table, slice(-1)), _part(table, slice(-1, None))
-        if wanted.distances:
-            reasons, embedded, table = _square(source, reasons, embedded, table)
-        elif not wanted.columns:
+            table, totals = _slice_rows(table, slice(-1)), _slice_rows(table, slice(-1, None))
+        if selection.distances:
+            reasons, embedded, table = _as_distance_matrix(source, reasons, embedded, table)
+        elif not selection.columns:
             warn_of_doubts(embedded, reasons, table)
-    data = Dataset.from_source(source, table, reasons, wanted, embedded)
+    data = Dataset.from_source(source, table, reasons, selection, embedded)
     if totals is not None:
         cells = {name: totals.carried.get(name, np.array([None])) for name in data.table.carried}
         data = replace(data, totals=Block(totals.numbers, cells))
@@ -94,36 +104,45 @@ def read_dataset(path: str, read_options: ReadOptions, wanted: ColumnSelection) 
 
 
 def _read(source: Source, reasons: dict[str, str]) -> tuple[list[str], Block]:
+    """The embedded columns' names, and all rows with the columns in `reasons` carried."""
     embedded = [name for name in source.names if name not in reasons]
     return embedded, source.read(embedded, list(reasons))
 
 
 def _ends_in_totals(table: Block) -> bool:
-    """A last row that adds up the others, or that says so and does in some column."""
+    """Whether the last row adds up the others, or says so and does in some column."""
     last, others = table.numbers[-1], table.numbers[:-1]
-    if len(others) < 3:
+    if len(others) < _NAMED_TOTALS_ROWS:
         return False
     with np.errstate(over="ignore", invalid="ignore"):
         for cells in table.carried.values():
             if _TOTAL.fullmatch(str(cells[-1]).strip()):
                 sums = np.nansum(others, axis=0)
                 means = sums / np.isfinite(others).sum(axis=0)
-                agrees = bool(np.isclose(last, [sums, means], 0.02, 0)[:, last != 0].any())
+                is_close = np.isclose(last, [sums, means], _NAMED_TOTALS_RTOL, 0)
+                agrees = bool(is_close[:, last != 0].any())
                 return agrees and not any(_TOTAL.fullmatch(str(c).strip()) for c in cells[:-1])
-        if len(table) < 10 or np.count_nonzero(last) < 2 or not np.isfinite(last).all():
+        if (
+            len(table) < _UNNAMED_TOTALS_ROWS
+            or np.count_nonzero(last) < 2
+            or not np.isfinite(last).all()
+        ):
             return False
-        return bool(np.allclose(others.sum(axis=0), last, rtol=1e-6, atol=0))
+        return bool(np.allclose(others.sum(axis=0), last, rtol=_UNNAMED_TOTALS_RTOL, atol=0))
 
 
-def _part(table: Block, rows: slice) -> Block:
+def _slice_rows(table: Block, rows: slice) -> Block:
     numbers, carried = table.numbers[rows], {name: c[rows] for name, c in table.carried.items()}
-    return Block(numbers, carried, table.gap if first_gap(numbers) else None)
+    return Block(numbers, carried, table.first_missing if locate_missing(numbers) else None)
 
 
-def _square(
+def _as_distance_matrix(
     source: Source, reasons: dict[str, str], embedded: list[str], table: Block
 ) -> tuple[dict[str, str], list[str], Block]:
-    """Distances, whose rows may be named by numbers, or in another order than their columns."""
+    """Check that a table of distances is square, and put its columns in the order of its rows.
+
+    Its rows may be named by numbers, and the table is then read again.
+    """
     if len(embedded) == len(table) + 1 and embedded[0] == source.names[0] in source.head():
         reasons = {embedded[0]: "row names", **reasons}
         embedded, table = _read(source, reasons)
@@ -144,9 +163,10 @@ def _square(
 
 
 def warn_of_doubts(embedded: list[str], reasons: dict[str, str], table: Block) -> None:
+    """Warn of embedded columns that look like row numbers, and of text that is nearly numeric."""
     if not sp.issparse(table.numbers):
-        start = table.numbers[:10]
-        suspects = [0, *np.flatnonzero((start[1:] > start[:-1]).all(axis=0))]
+        head = table.numbers[:_RISING_ROWS]
+        suspects = [0, *np.flatnonzero((head[1:] > head[:-1]).all(axis=0))]
         found = next((j for j in suspects if columns.may_number_rows(table.numbers[:, j])), None)
         if found is not None:
             warn(
@@ -155,7 +175,7 @@ def warn_of_doubts(embedded: list[str], reasons: dict[str, str], table: Block) -
             )
     nearly = []
     for name in [name for name, reason in reasons.items() if reason == columns.TEXT]:
-        cells = [str(cell).strip() for cell in table.carried[name][:100].tolist()]
+        cells = [str(cell).strip() for cell in table.carried[name][:_SAMPLED_TEXT_CELLS].tolist()]
         if 2 * sum(bool(_NEARLY_A_NUMBER.fullmatch(cell)) for cell in cells) > len(cells):
             nearly.append(f"{name} ({cells[0]!r})")
     if nearly:

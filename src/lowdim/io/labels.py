@@ -20,7 +20,7 @@ _HEADINGS = {"label", "labels", "class", "cluster", "group", "target", "type", "
 
 
 def read_labels(path: str, column: str | None, table: Block) -> tuple[str, Column]:
-    """A name, and a label for each row: by a column that both files have, or else in order."""
+    """Read a name, and a label for each row: by a column that both files have, or else in order."""
     with open_source(path, ReadOptions(), "labels") as source:
         if isinstance(source, Sheet):
             columns, named = _sheet_columns(source, path, column, table)
@@ -33,7 +33,7 @@ def read_labels(path: str, column: str | None, table: Block) -> tuple[str, Colum
     labels = np.array(columns[name].tolist(), object)
     for key in names:
         if key != name and key in table.carried and (named or len(names) == 2):
-            order = _order(columns[key], table.carried[key], key, path)
+            order = _join_order(columns[key], table.carried[key], key, path)
             if order is not None:
                 return name if named else "label", labels[order]
     if len(labels) != len(table):
@@ -42,7 +42,7 @@ def read_labels(path: str, column: str | None, table: Block) -> tuple[str, Colum
 
 
 def label_values(column: Column, decimal: DecimalMark) -> Array:
-    """Numbers where the labels are numbers, so that they sort and shade as such, or else text."""
+    """The labels as numbers where they are numbers, to sort and shade as such, or else as text."""
     cells = column.tolist()
     values = numbers(cells, decimal)
     is_same_classes = len(np.unique(values)) >= len(
@@ -57,7 +57,10 @@ def label_values(column: Column, decimal: DecimalMark) -> Array:
 def _sheet_columns(
     source: Sheet, path: str, column: str | None, table: Block
 ) -> tuple[dict[str, Column], bool]:
-    """Labels are mostly text, so only their count tells whether a header stands above them."""
+    """The columns of a text file or sheet of labels, and whether they have a header.
+
+    Labels are mostly text, so only their count tells whether a header stands above them.
+    """
     rows: list[list[Any]] = [row.cells for row in source.rows()]
     if isinstance(source, CSVReader):
         is_list = (
@@ -81,11 +84,12 @@ def _sheet_columns(
     return dict(zip(names, grid[int(named) :].T, strict=True)), named
 
 
-def _order(keys: Column, wanted: Column, name: str, path: str) -> list[int] | None:
+def _join_order(keys: Column, table_keys: Column, name: str, path: str) -> list[int] | None:
+    """The labels' row for each of the table's rows, or None if their keys are not unique."""
     row_of = {str(key): i for i, key in enumerate(keys.tolist())}
     if len(row_of) < len(keys):
         return None
     try:
-        return [row_of[str(key)] for key in wanted.tolist()]
+        return [row_of[str(key)] for key in table_keys.tolist()]
     except KeyError as error:
         raise InputError(f"{path} has no label for {name or 'the row'} {error}.") from None

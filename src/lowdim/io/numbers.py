@@ -24,10 +24,11 @@ _AS_ASCII = str.maketrans("−－＋．，％", "--+.,%")
 
 
 def _grammar(point: str, group: str) -> re.Pattern[str]:
+    """The pattern of a number with these marks for decimals and for thousands."""
     whole = rf"[1-9]\d{{0,2}}(?:[{group}'’\s]\d{{3}})+|\d*"
     return re.compile(
         rf"(?P<sign>[-+]?){_CURRENCY}(?P<late>-?)(?=[{point}]?\d)(?P<whole>{whole})"
-        rf"(?:[{point}](?P<part>\d*))?(?:[eE](?P<power>[-+]?\d{{1,4}}))?"
+        rf"(?:[{point}](?P<fraction>\d*))?(?:[eE](?P<power>[-+]?\d{{1,4}}))?"
         rf"(?:\s?(?P<percent>%)|{_CURRENCY})"
     )
 
@@ -36,6 +37,7 @@ _GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
 
 
 def is_missing(cell: Any) -> bool:
+    """Whether a cell is empty, or holds a usual mark for a missing value."""
     if isinstance(cell, str):
         return _MISSING.fullmatch(cell.strip()) is not None
     return cell is None or (isinstance(cell, float) and math.isnan(cell))
@@ -55,7 +57,7 @@ def number(cell: Any, decimal: DecimalMark) -> float:
     match = _GRAMMARS[decimal].fullmatch(text)
     if match is None or (match["sign"] and match["late"]):
         return math.nan
-    digits = f"{_GROUPED.sub('', match['whole'])}.{match['part'] or 0}"
+    digits = f"{_GROUPED.sub('', match['whole'])}.{match['fraction'] or 0}"
     power = int(match["power"] or 0) - 2 * bool(match["percent"])
     return float(f"{match['sign']}{match['late']}{digits}e{power}")
 
@@ -70,17 +72,20 @@ def numbers(cells: list[Any], decimal: DecimalMark) -> Array:
 
 
 def strays(cells: list[Any], values: Array) -> list[int]:
-    """The positions of the cells that are neither numbers nor marks for a missing one."""
+    """The positions of the cells that are neither numbers nor marks for a missing value."""
     return [i for i in np.flatnonzero(np.isnan(values)).tolist() if not is_missing(cells[i])]
 
 
 def misspelled(cells: list[Any], values: Array) -> int | None:
-    """A word may be a mark for a gap, but <5 or 3 kg is a value, and must not be lost."""
+    """The position of the first cell that holds digits but is not a number, if any.
+
+    A word may mark a missing value, but <5 or 3 kg is a value, and must not be lost.
+    """
     return next((i for i in strays(cells, values) if any(map(str.isdigit, str(cells[i])))), None)
 
 
 def holds_numbers(cells: list[Any], values: Array) -> bool:
-    """Is this a column of numbers? A word counts once, as it may be someone's mark for a gap."""
+    """Whether this is a column of numbers. A word counts once, as it may mark missing values."""
     found = int((~np.isnan(values)).sum())
     return found > 0 and found >= len({str(cells[i]) for i in strays(cells, values)})
 
@@ -108,7 +113,10 @@ def decimal_mark(rows: list[list[Any]], name: str, point_is_usual: bool) -> Deci
 
 
 def _mixes_with_whole(rows: list[list[Any]], unclear: set[str]) -> bool:
-    """817 above 3.313 is how whole numbers look when points set off their thousands."""
+    """Whether a column holds both unclear numbers and whole ones of two or three digits.
+
+    817 above 3.313 is how whole numbers look when points set off their thousands.
+    """
     return any(
         not unclear.isdisjoint(column)
         and any(isinstance(cell, str) and _HUNDREDS.fullmatch(cell) for cell in column)
@@ -117,5 +125,5 @@ def _mixes_with_whole(rows: list[list[Any]], unclear: set[str]) -> bool:
 
 
 def _is_plain(text: str, decimal: DecimalMark) -> bool:
-    """Python's float would read the identifier 1_2 as twelve, and 1.000 as one."""
+    """Whether Python's float is safe: it reads the identifier 1_2 as twelve, and 1.000 as one."""
     return "_" not in text and (decimal == "." or "." not in text)

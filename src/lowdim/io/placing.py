@@ -1,4 +1,4 @@
-"""A new table's rows through a saved model, a few blocks at a time."""
+"""The out-of-sample extension of a saved model to a new table, a few blocks at a time."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -25,20 +25,20 @@ _BATCH_ROWS, _BATCH_CELLS = 1 << 14, 1 << 22
 
 def matched_columns(source: Source, model: TableModel, exclude: Sequence[str]) -> list[str]:
     """The table's name for each of the model's columns. Without names, their order decides."""
-    wanted, named = model.columns, model.preparation.named
+    needed, named = model.columns, model.preparation.named
     if named and source.named:
         model.check_has_columns(source.names, source.name)
-        return list(wanted)
-    is_laid_out_alike = {*wanted} <= {*source.names} <= {*wanted, *model.carried}
-    if not named and not source.named and not exclude and is_laid_out_alike:
-        return list(wanted)
+        return list(needed)
+    has_same_columns = {*needed} <= {*source.names} <= {*needed, *model.carried}
+    if not named and not source.named and not exclude and has_same_columns:
+        return list(needed)
     choice = ColumnSelection(exclude=exclude, distances=model.estimator._points.is_precomputed)
     reasons = columns.carried_columns(source, choice, source.head())
     found = [name for name in source.names if name not in reasons]
-    if len(found) != len(wanted):
+    if len(found) != len(needed):
         raise InputError(
             f"{source.name} has {counted(len(found), 'column')} of numbers ({listed(found)}), and "
-            f"the model needs {len(wanted):,}. Without names on both sides they are taken in "
+            f"the model needs {len(needed):,}. Without names on both sides they are taken in "
             "order, so give just those, or carry the others with --exclude."
         )
     return found
@@ -46,7 +46,7 @@ def matched_columns(source: Source, model: TableModel, exclude: Sequence[str]) -
 
 @dataclass
 class Placing:
-    """Iterating over it reads and places the rows, and counts them."""
+    """A table's rows with their positions in a model's map. Iterating places and counts them."""
 
     source: Source
     model: TableModel
@@ -54,7 +54,7 @@ class Placing:
     with_novelty: bool = False
     n_rows: int = 0
     n_dropped: int = 0
-    first_gap: str | None = None
+    first_missing: str | None = None
 
     @property
     def carried(self) -> list[str]:
@@ -84,10 +84,13 @@ class Placing:
                 yield from self.source.blocks(self.embedded, self.carried)
 
     def _placed(self, blocks: list[Block]) -> Iterator[EmbeddedBlock]:
+        """Prepare and transform some blocks as one batch, and yield each with its coordinates."""
         steps, estimator = self.model.preparation, self.model.estimator
         remedy = "Go on with --missing drop."
-        parts, masks = zip(*(steps.apply(b, self.source.name, remedy) for b in blocks), strict=True)
-        X, kept = stacked(parts), np.concatenate(masks)
+        matrices, masks = zip(
+            *(steps.apply(b, self.source.name, remedy) for b in blocks), strict=True
+        )
+        X, kept = stacked(matrices), np.concatenate(masks)
         Y = np.full((len(kept), self.model.embedding_.shape[1]), np.nan)
         novelty = np.full(len(kept), np.nan)
         if kept.any():
@@ -98,13 +101,13 @@ class Placing:
         start = 0
         for block in blocks:
             rows, start = slice(start, start + len(block)), start + len(block)
-            self.first_gap = self.first_gap or block.gap
+            self.first_missing = self.first_missing or block.first_missing
             yield EmbeddedBlock(
-                _with(block, novelty[rows]) if self.with_novelty else block, Y[rows]
+                _with_novelty(block, novelty[rows]) if self.with_novelty else block, Y[rows]
             )
 
 
-def _with(block: Block, novelty: Array) -> Block:
-    """As with the coordinates, a carried column of the same name gives way."""
+def _with_novelty(block: Block, novelty: Array) -> Block:
+    """The block with a column "novelty". A carried column of that name is renamed."""
     carried = zip(unique(block.carried, taken=["novelty"]), block.carried.values(), strict=True)
     return replace(block, carried={**dict(carried), "novelty": novelty})

@@ -33,6 +33,7 @@ _LIBRARIES = {
     ".h5ad": ("anndata", "anndata"),
 }
 _FORMULA = re.compile(r"\s*[-+=@].*\w", re.DOTALL)
+# The limits of the xlsx format, with one row left for the header.
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_575, 16_384, 32_767
 
 
@@ -45,12 +46,13 @@ class EmbeddedBlock:
 
     @classmethod
     def from_block(cls, rows: Block, kept: Array, placed: Array) -> "EmbeddedBlock":
+        """Give the `kept` rows the coordinates `placed`, and the others NaN."""
         coordinates = np.full((len(rows), placed.shape[1]), np.nan)
         coordinates[kept] = placed
         return cls(rows, coordinates)
 
     def columns(self, unnamed: str = "row") -> dict[str, Column]:
-        """The coordinates keep their names, so a carried dim1 becomes dim1_2."""
+        """The output's columns. The coordinates keep their names, so a carried dim1 is dim1_2."""
         dims = [f"dim{j + 1}" for j in range(self.coordinates.shape[1])]
         names = unique([name or unnamed for name in self.rows.carried], taken=dims)
         columns = [*self.rows.carried.values(), *self.coordinates.T]
@@ -59,6 +61,8 @@ class EmbeddedBlock:
 
 @dataclass(frozen=True)
 class Format:
+    """An output's file format, which writes it."""
+
     suffix: str
     compression: str | None = None
     verbatim: bool = False  # leave formulas in text files as they are
@@ -119,6 +123,7 @@ class Format:
             _write_array(file, blocks)
 
     def _write_text(self, file: Path, blocks: Iterator[EmbeddedBlock]) -> None:
+        """Write CSV or TSV, with a ' before text that a spreadsheet would run, unless verbatim."""
         formulas = 0
 
         def spelled(cell: Any) -> Any:
@@ -140,6 +145,7 @@ class Format:
             )
 
     def _write_workbook(self, file: Path, blocks: Iterator[EmbeddedBlock]) -> None:
+        """Write xlsx, with numbers and dates as such, and all else marked as text."""
         whole = io.BytesIO()  # the library would wrap a full disk's error in one of its own
         options = {"in_memory": True, "remove_timezone": True}
         with optional(*_LIBRARIES[".xlsx"]).Workbook(whole, options) as book:
@@ -170,6 +176,8 @@ class Format:
 
 @dataclass(frozen=True)
 class _UnixLines:
+    """A stream that ends the CSV writer's lines with a line feed alone."""
+
     stream: Any
 
     def write(self, line: str) -> None:
@@ -177,6 +185,7 @@ class _UnixLines:
 
 
 def _rows(blocks: Iterator[EmbeddedBlock], unnamed: str) -> Iterator[Iterable[Any]]:
+    """The header, and then every row's cells."""
     first = next(blocks)
     yield first.columns(unnamed)
     for block in chain([first], blocks):
@@ -192,14 +201,14 @@ def _is_formula(text: str) -> bool:
 
 
 def _fits_a_number_cell(cell: Any) -> bool:
-    """A spreadsheet keeps fifteen digits, which would change a longer identifier."""
+    """Whether a sheet keeps the cell as a number. Its fifteen digits would change a longer ID."""
     return (
         abs(cell) < 1e15 if isinstance(cell, int) else isinstance(cell, float) and cell - cell == 0
     )
 
 
-def _of_one_type(cells: Column) -> Column:
-    """A sheet's column may mix numbers and text, which typed formats cannot."""
+def _with_one_type(cells: Column) -> Column:
+    """The column, as text if it mixes numbers and text, which a sheet can and Parquet cannot."""
     if not isinstance(cells, np.ndarray) or cells.dtype != object:
         return cells
     kinds = {type(cell) for cell in cells} - {type(None)}
@@ -209,7 +218,7 @@ def _of_one_type(cells: Column) -> Column:
 
 
 def _write_array(file: Path, blocks: Iterable[EmbeddedBlock]) -> None:
-    """NumPy pads its header so that the count of rows can grow in place."""
+    """Write .npy block by block. NumPy pads its header so that the count of rows can grow."""
     count = 0
     with file.open("wb") as stream:
         for block in blocks:
@@ -222,10 +231,11 @@ def _write_array(file: Path, blocks: Iterable[EmbeddedBlock]) -> None:
 
 
 def _write_parquet(file: Path, blocks: Iterator[EmbeddedBlock]) -> None:
+    """Write Parquet block by block, with the first block's types."""
     tables = (
         pa.table(
             {
-                name: pa.array(_of_one_type(cells), from_pandas=True)
+                name: pa.array(_with_one_type(cells), from_pandas=True)
                 if isinstance(cells, np.ndarray)
                 else cells
                 for name, cells in block.columns().items()
@@ -242,7 +252,7 @@ def _write_parquet(file: Path, blocks: Iterator[EmbeddedBlock]) -> None:
 def _write_anndata(
     file: Path, blocks: list[EmbeddedBlock], method: str, features: Iterable[str], data: Any
 ) -> None:
-    """The map goes where scanpy looks for it, beside all that an .h5ad input held."""
+    """Write .h5ad, with the map where scanpy looks for it, beside all that an .h5ad input held."""
     pd = optional("pandas", "anndata")
     rows = [block.rows for block in blocks]
     with using_anndata() as anndata:

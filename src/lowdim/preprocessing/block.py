@@ -16,15 +16,15 @@ Column: TypeAlias = Any  # a NumPy or Arrow array of cells, as the file holds th
 class Block:
     """Consecutive rows of a table."""
 
-    numbers: Matrix  # the embedded columns, with NaN for a missing cell
+    numbers: Matrix  # the embedded columns, with NaN for a missing value
     carried: dict[str, Column]
-    gap: str | None = None  # where the first missing or infinite cell is, and what it holds
+    first_missing: str | None = None  # where the first non-finite cell is, and what it holds
 
     def __len__(self) -> int:
         return int(self.numbers.shape[0])
 
 
-def first_gap(numbers: Matrix) -> tuple[int, int] | None:
+def locate_missing(numbers: Matrix) -> tuple[int, int] | None:
     """The row and column of the first cell that is not finite."""
     finite = np.isfinite(numbers.data if sp.issparse(numbers) else numbers)
     if finite.all():
@@ -38,12 +38,13 @@ def first_gap(numbers: Matrix) -> tuple[int, int] | None:
 def typed_block(
     numbers: Matrix, embedded: Sequence[str], carried: dict[str, Column], start: int
 ) -> Block:
-    """A block from a format that has no lines, and so names a cell by its row alone."""
-    if (cell := first_gap(numbers)) is None:
+    """Build a block from a format without lines, whose messages name a cell by its row alone."""
+    if (cell := locate_missing(numbers)) is None:
         return Block(numbers, carried)
     place = f"row {start + cell[0] + 1}, column {embedded[cell[1]]!r}"
     return Block(numbers, carried, f"{place} holds {numbers[cell]}")
 
 
 def numbered(count: int) -> list[str]:
+    """Names for columns that have none."""
     return [f"column{j + 1}" for j in range(count)]

@@ -14,14 +14,20 @@ from lowdim.preprocessing.options import Missing, Scale
 from lowdim.runtime.memmap import map_rows
 from lowdim.runtime.parallel import parallel_for
 
-_SWAMPING_SHARE = 0.9
+# A column swamps the others if it holds more than this share of the variance, and they hold on
+# average less than this share of its own. A long, thin shape in few columns is then no fault.
+_SWAMPING_SHARE, _SWAMPED_SHARE = 0.9, 0.02
+_SWAMPING_ROWS = 2000  # about so many are sampled, as a warning needs only rough variances
+_QUANTILE_CELLS = 1 << 21  # bounds the copy of columns that each thread sorts
+_SUM_BLOCKS = 8  # usual blocks in one partial sum; trades memory against fixed costs
 _REMEDY = "Go on with --missing drop or --missing median, or carry the column with --exclude."
 
 
 @dataclass(frozen=True)
 class Preparation:
-    """Only arrays and JSON's types. Each row's result depends on that row alone, to the bit.
+    """The fitted steps from a table's numbers to a method's rows: missing values, scale and PCA.
 
+    It holds only arrays and JSON's types. Each row's result depends on that row alone, to the bit.
     For a new table, pass each of `source.blocks(preparation.columns, carried)` to `apply`.
     """
 
@@ -46,6 +52,7 @@ class Preparation:
         pca: int | None = None,
         seed: int = 0,
     ) -> "Preparation":
+        """Learn from a table the medians, scales and principal axes that the options ask for."""
         medians = _medians(table, columns, name) if missing == "median" else None
         steps = cls(columns, named, missing, medians)
         if scale == "none" and pca is None:
@@ -54,41 +61,44 @@ class Preparation:
         if not X.shape[0]:
             return steps
         if scale != "none":
-            centres, spreads = _scales(X, scale)
-            steps = replace(steps, centres=centres, spreads=spreads)
+            centers, spreads = _scales(X, scale)
+            steps = replace(steps, centres=centers, spreads=spreads)
         if pca is None:
             return steps
         mean, axes = _principal_axes(map_rows(lambda X: _floats(steps._scaled(X)), X), pca, seed)
         return replace(steps, axes=axes, origin=axes @ mean)
 
     def apply(self, block: Block, name: str, remedy: str = _REMEDY) -> tuple[Matrix, Array]:
-        """The matrix to embed, and which of the block's rows it holds."""
+        """Prepare a block. Return the matrix to embed, and which of the block's rows it holds."""
         kept = self.kept(block)
-        if block.gap and self.missing == "error":
-            raise InputError(f"{name}: {block.gap}, where a finite number is needed. {remedy}")
-        if not block.gap and self.spreads is None and self.axes is None:
+        if block.first_missing and self.missing == "error":
+            raise InputError(
+                f"{name}: {block.first_missing}, where a finite number is needed. {remedy}"
+            )
+        if not block.first_missing and self.spreads is None and self.axes is None:
             return block.numbers, kept
 
         def prepare(X: Matrix) -> Matrix:
-            return self._projected(self._scaled(self._filled(X) if block.gap else X))
+            return self._projected(self._scaled(self._filled(X) if block.first_missing else X))
 
         return map_rows(prepare, block.numbers, np.flatnonzero(kept), "Preparing"), kept
 
     def kept(self, block: Block) -> Array:
         """Which of a block's rows go into the map."""
         kept = np.ones(len(block), bool)
-        if block.gap and self.medians is None:
-            kept[_gaps(block.numbers)[0]] = False
+        if block.first_missing and self.medians is None:
+            kept[_missing_cells(block.numbers)[0]] = False
         return kept
 
     def _filled(self, X: Matrix) -> Matrix:
-        """In place."""
+        """Fill missing values with the fitted medians, if there are any, in place."""
         if self.medians is not None:
-            rows, columns = _gaps(X)
+            rows, columns = _missing_cells(X)
             X[rows, columns] = self.medians[columns]
         return X
 
     def _scaled(self, X: Matrix) -> Matrix:
+        """Centre and scale the columns, as far as that was fitted."""
         if self.spreads is None:
             return X
         if self.centres is not None:
@@ -98,22 +108,23 @@ class Preparation:
         return sp.csr_array((X.data / self.spreads[X.indices], X.indices, X.indptr), X.shape)
 
     def _projected(self, X: Matrix) -> Matrix:
+        """Project the rows onto the principal axes, if there are any."""
         if (axes := self.axes) is None:
             return X
         if sp.issparse(X) or not X.shape[0]:
             return X @ axes.T - self.origin
-        # BLAS rounds a row by its place in the block, which would part equal rows.
+        # BLAS rounds a row by its place in the block, which would make equal rows differ.
         return np.einsum("ij,kj->ik", np.ascontiguousarray(X, np.float64), axes) - self.origin
 
 
-def count_gaps(block: Block) -> int:
-    return len(_gaps(block.numbers)[0]) if block.gap else 0
+def count_missing(block: Block) -> int:
+    return len(_missing_cells(block.numbers)[0]) if block.first_missing else 0
 
 
 def warn_of_swamping(X: Matrix, columns: tuple[str, ...]) -> None:
-    """Distances add up the columns' variances, so one wide column hides the others."""
-    sample = _floats(X[:: max(X.shape[0] // 2000, 1)])
-    sample = sample[np.setdiff1d(np.arange(sample.shape[0]), _gaps(sample)[0])]
+    """Warn if one wide column hides the others, since distances add up the columns' variances."""
+    sample = _floats(X[:: max(X.shape[0] // _SWAMPING_ROWS, 1)])
+    sample = sample[np.setdiff1d(np.arange(sample.shape[0]), _missing_cells(sample)[0])]
     if X.shape[1] < 2 or sample.shape[0] < 3:
         return
     deviations = _deviations(sample)
@@ -122,8 +133,11 @@ def warn_of_swamping(X: Matrix, columns: tuple[str, ...]) -> None:
         return
     shares = (deviations / deviations[widest]) ** 2
     others = np.delete(shares, widest)
-    # A long, thin shape in few columns of one unit is no fault.
-    if 1 / shares.sum() > _SWAMPING_SHARE and others.max() > 0 and others[others > 0].mean() < 0.02:
+    if (
+        1 / shares.sum() > _SWAMPING_SHARE
+        and others.max() > 0
+        and others[others > 0].mean() < _SWAMPED_SHARE
+    ):
         warn(
             f"Column {columns[widest]!r} holds {int(100 / shares.sum() - 1e-9)}% of the variance, "
             "so the map shows little else. --scale standard weighs all columns alike."
@@ -134,12 +148,13 @@ def _floats(X: Matrix) -> Matrix:
     return X.astype(np.float64, copy=False)
 
 
-def _gaps(X: Matrix) -> tuple[Array, ...]:
+def _missing_cells(X: Matrix) -> tuple[Array, ...]:
+    """The rows and the columns of the cells that are not finite."""
     if not sp.issparse(X):
         return np.nonzero(~np.isfinite(X))
     cells = X.tocoo()
-    gaps = ~np.isfinite(cells.data)
-    return cells.row[gaps], cells.col[gaps]
+    is_missing = ~np.isfinite(cells.data)
+    return cells.row[is_missing], cells.col[is_missing]
 
 
 def _quantiles(X: Matrix, levels: list[float]) -> Array:
@@ -153,7 +168,7 @@ def _quantiles(X: Matrix, levels: list[float]) -> Array:
         finite = [row[np.isfinite(row)] for row in rows]
         return np.array([np.quantile(row if len(row) else np.nan, levels) for row in finite])
 
-    return np.concatenate(parallel_for(some, X.shape[1], (1 << 21) // X.shape[0])).T
+    return np.concatenate(parallel_for(some, X.shape[1], _QUANTILE_CELLS // X.shape[0])).T
 
 
 def _medians(table: Block, columns: tuple[str, ...], name: str) -> Array:
@@ -177,24 +192,26 @@ def _deviations(X: Matrix) -> Array:
         def total(start: int, stop: int) -> Array:
             return term((X[start:stop] - low) / np.where(span > 0, span, 1)).sum(axis=0)
 
-        return np.sum(parallel_for(total, len(X), 8 * rows_per_block(X)), axis=0) / len(X)
+        size = _SUM_BLOCKS * rows_per_block(X)
+        return np.sum(parallel_for(total, len(X), size), axis=0) / len(X)
 
     mean = mean_of(lambda rows: rows)
     return np.sqrt(mean_of(lambda rows: (rows - mean) ** 2)) * span
 
 
 def _scales(X: Matrix, scale: Scale) -> tuple[Array | None, Array]:
+    """Each column's centre, or None if X is sparse, and its spread."""
     X = _floats(X) if sp.issparse(X) else X
-    centres, spreads = X.mean(axis=0, dtype=np.float64), _deviations(X)
+    centers, spreads = X.mean(axis=0, dtype=np.float64), _deviations(X)
     if scale == "robust":
-        lower, centres, upper = _quantiles(X, [0.25, 0.5, 0.75])
+        lower, centers, upper = _quantiles(X, [0.25, 0.5, 0.75])
         spreads = np.where(upper > lower, upper - lower, spreads)  # as for a column of mostly zeros
     # Centring would fill a sparse matrix, and changes no distance between rows.
-    return None if sp.issparse(X) else centres, np.where(spreads > 0, spreads, 1)
+    return None if sp.issparse(X) else centers, np.where(spreads > 0, spreads, 1)
 
 
 def _principal_axes(X: Matrix, count: int, seed: int) -> tuple[Array, Array]:
-    """X is overwritten."""
+    """The mean of X and its `count` leading principal axes. X is overwritten."""
     from sklearn.decomposition import PCA
 
     if count > (most := min(X.shape) - sp.issparse(X)):

@@ -18,24 +18,24 @@ from lowdim.io.readers.base import ROW_NAMES
 class AnnDataReader(MatrixReader):
     """AnnData's X, a layer or an entry of obsm, with obs to describe the rows."""
 
-    def __init__(self, file: Path, name: str, part: str | None) -> None:
+    def __init__(self, file: Path, name: str, layer: str | None) -> None:
         with using_anndata() as anndata:
             self.anndata = data = anndata.read_h5ad(file)
-        parts = {**data.obsm, **data.layers, **({} if data.X is None else {"X": data.X})}
-        if (part := part or "X") not in parts:
-            offered = listed([key for key in parts if key])
-            raise InputError(f"{name} has no {part!r}. Choose from {offered} with --layer.")
+        matrices = {**data.obsm, **data.layers, **({} if data.X is None else {"X": data.X})}
+        if (layer := layer or "X") not in matrices:
+            offered = listed([key for key in matrices if key])
+            raise InputError(f"{name} has no {layer!r}. Choose from {offered} with --layer.")
         columns = [data.obs_names, *(data.obs[key] for key in data.obs)]
         cells = [np.where(column.isna(), None, column.to_numpy(object)) for column in columns]
-        sides = unique([data.obs_names.name or ROW_NAMES, *map(str, data.obs)])
-        features = None if part in data.obsm else list(data.var_names)
-        super().__init__(name, parts[part], features, dict(zip(sides, cells, strict=True)))
-        self.remarks = [part]
+        names = unique([data.obs_names.name or ROW_NAMES, *map(str, data.obs)])
+        features = None if layer in data.obsm else list(data.var_names)
+        super().__init__(name, matrices[layer], features, dict(zip(names, cells, strict=True)))
+        self.remarks = [layer]
 
 
 @contextmanager
 def using_anndata() -> Iterator[Any]:
-    """The library, with text as plain objects, which every version of it can write and read."""
+    """Yield the library, with text as plain objects, which every version can write and read."""
     anndata, pandas = optional("anndata", "anndata"), optional("pandas", "anndata")
     with (
         warnings.catch_warnings(action="ignore"),

@@ -16,36 +16,38 @@ from lowdim.io.readers.base import BLOCK_CELLS, Source
 from lowdim.preprocessing.block import Block, Column, numbered, typed_block
 from lowdim.runtime.memmap import map_rows
 
+_MIN_BLOCK_ROWS = 1024  # so that a wide matrix is not cut into many tiny blocks
+
 
 class MatrixReader(Source):
-    """A matrix, with any columns that describe its rows."""
+    """The reader of a matrix, with any columns that describe its rows."""
 
     def __init__(
         self,
         name: str,
         matrix: Matrix,
         features: Sequence[str] | None = None,
-        sides: dict[str, Column] | None = None,
+        annotations: dict[str, Column] | None = None,
     ) -> None:
         self.name, self.named = name, features is not None
-        self._matrix, self._sides = _as_rows(matrix, name), sides or {}
+        self._matrix, self._annotations = _as_rows(matrix, name), annotations or {}
         features = numbered(self._matrix.shape[1]) if features is None else features
-        self.names = unique([*self._sides, *features])
+        self.names = unique([*self._annotations, *features])
 
     def head(self) -> dict[str, Column]:
-        return self._sides
+        return self._annotations
 
     def whole(self) -> dict[str, Column]:
-        return self._sides or super().whole()
+        return self._annotations or super().whole()
 
     def annotations(self) -> set[str]:
-        return set(self._sides)
+        return set(self._annotations)
 
     def count(self) -> int:
         return int(self._matrix.shape[0])
 
     def blocks(self, embedded: Sequence[str], carried: Sequence[str]) -> Iterator[Block]:
-        size = max(BLOCK_CELLS // len(self.names), 1024)
+        size = max(BLOCK_CELLS // len(self.names), _MIN_BLOCK_ROWS)
         for start in range(0, self._matrix.shape[0], size):
             yield self._block(slice(start, start + size), embedded, carried)
 
@@ -53,15 +55,18 @@ class MatrixReader(Source):
         return self._block(slice(0, None), embedded, carried)
 
     def _block(self, rows: slice, embedded: Sequence[str], carried: Sequence[str]) -> Block:
-        if sides := [name for name in embedded if name in self._sides]:
-            raise InputError(f"{self.name}: {listed(sides)} is not part of the matrix.")
+        """Some rows as a block. The matrix is copied only if columns are left out or reordered."""
+        if misplaced := [name for name in embedded if name in self._annotations]:
+            raise InputError(f"{self.name}: {listed(misplaced)} is not part of the matrix.")
         if embedded and self._matrix.dtype.kind not in "biuf":
             raise InputError(f"{self.name} holds {self._matrix.dtype} values, not real numbers.")
-        matrix, offset = self._matrix[rows], len(self._sides)
+        matrix, offset = self._matrix[rows], len(self._annotations)
         chosen = np.array(self.positions(embedded), int) - offset
         is_whole = np.array_equal(chosen, np.arange(matrix.shape[1]))
         kept = {
-            name: self._sides[name][rows] if j < offset else as_dense(matrix[:, [j - offset]])[:, 0]
+            name: self._annotations[name][rows]
+            if j < offset
+            else as_dense(matrix[:, [j - offset]])[:, 0]
             for name, j in zip(carried, self.positions(carried), strict=True)
         }
         if not embedded:
@@ -71,8 +76,8 @@ class MatrixReader(Source):
         return typed_block(matrix, embedded, kept, rows.start)
 
 
-def load_array(file: Path, kind: str, name: str, part: str | None) -> Matrix:
-    """Pickles are refused, since loading one runs its code."""
+def load_array(file: Path, kind: str, name: str, key: str | None) -> Matrix:
+    """Load the matrix of a .npy, .npz or .mtx file. Pickles are refused, as they run code."""
     if kind == ".mtx":
         with file.open("rb") as stream:
             return scipy.io.mmread(stream, spmatrix=False)
@@ -81,12 +86,13 @@ def load_array(file: Path, kind: str, name: str, part: str | None) -> Matrix:
     with np.load(file, allow_pickle=False) as arrays:
         if {"format", "shape", "data"} <= set(arrays):
             return sp.load_npz(file)
-        if part in arrays or (part is None and len(arrays) == 1):
-            return arrays[part or arrays.files[0]]
+        if key in arrays or (key is None and len(arrays) == 1):
+            return arrays[key or arrays.files[0]]
         raise InputError(f"{name} holds {listed(arrays.files)}. Choose one with --array.")
 
 
 def _as_rows(matrix: Any, name: str) -> Matrix:
+    """The matrix as a checked two-dimensional array, or CSR array."""
     if not sp.issparse(matrix):
         matrix = np.asarray(matrix)
     if matrix.ndim == 1:

@@ -13,7 +13,7 @@ from lowdim.core.text import listed
 from lowdim.io.options import DecimalMark
 from lowdim.preprocessing.block import Block, Column
 
-BLOCK_CELLS = 1 << 18
+BLOCK_CELLS = 1 << 18  # trades a block's memory against its fixed cost
 ROW_NAMES = ""  # as R and pandas head their row names
 
 
@@ -52,6 +52,7 @@ class Source(ABC):
         return {ROW_NAMES}
 
     def positions(self, names: Sequence[str]) -> list[int]:
+        """The index of each named column."""
         position = {name: j for j, name in enumerate(self.names)}
         if absent := [name for name in names if name not in position]:
             raise InputError(f"{self.name} has no column {listed(absent)}.")
@@ -59,12 +60,14 @@ class Source(ABC):
 
 
 def joined(blocks: Sequence[Block]) -> Block:
+    """Consecutive blocks as one."""
     carried = {name: joined_column([b.carried[name] for b in blocks]) for name in blocks[0].carried}
-    gap = next((block.gap for block in blocks if block.gap), None)
-    return Block(stacked([block.numbers for block in blocks]), carried, gap)
+    first_missing = next((block.first_missing for block in blocks if block.first_missing), None)
+    return Block(stacked([block.numbers for block in blocks]), carried, first_missing)
 
 
-def joined_column(parts: Sequence[Column]) -> Column:
-    if isinstance(parts[0], np.ndarray):
-        return np.concatenate(parts)
-    return pa.concat_arrays(parts)
+def joined_column(columns: Sequence[Column]) -> Column:
+    """Consecutive NumPy or Arrow columns as one."""
+    if isinstance(columns[0], np.ndarray):
+        return np.concatenate(columns)
+    return pa.concat_arrays(columns)

@@ -19,29 +19,34 @@ from lowdim.io.readers.dialect import NAMES, ONE_COLUMN, find_dialect
 from lowdim.io.readers.grid import Row
 from lowdim.io.readers.plain import PlainReader
 from lowdim.io.readers.sheet import Sheet
-from lowdim.preprocessing.block import Block, first_gap
+from lowdim.preprocessing.block import Block, locate_missing
 from lowdim.runtime.parallel import run_parallel, thread_count
 from lowdim.runtime.progress import progress
 
-_CHUNK = 2 << 20  # characters
-_CHUNK_A_COLUMN = 1024  # since each column of a chunk has a fixed cost
+_CHUNK = 2 << 20  # characters that a thread parses at once; trades memory against fixed costs
+_CHUNK_A_COLUMN = 1024  # the least, since each column of a chunk has a fixed cost
+_DIALECT_LINES = 60  # enough to reach past titles into the data
+_DETECTION_BYTES = 1 << 16  # the encoding is judged from the first such run that is not ASCII
 # Windows' other code pages cannot be told from cp1252 by the few words that a table holds.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
 
 class CSVReader(Sheet):
+    """The reader of delimited text. It finds the encoding and the dialect unless they are given."""
+
     def __init__(self, file: Path, name: str, read_options: ReadOptions, scratch: Path) -> None:
         csv.field_size_limit(2**31 - 1)
         self.file, self.name, self.read_options = file, name, read_options
         try:
-            encoding = codecs.lookup(read_options.encoding or _encoding(file, name)).name
+            encoding = codecs.lookup(read_options.encoding or _detect_encoding(file, name)).name
             "".encode(encoding)
         except LookupError:
             raise ParameterError(
                 f"--encoding {read_options.encoding} is not an encoding."
             ) from None
         self.encoding = encoding.removesuffix("-sig")
-        self.dialect = find_dialect(list(islice(self.lines(), 60)), read_options, scratch)
+        first_lines = list(islice(self.lines(), _DIALECT_LINES))
+        self.dialect = find_dialect(first_lines, read_options, scratch)
         mark = self.dialect.delimiter
         self.point_is_usual = mark != ";"
         is_alone = self.dialect is ONE_COLUMN
@@ -50,6 +55,7 @@ class CSVReader(Sheet):
             self.remarks.append(f"taken as --encoding {self.encoding}")
 
     def lines(self) -> Iterator[str]:
+        """The file's lines, less those that --skip passes over."""
         with self._open() as stream:
             yield from islice(stream, self.read_options.skip, None)
 
@@ -57,7 +63,8 @@ class CSVReader(Sheet):
         return self._rows(self.lines(), self.read_options.skip + 1)
 
     def blocks(self, embedded: Sequence[str], carried: Sequence[str]) -> Iterator[Block]:
-        line, count, named = self.frame.first_line, 0, self.frame.positions
+        """Parse each chunk with Arrow if it is plain, and otherwise row by row."""
+        line, count, named = self.extent.first_line, 0, self.extent.positions
         numeric, kept = ([named[j] for j in self.positions(names)] for names in (embedded, carried))
         width = max(next(len(r.cells) for r in self._first_rows if r.line == line), named[-1] + 1)
         for text, plain in self._chunks(
@@ -74,14 +81,17 @@ class CSVReader(Sheet):
             else:
                 numbers, cells = plain
                 block = Block(numbers, {n: cells[j] for n, j in zip(carried, kept, strict=True)})
-                if gap := first_gap(numbers):  # the row reader says where it is, and what it holds
-                    row = list(islice(rows, gap[0], gap[0] + 1))
-                    block = replace(block, gap=self.block(row, count + gap[0], embedded, []).gap)
+                if missing := locate_missing(numbers):
+                    # The row reader says where it is, and what it holds.
+                    row = list(islice(rows, missing[0], missing[0] + 1))
+                    reread = self.block(row, count + missing[0], embedded, [])
+                    block = replace(block, first_missing=reread.first_missing)
             if len(block):
                 yield block
             line, count = line + _count_lines(text), count + len(block)
 
     def _rows(self, lines: Iterable[str], first: int) -> Iterator[Row]:
+        """Parse lines, the first of which has the number `first`, into the rows that hold cells."""
         reader, line = self.dialect.reader(lines), first
         try:
             for cells in reader:
@@ -92,10 +102,10 @@ class CSVReader(Sheet):
             raise InputError(f"{self.name}: line {line} has a stray quote ({error}).") from None
 
     def _chunks(self, reader: PlainReader) -> Iterator[tuple[str, Any]]:
-        """Whole lines of the data, a few chunks at a time, and what the reader makes of them."""
+        """Yield the data in chunks of whole lines, each with the plain reader's result or None."""
         size, done = max(_CHUNK, _CHUNK_A_COLUMN * reader.width), 0
         with self._open() as stream, progress("Reading", self.file.stat().st_size) as report:
-            for _ in range(self.frame.first_line - 1):
+            for _ in range(self.extent.first_line - 1):
                 stream.readline()
             chunks = iter(lambda: stream.read(size) + stream.readline(), "")
             while some := list(islice(chunks, 2 * thread_count())):
@@ -124,9 +134,10 @@ def _count_lines(text: str) -> int:
     return text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
 
 
-def _encoding(file: Path, name: str) -> str:
+def _detect_encoding(file: Path, name: str) -> str:
+    """Guess the file's encoding from its first bytes that are not ASCII."""
     with file.open("rb") as stream:
-        chunks = iter(lambda: stream.read(1 << 16) + stream.readline(), b"")
+        chunks = iter(lambda: stream.read(_DETECTION_BYTES) + stream.readline(), b"")
         telling = next((chunk for chunk in chunks if not chunk.isascii() or b"\0" in chunk), b"")
     found = chardet.detect(telling, include_encodings=_ENCODINGS, max_bytes=len(telling) + 1)
     if found["encoding"] is None:

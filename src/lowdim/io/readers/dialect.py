@@ -17,16 +17,19 @@ from lowdim.io.options import DecimalMark, ReadOptions
 
 NAMES = {",": "comma", "\t": "tab", ";": "semicolon", " ": "space", "|": "pipe"}
 _ONE_NUMBER = re.compile(r"[-+]?(0|[1-9]\d*)(,\d+)?([eE][-+]?\d+)?")
-_SAMPLE_LINES = 20
+_SAMPLE_LINES = 20  # for the sniffer; trades its time against its evidence
 _SAMPLE_WIDTH = 1000  # the sniffer spends 0.1 ms on each column
 
 
 @dataclass(frozen=True)
 class Dialect:
+    """How a text table separates its cells, and escapes its quotes."""
+
     delimiter: str  # a space stands for any run of spaces and tabs
     escape: str | None = None
 
     def reader(self, lines: Iterable[str], strict: bool = True) -> Any:
+        """A `csv.reader` of these lines."""
         spaced = self.delimiter == " "
         return csv.reader(
             (line.strip().replace("\t", " ") + "\n" for line in lines) if spaced else lines,
@@ -41,9 +44,10 @@ ONE_COLUMN = Dialect("\t")
 
 
 def find_dialect(lines: list[str], read_options: ReadOptions, scratch: Path) -> Dialect:
-    """DuckDB prefers the delimiter that gives most columns, such as a decimal comma.
+    """Find the dialect of a text table from its first lines.
 
-    So it is asked again with that one hidden, and the answer that yields more numbers wins.
+    DuckDB prefers the delimiter that gives most columns, such as a decimal comma. So it is asked
+    again with that one hidden, and the answer that yields more numbers wins.
     """
     lines, delimiter = [line for line in lines if line.strip()], read_options.delimiter
     if delimiter is None and _is_one_column(lines, read_options.decimal):
@@ -57,18 +61,18 @@ def find_dialect(lines: list[str], read_options: ReadOptions, scratch: Path) -> 
         # A stray quote leaves it without an answer.
         second = _sniff(database, text.replace(first.delimiter if first else '"', "."), scratch)
     if delimiter is not None:
-        return Dialect(_named(delimiter), first.escape if first else None)
-    offers = [push_many for push_many in (first, second) if push_many]
+        return Dialect(_parse_delimiter(delimiter), first.escape if first else None)
+    candidates = [dialect for dialect in (first, second) if dialect]
     spaced = Dialect(" ", "\\" if '\\"' in text else None)  # DuckDB does not look for spaces
     if first is None or (
         first.delimiter == "," and all(_is_number(c) for c in _cells(text, spaced) if "," in c)
     ):
-        offers.append(spaced)
-    return max(offers, key=lambda push_many: _share_of_numbers(_cells(text, push_many)))
+        candidates.append(spaced)
+    return max(candidates, key=lambda dialect: _share_of_numbers(_cells(text, dialect)))
 
 
 def _is_one_column(lines: list[str], decimal: DecimalMark | None) -> bool:
-    """Lines such as 1,5 are two whole numbers, unless something shows that they are one."""
+    """Whether lines such as 1,5 are shown to hold one number each, and not two whole ones."""
     cells = [line.strip() for line in lines]
     start = next((i for i, cell in enumerate(cells) if _ONE_NUMBER.fullmatch(cell)), len(cells))
     above, body = cells[:start], [cell for cell in cells[start:] if not is_missing(cell)]
@@ -83,7 +87,7 @@ def _is_one_column(lines: list[str], decimal: DecimalMark | None) -> bool:
 
 
 def _sniff(database: Any, text: str, scratch: Path) -> Dialect | None:
-    """None if DuckDB finds a single column."""
+    """The dialect that DuckDB finds in the text, or None if it finds a single column."""
     file = scratch / "sample"
     file.write_text(text, "utf-8")
     try:
@@ -99,7 +103,8 @@ def _sniff(database: Any, text: str, scratch: Path) -> Dialect | None:
     return Dialect(delimiter, escape if escapes else None) if count > 1 else None
 
 
-def _named(delimiter: str) -> str:
+def _parse_delimiter(delimiter: str) -> str:
+    """The character that --delimiter names."""
     mark = {"\\t": "\t", **{name: mark for mark, name in NAMES.items()}}.get(delimiter, delimiter)
     if len(mark) != 1 or mark in '"\r\n':
         raise ParameterError(f"--delimiter must be one character, tab or space; got {delimiter!r}.")

@@ -14,8 +14,12 @@ from lowdim.io.options import ReadOptions
 from lowdim.io.readers.grid import Row
 from lowdim.io.readers.sheet import Sheet
 
+_SAMPLED_ROWS = 100  # enough to tell a sheet of notes from a table, without converting it all
+
 
 class ExcelReader(Sheet):
+    """The reader of a workbook: of the named sheet, or else the only visible one with a table."""
+
     def __init__(self, file: Path, name: str, read_options: ReadOptions) -> None:
         self.name, self.read_options = name, read_options
         calamine = optional("python_calamine", "excel")
@@ -47,11 +51,11 @@ class ExcelReader(Sheet):
 
 
 def _holds_rows_of_numbers(sheet: Any) -> bool:
-    """A sheet of notes is no rival to the table."""
-    rows = sheet.to_python(nrows=100)
+    """Whether several of a sheet's first rows hold numbers, as those of notes do not."""
+    rows = sheet.to_python(nrows=_SAMPLED_ROWS)
     return sum(bool(np.isfinite(numbers(row, ".")).any()) for row in rows) > 1
 
 
 def _as_shown(cell: Any) -> Any:
-    """A workbook stores 7 as 7.0."""
+    """The cell as a spreadsheet shows it: a workbook stores 7 as 7.0."""
     return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e18 else cell

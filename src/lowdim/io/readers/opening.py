@@ -27,7 +27,7 @@ def open_source(
 ) -> Iterator[Source]:
     """Open a file, a folder of Parquet files, or standard input for "-".
 
-    Among labels, no table of numbers is looked for.
+    In a file that is `holding` labels, no table of numbers is looked for.
     """
     name = "standard input" if path == "-" else path
     with TemporaryDirectory(prefix="lowdim-", ignore_cleanup_errors=True) as folder:
@@ -38,7 +38,7 @@ def open_source(
         with reraise_as_input_error(name):
             source = _reader(file, kind, name, read_options, Path(folder))
         if isinstance(source, Sheet) and holding != "labels":
-            source.lay_out(holding == "distances")
+            source.find_table(holding == "distances")
         yield source
 
 

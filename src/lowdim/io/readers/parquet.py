@@ -20,8 +20,11 @@ from lowdim.io.readers.unpacking import reraise_as_input_error
 from lowdim.preprocessing.block import Block, Column, typed_block
 from lowdim.runtime.memmap import empty_memmap
 
-_PIECE_CELLS = 1 << 24
+_PIECE_CELLS = 1 << 24  # what one Dask task reads; trades its memory against the number of tasks
 _BATCH_CELLS = 4 * BLOCK_CELLS  # each column of a batch costs a few calls
+_MIN_BATCH_ROWS = 256  # for the same reason, however wide the table is
+_HEAD_ROWS = 200  # from which the kinds of the columns are first judged
+_BUFFER_BYTES = 1 << 16  # trades memory against the number of reads
 
 
 class _Span(NamedTuple):
@@ -36,6 +39,8 @@ class _Span(NamedTuple):
 
 
 class ParquetReader(Source):
+    """The reader of a Parquet file, or of a folder of them as one table."""
+
     def __init__(self, path: Path, name: str) -> None:
         self.name, self._spans, self._sizes = name, [], []
         files, schemas, start = _files(path, name), [], 0
@@ -57,7 +62,7 @@ class ParquetReader(Source):
         self._schema = _common_schema(schemas, list(files))
         self._keys = list(dict.fromkeys(key for span in self._spans for key in span.keys))
         self._fields = unique([*self._schema.names, *self._keys])
-        first = next(self._batches(self._spans[0], 200))
+        first = next(self._batches(self._spans[0], _HEAD_ROWS))
         self._lengths = {
             field: len(column[0])
             for field, column in zip(self._fields, first, strict=True)
@@ -80,9 +85,10 @@ class ParquetReader(Source):
 
     def blocks(self, embedded: Sequence[str], carried: Sequence[str]) -> Iterator[Block]:
         self.positions([*embedded, *carried])
+        size = max(_BATCH_CELLS // len(self.names), _MIN_BATCH_ROWS)
         for span in self._spans:
             start = span.start
-            for batch in self._batches(span, max(_BATCH_CELLS // len(self.names), 256)):
+            for batch in self._batches(span, size):
                 columns = self._columns(batch)
                 values = np.array([self._numbers(columns[name], name, start) for name in embedded])
                 values = np.ascontiguousarray(values.reshape(len(embedded), len(batch[0])).T)
@@ -90,18 +96,22 @@ class ParquetReader(Source):
                 start += len(values)
 
     def read(self, embedded: Sequence[str], carried: Sequence[str]) -> Block:
-        values, parts, gap, start = None, [], None, 0
+        values, carried_blocks, missing, start = None, [], None, 0
         for block in self.blocks(embedded, carried):
             if values is None:
                 values = empty_memmap((self.count(), len(embedded)), block.numbers.dtype)
             values[start : start + len(block)] = block.numbers
-            parts.append(block.carried)
-            gap, start = gap or block.gap, start + len(block)
+            carried_blocks.append(block.carried)
+            missing, start = missing or block.first_missing, start + len(block)
         pa.default_memory_pool().release_unused()
-        return Block(values, {n: joined_column([part[n] for part in parts]) for n in carried}, gap)
+        return Block(
+            values,
+            {n: joined_column([cells[n] for cells in carried_blocks]) for n in carried},
+            missing,
+        )
 
     def pieces(self) -> list["ParquetReader"]:
-        """The table as consecutive ones, each small to send and small to read."""
+        """Split the table into readers of consecutive rows, each small to send and to read."""
         most, pieces = max(_PIECE_CELLS // len(self.names), 1), []
         for whole, sizes in zip(self._spans, self._sizes, strict=True):
             edges = np.cumsum([0, *sizes])
@@ -120,6 +130,7 @@ class ParquetReader(Source):
         return pieces
 
     def _batches(self, span: _Span, size: int) -> Iterator[list[Column]]:
+        """Yield a span's rows, `size` at a time, as Arrow columns of the common schema and keys."""
         at = -span.skip
         with _open(span.file, self.name) as file:
             for batch in file.iter_batches(size, list(span.groups), use_threads=False):
@@ -134,6 +145,7 @@ class ParquetReader(Source):
                     return
 
     def _numbers(self, column: Column, name: str, start: int) -> Array:
+        """A column as floats, with NaN for missing values. `start` is its first row's number."""
         if _is_numeric(column.type) or pa.types.is_boolean(column.type):
             kind = "float32" if column.type in ("float32", "float16") else "float64"
             return column.cast(kind, safe=False).to_numpy(zero_copy_only=False)
@@ -147,6 +159,7 @@ class ParquetReader(Source):
         return values
 
     def _columns(self, batch: list[Column]) -> dict[str, Column]:
+        """A batch's columns by name, with each column of lists spread over several."""
         names, columns = [], []
         for field, column in zip(self._fields, batch, strict=True):
             if (length := self._lengths.get(field)) is None:
@@ -161,24 +174,27 @@ class ParquetReader(Source):
 
 
 def _open(file: Path, name: str) -> Any:
-    """With a buffer, a batch is read without the rest of its row group."""
+    """Open a file with a buffer, so that a batch is read without the rest of its row group."""
     with reraise_as_input_error(name):
-        return parquet.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
+        return parquet.ParquetFile(file, buffer_size=_BUFFER_BYTES, pre_buffer=False)
 
 
 def _files(path: Path, name: str) -> dict[Path, dict[str, str]]:
-    """All but the hidden files and the writers' markers, with part.2 before part.10."""
+    """Each data file under a path, with the KEY=VALUE pairs of its folders.
+
+    Hidden files and the writers' markers are left out, and part.2 comes before part.10.
+    """
     if not path.is_dir():
         return {path: {}}
     found = [file.relative_to(path) for file in path.rglob("*") if file.is_file()]
-    found = [file for file in found if not any(part[0] in "._" for part in file.parts)]
+    found = [file for file in found if not any(segment[0] in "._" for segment in file.parts)]
     if not found:
         raise InputError(f"{name} is a folder without Parquet files.")
     found.sort(key=lambda file: (re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)), file))
     return {
         path / file: {
             unquote(key): unquote(value)
-            for key, equals, value in (part.partition("=") for part in file.parent.parts)
+            for key, equals, value in (segment.partition("=") for segment in file.parent.parts)
             if equals
         }
         for file in found
@@ -186,6 +202,7 @@ def _files(path: Path, name: str) -> dict[Path, dict[str, str]]:
 
 
 def _common_schema(schemas: list[Any], files: list[Path]) -> Any:
+    """The schema to which every file can be cast. All must have the same columns."""
     for schema, file in zip(schemas, files, strict=True):
         if odd := sorted(set(schema.names) ^ set(schemas[0].names)):
             raise InputError(f"Of {files[0]} and {file}, only one has the column {listed(odd)}.")
@@ -199,6 +216,7 @@ def _is_numeric(kind: Any) -> bool:
 
 
 def _holds_vectors(column: Column) -> bool:
+    """Whether a column holds lists of numbers, all of one length."""
     if "list" not in str(column.type).partition("<")[0] or not column[0].is_valid:
         return False
     lengths = {len(cell) for cell in column.drop_null()}

@@ -14,12 +14,12 @@ from lowdim.core.types import Array
 from lowdim.io.options import DecimalMark
 from lowdim.io.readers.dialect import Dialect
 
-_GAPS = ["", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "-", "?"]
+_MISSING_MARKS = ["", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "-", "?"]
 
 
 @dataclass(frozen=True)
 class PlainReader:
-    """Columns go by their places in a row."""
+    """The fast parser of a chunk of text. Columns go by their places in a row."""
 
     dialect: Dialect
     decimal: DecimalMark
@@ -28,7 +28,7 @@ class PlainReader:
     named: Sequence[int]  # the others are margins, which must be empty
 
     def read(self, text: str) -> tuple[Array, dict[int, Array]] | None:
-        """The numbers, with NaN for gaps, and the cells of the other columns."""
+        """The numbers, with NaN where missing, and the other cells. None if it is not plain."""
         mark, raw = self.dialect.delimiter, text.encode()
         if self.dialect.escape or not mark.isascii() or not self.numeric:
             return None
@@ -47,7 +47,7 @@ class PlainReader:
                     csv.ReadOptions(use_threads=False, block_size=len(raw) + 1, column_names=names),
                     csv.ParseOptions(delimiter=mark, newlines_in_values=True),
                     csv.ConvertOptions(
-                        column_types=kinds, null_values=_GAPS, decimal_point=self.decimal
+                        column_types=kinds, null_values=_MISSING_MARKS, decimal_point=self.decimal
                     ),
                 )
                 .combine_chunks()
@@ -64,7 +64,7 @@ class PlainReader:
 
 
 def _quotes_whole_cells(raw: bytes, mark: str) -> bool:
-    """Arrow would take a stray quote, or one left open, without a word."""
+    """Whether quotes only enclose whole cells. Arrow would silently take a stray or open one."""
     codes = np.frombuffer(b"\n" + raw + b"\n", np.uint8)
     quotes = np.flatnonzero(codes == ord('"'))
     outside = np.r_[codes[quotes[::2] - 1], codes[quotes[1::2] + 1]]

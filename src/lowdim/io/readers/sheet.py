@@ -12,23 +12,27 @@ from lowdim.core.text import counted
 from lowdim.io.numbers import decimal_mark, misspelled, numbers
 from lowdim.io.options import ReadOptions
 from lowdim.io.readers.base import BLOCK_CELLS, Source
-from lowdim.io.readers.grid import Frame, Row, find_frame, is_blank
-from lowdim.preprocessing.block import Block, Column, first_gap
+from lowdim.io.readers.grid import Row, TableExtent, is_blank, locate_table
+from lowdim.preprocessing.block import Block, Column, locate_missing
 
+# The table is located in first rows that exceed both of these, which trade time against evidence.
 _HEAD_CELLS = 50_000
 _HEAD_ROWS = 30
+_MIN_BLOCK_ROWS = 16  # so that a wide table is not handed on row by row
 
 
 class Sheet(Source):
+    """The base of the readers that get rows of untyped cells, and must find the table in them."""
+
     read_options: ReadOptions
-    frame: Frame
+    extent: TableExtent
     point_is_usual = True  # so 1.234 needs no other number to show what its point means
 
     @abstractmethod
     def rows(self) -> Iterator[Row]:
         """Every row that is not empty, titles and header included."""
 
-    def lay_out(self, distances: bool) -> None:
+    def find_table(self, distances: bool) -> None:
         """Find the table in the first rows, and so set the names."""
         rows = self._first_rows
         if not rows:
@@ -36,37 +40,48 @@ class Sheet(Source):
         self.decimal = self.read_options.decimal or decimal_mark(
             [row.cells for row in rows], self.name, self.point_is_usual
         )
-        self.frame = find_frame(rows, self.decimal, self.read_options.header, self.name, distances)
-        self.names, self.named = self.frame.names, self.frame.named
+        self.extent = locate_table(
+            rows, self.decimal, self.read_options.header, self.name, distances
+        )
+        self.names, self.named = self.extent.names, self.extent.named
         self.remarks = [
             *self.remarks,
             *["decimal commas"] * (self.decimal == ","),
-            *[f"{counted(self.frame.titles, 'title line')} passed over"] * bool(self.frame.titles),
+            *[f"{counted(self.extent.titles, 'title line')} passed over"]
+            * bool(self.extent.titles),
             *["no header"] * (not self.named),
         ]
 
     def head(self) -> dict[str, Column]:
-        rows = [row for row in self._first_rows if row.line >= self.frame.first_line]
+        rows = [row for row in self._first_rows if row.line >= self.extent.first_line]
         return dict(zip(self.names, self._grid(rows).T, strict=True))
 
     def blocks(self, embedded: Sequence[str], carried: Sequence[str]) -> Iterator[Block]:
-        return self.blocks_from(self.frame.first_line, 0, embedded, carried)
+        return self.blocks_from(self.extent.first_line, 0, embedded, carried)
 
     def read(self, embedded: Sequence[str], carried: Sequence[str]) -> Block:
-        values, count, sides, gap = np.empty((0, len(embedded))), 0, [], None
+        values, count, carried_blocks, missing = np.empty((0, len(embedded))), 0, [], None
         for block in self.blocks(embedded, carried):
             # Growing in place holds the numbers once, where joining the blocks would twice.
             values.resize((count + len(block), len(embedded)), refcheck=False)
-            values[count:], count, gap = block.numbers, len(values), gap or block.gap
-            sides.append(block.carried)
-        return Block(values, {n: np.concatenate([side[n] for side in sides]) for n in carried}, gap)
+            values[count:], count, missing = (
+                block.numbers,
+                len(values),
+                missing or block.first_missing,
+            )
+            carried_blocks.append(block.carried)
+        return Block(
+            values,
+            {n: np.concatenate([cells[n] for cells in carried_blocks]) for n in carried},
+            missing,
+        )
 
     def blocks_from(
         self, line: int, count: int, embedded: Sequence[str], carried: Sequence[str]
     ) -> Iterator[Block]:
-        """The rows from a line on, above which there are `count`."""
+        """Yield blocks of the rows from a line on, above which there are `count` rows."""
         rows = (row for row in self.rows() if row.line >= line)
-        while some := list(islice(rows, max(BLOCK_CELLS // len(self.names), 16))):
+        while some := list(islice(rows, max(BLOCK_CELLS // len(self.names), _MIN_BLOCK_ROWS))):
             yield self.block(some, count, embedded, carried)
             count += len(some)
 
@@ -83,7 +98,7 @@ class Sheet(Source):
     def block(
         self, rows: list[Row], count: int, embedded: Sequence[str], carried: Sequence[str]
     ) -> Block:
-        """Some rows, above which there are `count`."""
+        """Parse rows into a block. The table has `count` rows above them."""
         grid = self._grid(rows)
         cells = grid[:, self.positions(embedded)]
         values = np.empty(cells.shape)
@@ -100,13 +115,13 @@ class Sheet(Source):
                     f"{self.name}: {describe(i, j)}, which is not a number with the decimal "
                     f"mark {self.decimal!r}. Mend it, or carry the column with --exclude."
                 )
-        gap = first_gap(values)
+        missing = locate_missing(values)
         kept = zip(carried, grid[:, self.positions(carried)].T, strict=True)
-        return Block(values, dict(kept), describe(*gap) if gap else None)
+        return Block(values, dict(kept), describe(*missing) if missing else None)
 
     def _grid(self, rows: list[Row]) -> Column:
-        """The named cells. A row with more or fewer would shift values into other columns."""
-        positions = self.frame.positions
+        """The named cells as an array. A row with more or fewer would shift values, so it fails."""
+        positions = self.extent.positions
         width = positions[-1] + 1
         margins = sorted(set(range(width)) - set(positions))
         grid = np.empty((len(rows), width), object)

@@ -29,7 +29,10 @@ _SIGNATURES = {
 
 
 def unpack(path: str, name: str, scratch: Path) -> tuple[Path, str]:
-    """The file and its format. Contents decide, as a pipe has no suffix and a suffix may lie."""
+    """A plain file with the input's contents, and its format.
+
+    The contents decide the format, as a pipe has no suffix and a suffix may lie.
+    """
     file = Path(path)
     if path == "-":
         if sys.stdin.isatty():
@@ -51,7 +54,7 @@ def unpack(path: str, name: str, scratch: Path) -> tuple[Path, str]:
 
 @contextmanager
 def reraise_as_input_error(name: str) -> Iterator[None]:
-    """Libraries raise errors of every type on a damaged file."""
+    """Turn any error into an InputError: on a damaged file, libraries raise every type."""
     try:
         yield
     except (LowdimError, MemoryError):
@@ -62,6 +65,7 @@ def reraise_as_input_error(name: str) -> Iterator[None]:
 
 
 def _format(file: Path) -> str:
+    """The usual suffix of a file with these first bytes, or ".csv" if they are unknown."""
     with file.open("rb") as stream:
         start = stream.read(16)
     kind = next((kind for mark, kind in _SIGNATURES.items() if start.startswith(mark)), ".csv")
@@ -76,6 +80,7 @@ def _format(file: Path) -> str:
 
 
 def _only_member(file: Path, name: str, scratch: Path) -> Path:
+    """Extract the one file of a ZIP archive."""
     with zipfile.ZipFile(file) as archive:
         members = [m for m in archive.namelist() if not m.endswith("/") and "__MACOSX" not in m]
         if len(members) != 1:
