@@ -110,7 +110,7 @@ def test_sampled_radii_are_near_the_true_ones():
     "series",
     [list, pl.Series, pd.Series, pd.Categorical, lambda values: pd.Series(values, dtype="string")],
 )
-def test_labels_of_any_kind_may_have_gaps(series):
+def test_labels_of_any_kind_may_be_missing(series):
     X, labels = uneven_blobs(), [["c10", "c2", None][group] for group in GROUPS]
     groups = lowdim.evaluate(X, X[:, :2], series(labels)).groups
     assert [group[:2] for group in groups] == [("c2", 100), ("c10", 100)]

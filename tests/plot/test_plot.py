@@ -44,8 +44,8 @@ def test_any_width_draws_with_text_as_typed(width):
 
 
 def test_given_axes_are_used_and_rows_without_a_position_are_left_out():
-    ax, gappy = plt.subplots()[1], np.where(np.arange(300)[:, None] < 10, np.nan, Y[:, :3])
-    assert plot.scatter(gappy, ax=ax) is ax
+    ax, with_nan = plt.subplots()[1], np.where(np.arange(300)[:, None] < 10, np.nan, Y[:, :3])
+    assert plot.scatter(with_nan, ax=ax) is ax
     drawn = np.sort(ax.collections[0].get_offsets(), axis=0)
     np.testing.assert_array_equal(drawn, np.sort(Y[10:, :2], axis=0))
 

@@ -16,7 +16,7 @@ from sklearn.neighbors import KNeighborsClassifier, kneighbors_graph
 
 import lowdim
 from lowdim import quality
-from lowdim.quality.ranks import survey
+from lowdim.quality.ranks import rank_neighbors
 from lowdim.quality.rows import Rows
 from lowdim.runtime.parallel import execution_context
 
@@ -99,7 +99,7 @@ def test_ranks_count_ties_and_copies_exactly(seed, n, width, levels, sparse):
     X, k = (X % 10**6 if seed % 2 else X), min(5, n - 1)
     np.fill_diagonal(D, np.inf)
     with execution_context():
-        found = survey(
+        found = rank_neighbors(
             Rows.from_data(sp.csr_array(X) if sparse else X), np.arange(n), k, others.astype("i4")
         )
     np.testing.assert_allclose(np.take_along_axis(D, found.nearest, 1), np.sort(D)[:, :k], 1e-9)
@@ -115,7 +115,7 @@ def test_float32_products_give_exact_ranks_far_from_the_origin():
     which, others = np.arange(20), rng.integers(20, 2200, size=(20, 6), dtype="i4")
     with execution_context():
         rows = Rows.from_data(X)
-        found = survey(rows, which, 5, others)
+        found = rank_neighbors(rows, which, 5, others)
     assert rows.points.space.rows.dtype == np.float32
     D = cdist(X[which], X, "sqeuclidean")
     D[which, which] = np.inf

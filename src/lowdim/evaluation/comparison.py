@@ -14,7 +14,9 @@ from lowdim.evaluation.result import TITLES, Evaluation, with_error
 from lowdim.evaluation.verdicts import KEPT
 from lowdim.quality import stability
 
-_STABLE = 0.8
+# Rules of thumb: a row is stable from the first, and runs agree if the second share of rows is.
+_STABLE, _MOSTLY_STABLE = 0.8, 0.8
+_SAME_MAP = 1e-9  # maps that differ by this share of their extent differ by round-off alone
 _HEADINGS = {
     "trustworthiness": "Trust",
     "continuity": "Continuity",
@@ -27,20 +29,36 @@ _HEADINGS = {
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison:
-    """What `lowdim.compare` and `lowdim.sweep` return. The runs stay in the order given.
+    """Several maps of the same rows, scored alike, from `lowdim.compare` or `lowdim.sweep`.
+
+    The runs stay in the order given. Print it, or leave it last in a notebook cell.
 
     Attributes
     ----------
     evaluations : dict of Evaluation
-        Also available by name, as in `comparison["umap"]`.
-    maps : dict of arrays
-        Each turned and moved to lie on the first, in its own units.
+        Each run's scores. Also available by name: `comparison["umap"]`.
+    maps : dict of ndarray
+        Each run's map, turned and moved to lie on the first, in its own units.
     estimators : dict
         The fitted copies. Their `embedding_` and `transform` are not aligned.
     seconds : dict of float
-        The time of each fit, apart from the shared `search_seconds`.
-    stability : array of shape (n_rows,), or None for a single run
+        The time of each fit, apart from the shared search.
+    search_seconds : float
+        The time of the shared kNN search.
+    stability : ndarray of shape (n_rows,), or None for a single run
         `lowdim.quality.stability` of the maps.
+    metric : str
+        The name of the distance by which the maps were scored.
+    table : list of dict
+        A record of each run's scores and time, ready for a data frame.
+
+    Examples
+    --------
+    >>> import lowdim
+    >>> X = np.random.default_rng(0).random((100, 2))
+    >>> comparison = lowdim.compare(X, {"whole": X, "flattened": X[:, :1]})
+    >>> list(comparison.maps), comparison["whole"]["trustworthiness"]
+    (['whole', 'flattened'], 1.0)
     """
 
     evaluations: dict[str, Evaluation]
@@ -67,7 +85,14 @@ class Comparison:
         ]
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain data, ready for JSON: each run's evaluation and time, and the mean stability."""
+        """Convert to plain data, ready for JSON.
+
+        Returns
+        -------
+        dict
+            "runs", with each one's evaluation and time, "metric", "search_seconds" and
+            "mean_stability".
+        """
         return {
             "runs": {
                 name: {**evaluation.to_dict(), "seconds": self.seconds.get(name)}
@@ -86,15 +111,34 @@ class Comparison:
         title: str = "Which map should I trust?",
         max_points: int = MOST_POINTS,
     ) -> str | None:
-        """As `Evaluation.to_html`, with the maps side by side and their selections linked."""
-        passages = self._overview()
+        """Write an offline report, with the maps side by side and their selections linked.
+
+        Parameters
+        ----------
+        path : str or path, optional
+            The file to write.
+        columns : data frame or dict of columns, optional
+            Values to show on hover and to colour by, besides the labels and a frame X's own.
+        title : str, default="Which map should I trust?"
+            The page's heading.
+        max_points : int, default=100_000
+            With more rows than this, the page draws a sample and says so. More than four maps
+            share the points of four.
+
+        Returns
+        -------
+        str or None
+            The page's text if there is no path.
+        """
+        nodes = self._overview()
         for name, evaluation in self.evaluations.items():
-            passages += [Heading(name), *evaluation.findings()]
+            nodes += [Heading(name), *evaluation._finding_nodes()]
         return write_page(
-            path, self._subject, self.maps, passages, columns, title, max_points, self.stability
+            path, self._subject, self.maps, nodes, columns, title, max_points, self.stability
         )
 
     def _overview(self) -> list[Node]:
+        """The table of all runs' scores, with its notes and the verdict on stability."""
         evaluations = list(self.evaluations.values())
         names = [name for name in _HEADINGS if all(name in e.scores for e in evaluations)]
         rows = [
@@ -119,10 +163,11 @@ class Comparison:
         return f"{self.seconds[run]:.2f}" if run in self.seconds else ""
 
     def _stability(self) -> list[Node]:
+        """A paragraph on how far the runs agree, unless there is only one."""
         if self.stability is None:
             return []
         first, *others = self.maps.values()
-        slack = 1e-9 * np.ptp(first)
+        slack = _SAME_MAP * np.ptp(first)
         if all(Y.shape == first.shape and np.abs(Y - first).max() <= slack for Y in others):
             return [Paragraph("So their stability says nothing.", "All runs drew the same map.")]
         share, which = float((self.stability >= _STABLE).mean()), ""
@@ -133,14 +178,18 @@ class Comparison:
             detail += f" Among the runs{which}, {share:.0%} of rows are stable."
         advice = (
             f"The runs{which} agree on which rows belong together."
-            if share >= 0.8
+            if share >= _MOSTLY_STABLE
             else "Do not trust a clump of unstable rows: other runs do not draw it."
         )
         return [Paragraph(f"{detail} {advice}", lead)]
 
     @cached_property
     def _sharp_share(self) -> float | None:
-        """A map that blurs all neighbourhoods lowers stability, yet disproves no cluster."""
+        """The share of rows that are stable among the runs that keep neighbourhoods.
+
+        A map that blurs all neighbourhoods lowers stability, yet disproves no cluster. None if
+        all runs keep them, or fewer than two do.
+        """
         sharp = [
             Y for name, Y in self.maps.items() if self[name].verdicts["neighbourhoods"] == KEPT
         ]
@@ -148,7 +197,8 @@ class Comparison:
             return None
         return float((stability(sharp, n_jobs=self._subject.n_jobs) >= _STABLE).mean())
 
-    def _passages(self) -> list[Node]:
+    def _document(self) -> list[Node]:
+        """The overview, and a table of each run's verdicts."""
         topics = list(dict.fromkeys(t for e in self.evaluations.values() for t in e.verdicts))
         rows = [
             (name, *(evaluation.verdicts.get(topic, "") for topic in topics))
@@ -157,7 +207,7 @@ class Comparison:
         return [*self._overview(), Table(("Run", *map(str.capitalize, topics)), rows, numeric=())]
 
     def __repr__(self) -> str:
-        return as_text(self._passages())
+        return as_text(self._document())
 
     def _repr_html_(self) -> str:
-        return as_html(self._passages())
+        return as_html(self._document())

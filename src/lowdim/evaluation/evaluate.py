@@ -12,20 +12,21 @@ from lowdim.core.types import Array
 from lowdim.evaluation.report.columns import own_columns
 from lowdim.evaluation.report.page import Subject
 from lowdim.evaluation.result import Evaluation
-from lowdim.evaluation.verdicts import Gap, Group, read
+from lowdim.evaluation.verdicts import Gap, Group, interpret
 from lowdim.quality import distances
 from lowdim.quality.groups import geometry
 from lowdim.quality.labels import Classes, classes_or_values
 from lowdim.quality.neighborhoods import neighbor_count, rank_scores, votes_won
-from lowdim.quality.ranks import intrusions, survey
+from lowdim.quality.ranks import intrusions, rank_neighbors
 from lowdim.quality.rows import Rows
 from lowdim.quality.score import Score, mean_of, sample_size
 from lowdim.runtime.parallel import execution_context
 
-_CELLS = 25_000_000  # distances that a default evaluation takes: all of them up to 5,000 rows
-_FEWEST_ROWS = 1000
-_PAIRS = 50_000
-_MOST_GROUPS = 100
+_DISTANCES = 25_000_000  # what a default evaluation measures: all of them up to 5,000 rows
+_FEWEST_ROWS = 1000  # are scored however many there are, which bounds the standard errors
+_PAIRS = 50_000  # behind the scores of distances; trades time against their standard errors
+_MOST_GROUPS = 100  # since the gaps between them grow with the square
+_NEIGHBORS = 15  # the default of `neighbor_recall` too
 _PAIR_SCORES = {
     "distance_correlation": distances.rank_correlation,
     "stress": distances.scaled_stress,
@@ -52,18 +53,38 @@ def evaluate(
     ----------
     X : array, sparse matrix or data frame
         Rows of features, or distances if `metric="precomputed"`.
-    Y : array or data frame
-        The map.
-    labels : one value a row, optional
+    Y : array or data frame of shape (n_rows, n_components)
+        The map, from any library. Its distances are Euclidean.
+    labels : array-like of shape (n_rows,), optional
         Classes add the label accuracy, and each group's radius and gaps. None, NaN and "" mark
         rows without a label. A continuous quantity only colours the report.
-    n_neighbors : int or None
-        None gives 15, or as many as a small X allows.
-    metric, metric_params : str or callable, and dict
-        The distance in X, as in `lowdim.neighbor_graph`.
-    sample : "auto", None or int
+    n_neighbors : int, optional
+        The size of a neighbourhood in the scores. By default 15, or as many as a small X allows.
+    metric : str or callable, default="euclidean"
+        The distance in X: a name such as "cosine" or "precomputed", or a function of two rows.
+    metric_params : dict, optional
+        `p` for "minkowski", or a callable's keyword arguments.
+    sample : "auto", int or None, default="auto"
         How many rows to score, each against all rows. "auto" takes all up to 5,000, and then
         fewer, down to 1,000. None takes all.
+    random_state : int, NumPy generator or None, default=0
+        The seed of the samples that are scored.
+    n_jobs : int or None, default=-1
+        The number of threads. -1 uses all cores, and None one.
+    verbose : bool, optional
+        Whether to show progress bars. By default, only on a terminal or in a notebook.
+
+    Returns
+    -------
+    Evaluation
+        The scores and their verdicts, which print as a table.
+
+    References
+    ----------
+    J. Venna and S. Kaski (2006). Local multidimensional scaling. Neural Networks 19, 889-899.
+
+    J. B. Kruskal (1964). Multidimensional scaling by optimizing goodness of fit to a nonmetric
+    hypothesis. Psychometrika 29, 1-27.
 
     Examples
     --------
@@ -72,23 +93,26 @@ def evaluate(
     'Trustworthiness 1.000, neighbour recall 1.000. Kept: neighbourhoods, distances.'
     """
     with execution_context(n_jobs, verbose):
-        subject = subject_of(
+        subject = build_subject(
             Rows.from_data(X, metric, metric_params), X, labels, n_neighbors, n_jobs
         )
         maps = [check_map(Y, len(subject.rows))]
         return evaluate_all(subject, maps, sample, parameters.seed(random_state))[0]
 
 
-def subject_of(rows: Rows, X: Any, labels: Any, n_neighbors: Any, n_jobs: int | None) -> Subject:
-    k = neighbor_count(rows, 15 if n_neighbors is None else n_neighbors, n_neighbors is None)
+def build_subject(rows: Rows, X: Any, labels: Any, n_neighbors: Any, n_jobs: int | None) -> Subject:
+    """Check the labels and `n_neighbors`, and gather what an evaluation keeps of the data."""
+    is_default = n_neighbors is None
+    k = neighbor_count(rows, _NEIGHBORS if is_default else n_neighbors, is_default)
     column = None if labels is None else classes_or_values(labels, len(rows), "labels", len(rows))
     name = getattr(labels, "name", None)
     return Subject(rows, k, column, str(name or "label"), *own_columns(X, rows), n_jobs)
 
 
 def evaluate_all(subject: Subject, maps: list[Array], sample: Any, seed: int) -> list[Evaluation]:
+    """Evaluate several maps of one subject, on the same samples of rows and of pairs."""
     data, k, n = subject.rows, subject.n_neighbors, len(subject.rows)
-    which = draw(sample_size(sample, max(_CELLS // n, _FEWEST_ROWS), n), n, seed)
+    which = draw(sample_size(sample, max(_DISTANCES // n, _FEWEST_ROWS), n), n, seed)
     drawn = [Rows.from_data(Y) for Y in maps]
     classes = subject.labels if isinstance(subject.labels, Classes) else None
     complete, notes = data.fewest_known == n - 1, []
@@ -96,7 +120,7 @@ def evaluate_all(subject: Subject, maps: list[Array], sample: Any, seed: int) ->
     if subject.labels is not None and classes is None:
         notes.append("The labels are read as a quantity, not as classes, so they are not scored.")
     if complete:
-        pairs = distances.PairSample.among(n, _PAIRS, seed)
+        pairs = distances.PairSample.build(n, _PAIRS, seed)
         true = pairs.lengths(data)
         for scores, map_ in zip(all_scores, drawn, strict=True):
             lengths = pairs.lengths(map_)
@@ -107,10 +131,10 @@ def evaluate_all(subject: Subject, maps: list[Array], sample: Any, seed: int) ->
             del scores["trustworthiness"]
 
     results = []
-    shapes = _shapes(data, drawn, classes if complete else None, seed)
-    for Y, scores, (groups, gaps) in zip(maps, all_scores, shapes, strict=True):
+    geometries = _group_geometries(data, drawn, classes if complete else None, seed)
+    for Y, scores, (groups, gaps) in zip(maps, all_scores, geometries, strict=True):
         ordered = dict(sorted(scores.items(), key=lambda item: item[0].startswith("label")))
-        reading = read(scores, k, groups, gaps)
+        reading = interpret(scores, k, groups, gaps)
         results.append(
             Evaluation(ordered, reading, groups, gaps, n, len(which), k, notes, Y, subject)
         )
@@ -120,16 +144,17 @@ def evaluate_all(subject: Subject, maps: list[Array], sample: Any, seed: int) ->
 def _neighborhood_scores(
     data: Rows, maps: list[Rows], which: Array, k: int, classes: Classes | None
 ) -> list[dict[str, Score]]:
-    nearest = [survey(map_, which, k).nearest for map_ in maps]
-    truth, n, results = survey(data, which, k, np.hstack(nearest)), len(data), []
+    """Each map's scores of neighbourhoods and labels, from one pass over the data's distances."""
+    nearest = [rank_neighbors(map_, which, k).nearest for map_ in maps]
+    truth, n, results = rank_neighbors(data, which, k, np.hstack(nearest)), len(data), []
     for i, map_ in enumerate(maps):
         own = slice(i * k, (i + 1) * k)
-        strangers, excess = intrusions(truth.nearer[:, own], truth.tied[:, own])
-        back = survey(map_, which, given=truth.nearest)
+        missed, excess = intrusions(truth.nearer[:, own], truth.tied[:, own])
+        back = rank_neighbors(map_, which, given=truth.nearest)
         values = {
             "trustworthiness": rank_scores(excess, k, n),
             "continuity": rank_scores(intrusions(back.nearer, back.tied)[1], k, n),
-            "neighbor_recall": 1 - strangers,
+            "neighbor_recall": 1 - missed,
         }
         if classes is not None and len(classes.names) > 1:
             votes = {
@@ -142,9 +167,10 @@ def _neighborhood_scores(
     return results
 
 
-def _shapes(
+def _group_geometries(
     data: Rows, maps: list[Rows], classes: Classes | None, seed: int
 ) -> list[tuple[list[Group], list[Gap]]]:
+    """For each map, the largest groups' radii and gaps, beside the true ones."""
     if classes is None or classes.sizes.max(initial=0) < 2:
         return [([], []) for _ in maps]
     sizes = classes.sizes
@@ -152,12 +178,12 @@ def _shapes(
     names, numbers = [classes.names[code] for code in kept], np.full(len(sizes) + 1, -1)
     numbers[kept] = range(len(kept))
     true, *drawn = (geometry(rows, numbers[classes.codes], seed) for rows in (data, *maps))
-    shapes = []
+    geometries = []
     for radii, gaps in drawn:
         columns = names, sizes[kept].tolist(), true.radii.tolist(), radii.tolist()
         between = [
             Gap(names[i], names[j], float(true.gaps[i, j]), float(gaps[i, j]))
             for i, j in combinations(range(len(kept)), 2)
         ]
-        shapes.append(([Group(*values) for values in zip(*columns, strict=True)], between))
-    return shapes
+        geometries.append(([Group(*values) for values in zip(*columns, strict=True)], between))
+    return geometries

@@ -23,22 +23,49 @@ TITLES = {
     "label_accuracy": ("Label accuracy", "1 is best"),
     "label_accuracy_in_data": ("Label accuracy in the data", "for comparison"),
 }
-_LISTED = 10  # groups or gaps in a printed table
+_LISTED = 10  # groups or gaps in a printed table, which should stay short
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Evaluation:
-    """What `lowdim.evaluate` returns. Print it, or leave it last in a notebook cell.
+    """A map's scores and their meaning, from `lowdim.evaluate`.
+
+    Print it, or leave it last in a notebook cell.
 
     Attributes
     ----------
     scores : dict of Score
-        Also available by name, as in `evaluation["stress"]`.
+        Each score. Also available by name: `evaluation["stress"]`.
     reading : list of Finding
-        A `topic`, a `verdict` ("kept", "partly kept" or "not kept") and its `detail`.
-    groups, gaps : list of Group, list of Gap
-        The radii of the 100 largest labelled groups, and the gaps between their centres, in
-        the data's units and in the map's.
+        Each has a `topic`, a `verdict` ("kept", "partly kept" or "not kept") and its `detail`.
+    verdicts : dict of str
+        The verdict on each topic.
+    summary : str
+        The main scores and the verdicts, on one line.
+    groups : list of Group
+        The radii of the 100 largest labelled groups, in the data's units and in the map's.
+    gaps : list of Gap
+        The gaps between those groups' centres, in the same units.
+    reliability : ndarray of shape (n_rows,)
+        For each row, the share of its true neighbours that are drawn in its vicinity.
+    n_rows : int
+        The number of rows.
+    n_scored : int
+        How many of them were sampled for the scores of neighbourhoods.
+    n_neighbors : int
+        The size of a neighbourhood in those scores.
+    notes : list of str
+        Why any scores are left out.
+    embedding : ndarray of shape (n_rows, n_components)
+        A copy of the map.
+
+    Examples
+    --------
+    >>> import lowdim
+    >>> X = np.random.default_rng(0).random((100, 2))
+    >>> evaluation = lowdim.evaluate(X, 5 * X)
+    >>> evaluation["trustworthiness"], evaluation.verdicts
+    (1.0, {'neighbourhoods': 'kept', 'distances': 'kept'})
     """
 
     scores: dict[str, Score]
@@ -68,14 +95,21 @@ class Evaluation:
     def summary(self) -> str:
         """The main scores and the verdicts, on one line."""
         main = [name for name in ("trustworthiness", "neighbor_recall") if name in self.scores]
-        parts = [", ".join(f"{TITLES[name][0].lower()} {self[name]:.3f}" for name in main)]
+        sentences = [", ".join(f"{TITLES[name][0].lower()} {self[name]:.3f}" for name in main)]
         for verdict in KEPT, PARTLY, LOST:
             if topics := [topic for topic, given in self.verdicts.items() if given == verdict]:
-                parts.append(f"{verdict}: {', '.join(topics)}")
-        return " ".join(f"{part.capitalize()}." for part in parts)
+                sentences.append(f"{verdict}: {', '.join(topics)}")
+        return " ".join(f"{sentence.capitalize()}." for sentence in sentences)
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain data, ready for JSON. A standard error that is unknown is None."""
+        """Convert to plain data, ready for JSON.
+
+        Returns
+        -------
+        dict
+            The counts, "scores", "standard_errors", "reading", "groups", "gaps" and "notes". A
+            standard error that is unknown is None.
+        """
         errors = {name: score.standard_error for name, score in self.scores.items()}
         return {
             "n_rows": self.n_rows,
@@ -97,39 +131,51 @@ class Evaluation:
         title: str = "Can I trust this map?",
         max_points: int = MOST_POINTS,
     ) -> str | None:
-        """Write an interactive report that works offline. Without a path, return its text.
+        """Write an interactive report that works offline.
 
         Parameters
         ----------
+        path : str or path, optional
+            The file to write.
         columns : data frame or dict of columns, optional
             Values to show on hover and to colour by, besides the labels and a frame X's own.
-        max_points : int
+        title : str, default="Can I trust this map?"
+            The page's heading.
+        max_points : int, default=100_000
             With more rows than this, the page draws a sample and says so.
+
+        Returns
+        -------
+        str or None
+            The page's text if there is no path.
         """
         maps = {"": self.embedding}
-        return write_page(path, self._subject, maps, self.passages(), columns, title, max_points)
+        return write_page(path, self._subject, maps, self._document(), columns, title, max_points)
 
-    def passages(self) -> list[Node]:
+    def _document(self) -> list[Node]:
+        """The scores, findings, groups and notes, as they are printed."""
         rows = [
             (TITLES[name][0], with_error(s), TITLES[name][1]) for name, s in self.scores.items()
         ]
         return [
             Heading(self.scope),
             Table(("Score", "Value", ""), rows, numeric=()),
-            *self.findings(),
+            *self._finding_nodes(),
             *self._geometry(),
             *map(Paragraph, self.notes),
         ]
 
-    def findings(self) -> list[Node]:
+    def _finding_nodes(self) -> list[Node]:
         return [Paragraph(f.detail, f.headline, f.verdict) for f in self.reading]
 
     @property
     def scope(self) -> str:
+        """The numbers of rows and of neighbours that were scored, in words."""
         sample = f", scored on {self.n_scored:,} of them" if self.n_scored < self.n_rows else ""
         return f"{self.n_rows:,} rows{sample}, with {self.n_neighbors} neighbours a row"
 
     def _geometry(self) -> list[Node]:
+        """Tables of the largest groups' radii and the least faithful gaps, in the data's units."""
         if not self.groups:
             return []
         true, drawn = np.array([g[2:] for g in self.gaps] or [g[2:] for g in self.groups]).T
@@ -150,19 +196,20 @@ class Evaluation:
             note += f" The table lists the {_LISTED} largest groups."
         if len(gaps) < len(self.gaps):
             note += f" Of {len(self.gaps):,} gaps, the {_LISTED} least faithful are listed."
-        passages: list[Node] = [Table(("Group", "Rows", "True radius", "In the map"), groups)]
+        nodes: list[Node] = [Table(("Group", "Rows", "True radius", "In the map"), groups)]
         if gaps:
-            passages.append(Table(("Between centres", "True gap", "In the map"), gaps))
-        return [*passages, Paragraph(note)]
+            nodes.append(Table(("Between centres", "True gap", "In the map"), gaps))
+        return [*nodes, Paragraph(note)]
 
     def __repr__(self) -> str:
-        return as_text(self.passages())
+        return as_text(self._document())
 
     def _repr_html_(self) -> str:
-        return as_html(self.passages())
+        return as_html(self._document())
 
 
 def with_error(score: Score) -> str:
+    """A score as text, with its standard error if that shows in three decimals."""
     return f"{score:.3f}" + (f" ± {score.standard_error:.3f}" * (score.standard_error >= 0.0005))
 
 

@@ -8,6 +8,12 @@ import numpy as np
 from lowdim.core.types import Array
 
 KEPT, PARTLY, LOST = "kept", "partly kept", "not kept"
+# The verdicts are rules of thumb. These are the least values for "kept" and for "partly kept".
+_RANKS_KEPT, _RANKS_PARTLY = 0.95, 0.8  # trustworthiness and continuity
+_CORRELATION_KEPT, _CORRELATION_PARTLY = 0.9, 0.6
+_ACCURACY_KEPT, _ACCURACY_PARTLY = -0.05, -0.2  # label accuracy, less that in the data
+_STRESS_KEPT = 0.2  # at most, since a high correlation says nothing of proportion
+_ACCURACY_INVENTED = 0.1  # a greater gain shows classes that the data do not separate
 # Factors by which a ratio of two sizes or gaps may be off.
 _UNNOTICED, _TOLERATED = 1.3, 2.0
 _SLIGHT = {"gaps": 1.5, "radii": 1.75}  # any projection favours its widest group a little
@@ -15,6 +21,8 @@ _NEGLIGIBLE = 0.02  # lengths below this share of the longest all look alike
 
 
 class Finding(NamedTuple):
+    """A verdict on one topic, and the sentences that explain it."""
+
     topic: str
     verdict: str
     detail: str
@@ -28,7 +36,7 @@ class Finding(NamedTuple):
 
 
 class Group(NamedTuple):
-    """A radius is the root mean square distance from the group's rows to its centre."""
+    """A labelled group, with the root mean square distance from its rows to its centre."""
 
     label: str
     n_rows: int
@@ -45,9 +53,10 @@ class Gap(NamedTuple):
     map_gap: float
 
 
-def read(
+def interpret(
     scores: Mapping[str, float], k: int, groups: list[Group], gaps: list[Gap]
 ) -> list[Finding]:
+    """A finding on each topic that the scores, groups and gaps bear on."""
     findings = [_neighborhoods(scores, k)]
     if "stress" in scores:
         findings.append(_distances(scores))
@@ -65,41 +74,44 @@ def read(
 
 
 def _neighborhoods(scores: Mapping[str, float], k: int) -> Finding:
-    recall, whole = scores["neighbor_recall"], scores["continuity"]
+    """Judge neighbourhoods by the worse of trustworthiness and continuity."""
+    recall, continuity = scores["neighbor_recall"], scores["continuity"]
     share = f"Of a row's {k} nearest rows, {recall:.0%} are its nearest in the map."
     if "trustworthiness" not in scores:
-        return Finding("neighbourhoods", _grade(whole, 0.95, 0.8), share)
+        return Finding("neighbourhoods", _grade(continuity, _RANKS_KEPT, _RANKS_PARTLY), share)
     trust = scores["trustworthiness"]
-    run_parallel = ("are alike", "are not always alike", "are often not alike")
+    together = ("are alike", "are not always alike", "are often not alike")
     apart = ("stay together", "are sometimes torn apart", "are often torn apart")
-    detail = (
-        f"Rows drawn together {run_parallel[(trust < 0.95) + (trust < 0.8)]}, "
-        f"and true neighbours {apart[(whole < 0.95) + (whole < 0.8)]}. {share}"
+    mixed, torn = ((score < _RANKS_KEPT) + (score < _RANKS_PARTLY) for score in (trust, continuity))
+    detail = f"Rows drawn together {together[mixed]}, and true neighbours {apart[torn]}. {share}"
+    return Finding(
+        "neighbourhoods", _grade(min(trust, continuity), _RANKS_KEPT, _RANKS_PARTLY), detail
     )
-    return Finding("neighbourhoods", _grade(min(trust, whole), 0.95, 0.8), detail)
 
 
 def _distances(scores: Mapping[str, float]) -> Finding:
+    """Judge distances by their rank correlation and stress."""
     correlation = scores["distance_correlation"]
-    if correlation >= 0.9 and scores["stress"] <= 0.2:
+    if correlation >= _CORRELATION_KEPT and scores["stress"] <= _STRESS_KEPT:
         return Finding("distances", KEPT, "Rows twice as far apart are drawn about twice as far.")
-    if correlation >= 0.6:
+    if correlation >= _CORRELATION_PARTLY:
         detail = "Far rows tend to be drawn farther than near ones, but not in proportion."
         return Finding("distances", PARTLY, detail)
     return Finding("distances", LOST, "How far apart two rows are drawn says little about them.")
 
 
 def _labels(scores: Mapping[str, float]) -> Finding:
+    """Judge classes by the label accuracy in the map, against that in the data."""
     drawn, true = scores["label_accuracy"], scores["label_accuracy_in_data"]
     detail = f"Neighbours give a row's label {drawn:.0%} of the time, and {true:.0%} in the data."
-    if drawn > true + 0.1:
+    if drawn > true + _ACCURACY_INVENTED:
         detail += " The map parts the classes more cleanly than the data does."
         return Finding("classes", LOST, detail)
-    return Finding("classes", _grade(drawn - true, -0.05, -0.2), detail)
+    return Finding("classes", _grade(drawn - true, _ACCURACY_KEPT, _ACCURACY_PARTLY), detail)
 
 
 def _proportions(topic: str, plural: str, names: list[str], lengths: Array) -> Finding:
-    """Judge by the two lengths whose ratio the map changes most."""
+    """Judge radii or gaps by the two lengths whose ratio the map changes most."""
     true, drawn = (lengths / np.maximum(lengths.max(axis=0), 1e-300)).clip(min=_NEGLIGIBLE).T
     stretch = drawn / true
     factor = stretch.max() / stretch.min()
@@ -117,6 +129,7 @@ def _proportions(topic: str, plural: str, names: list[str], lengths: Array) -> F
 
 
 def _times(ratio: float) -> str:
+    """A ratio in words, to go before "as wide"."""
     if np.isnan(ratio):
         return "just"
     return "over 1,000 times" if ratio > 1000 else f"{ratio:.{1 if ratio >= 1 else 2}f} times"

@@ -23,7 +23,7 @@ def embed_anndata(
     neighbors_key: str | None = None,
     key_added: str | None = None,
 ) -> Any:
-    """Fit a map of the cells, store it where scanpy's plots look, and return the estimator.
+    """Fit a map of the cells, and store it where scanpy's plots look.
 
     Parameters
     ----------
@@ -39,6 +39,19 @@ def embed_anndata(
         The key of `uns` under which `scanpy.pp.neighbors` stored the neighbours that must be used.
     key_added : str, optional
         The key for both slots, in place of the method's.
+
+    Returns
+    -------
+    estimator
+        The estimator, fitted.
+
+    Examples
+    --------
+    >>> import anndata, lowdim
+    >>> adata = anndata.AnnData(np.random.default_rng(0).random((50, 5)))
+    >>> model = embed_anndata(adata, lowdim.ClassicalMDS())
+    >>> adata.obsm["X_cmds"].shape
+    (50, 2)
     """
     if not hasattr(adata, "obsm"):
         raise ParameterError(f"adata must be an AnnData object; got a {type(adata).__name__}.")
@@ -50,11 +63,11 @@ def embed_anndata(
     use_rep, X = _features(adata, use_rep, search)
     metric = search.get("metric", "euclidean")
     if estimator is None:
-        is_whole = graph and _held(graph) + 1 >= search.get("n_neighbors", 0)
-        count = _held(graph) if graph and is_whole else search.get("n_neighbors", 15)
+        is_whole = graph and _stored_k(graph) + 1 >= search.get("n_neighbors", 0)
+        count = _stored_k(graph) if graph and is_whole else search.get("n_neighbors", 15)
         estimator = UMAP(n_neighbors=count, metric=metric if _is_metric(metric) else "euclidean")
         metric = estimator.metric  # the stored distances count, whatever they measure
-    if graph and not neighbors_key and not _serves(graph, metric, estimator):
+    if graph and not neighbors_key and not _graph_serves(graph, metric, estimator):
         graph = None
     _fit(estimator, X, graph)
     method = str(method_of(estimator))
@@ -67,7 +80,7 @@ def embed_anndata(
 
 
 def _stored_neighbors(adata: Any, key: str | None) -> tuple[NeighborGraph | None, dict[str, Any]]:
-    """The graph that `scanpy.pp.neighbors` left, and the arguments that it was given."""
+    """The kNN graph that `scanpy.pp.neighbors` left, and the arguments that it was given."""
     entry = adata.uns.get(key or "neighbors", {})
     slot = entry.get("distances_key", "distances")
     if (key or "neighbors") not in adata.uns or slot not in adata.obsp:
@@ -83,6 +96,7 @@ def _stored_neighbors(adata: Any, key: str | None) -> tuple[NeighborGraph | None
 
 
 def _features(adata: Any, name: str | None, search: dict[str, Any]) -> tuple[str, Any]:
+    """The name and the matrix of the representation to embed."""
     count = None if name else search.get("n_pcs")
     has_pca = "X_pca" in adata.obsm and count != 0
     name = name or search.get("use_rep") or ("X_pca" if has_pca else "X")
@@ -93,35 +107,40 @@ def _features(adata: Any, name: str | None, search: dict[str, Any]) -> tuple[str
     return name, np.asarray(adata.obsm[name])[:, :count] if count else adata.obsm[name]
 
 
-def _held(graph: NeighborGraph) -> int:
-    """What most cells have. Taking a subset of the cells takes neighbours from the rest."""
+def _stored_k(graph: NeighborGraph) -> int:
+    """How many neighbours most cells have. In a subset of the cells, some have lost theirs."""
     return int(np.median((graph.indices >= 0).sum(axis=1)))
 
 
 def _is_metric(name: Any) -> bool:
+    """Whether lowdim knows this name as a metric on features."""
     try:
         return check_metric(name, None)[0] != "precomputed"
     except ParameterError:
         return False
 
 
-def _serves(graph: NeighborGraph, metric: Any, estimator: Any) -> bool:
+def _graph_serves(graph: NeighborGraph, metric: Any, estimator: Any) -> bool:
+    """Whether the stored graph has the estimator's metric and enough neighbours. Warn if not."""
     wanted = estimator._neighbors_wanted(len(graph.indices))
     if not wanted:
         return False
     own = check_metric(estimator.metric, estimator.metric_params)
-    if _held(graph) + 1 >= wanted and _is_metric(metric) and check_metric(metric, None) == own:
+    if _stored_k(graph) + 1 >= wanted and _is_metric(metric) and check_metric(metric, None) == own:
         return True
     if hasattr(estimator, "n_neighbors"):  # nobody expects t-SNE to use them
         warn(
-            f"The stored neighbours ({_held(graph)} a cell, {metric}) were not used, since the "
+            f"The stored neighbours ({_stored_k(graph)} a cell, {metric}) were not used, since the "
             f"estimator asks for {wanted}, {estimator.metric}. New ones were found."
         )
     return False
 
 
 def _fit(estimator: Any, X: Any, graph: NeighborGraph | None) -> None:
-    """scanpy counts a cell among its own neighbours, so its 15 are 14 here, and serve for 15."""
+    """Fit the estimator, on the stored graph if there is one.
+
+    scanpy counts a cell among its own neighbours, so its 15 are 14 here, and serve for 15.
+    """
     asked = getattr(estimator, "n_neighbors", None)
     if graph is None or asked != graph.n_neighbors + 1:
         estimator.fit(X, neighbors=graph)

@@ -16,11 +16,14 @@ from lowdim.methods.registry import METHODS, method_of
 
 @dataclass(frozen=True)
 class _Family:
+    """One method's keys in SMILE, and the parameters that are fixed to match it."""
+
     prefix: str
     keys: dict[str, tuple[str | None, Any]]  # each key's parameter here, and SMILE's default
     fixed: dict[str, Any] = field(default_factory=dict)
 
 
+_MOMENTUM_SWITCH = 250  # SMILE's default, if there are more iterations than that
 _D, _K = {"d": ("n_components", 2)}, {"k": ("n_neighbors", 7)}
 _FAMILIES = {
     "isomap": _Family("smile.isomap.", {**_K, **_D, "conformal": ("conformal", True)}),
@@ -39,7 +42,7 @@ _FAMILIES = {
             "tolerance": ("min_grad_norm", 1e-7),
             "momentum": ("momentum", 0.5),
             "final_momentum": ("final_momentum", 0.8),
-            "momentum_switch": ("momentum_switch_iter", 250),
+            "momentum_switch": ("momentum_switch_iter", _MOMENTUM_SWITCH),
             "min_gain": ("min_gain", 0.01),
         },
     ),
@@ -75,8 +78,18 @@ _NOT_OPTIONS = ("random_state", "n_jobs", "verbose", "callback")
 def from_properties(properties: Mapping[str, Any], method: str | None = None) -> Any:
     """Build an estimator from SMILE's keys, with SMILE's defaults for those that are missing.
 
-    Values may be text or numbers. The keys' prefix names the method, and keys of other programs
-    or models are passed over. `method`, such as "tsne", chooses if there are several or none.
+    Parameters
+    ----------
+    properties : mapping
+        Keys such as "smile.umap.k", with text or numbers as values. Their prefix names the
+        method, and keys of other programs or models are passed over.
+    method : str, optional
+        The method, such as "tsne", if the keys name several or none.
+
+    Returns
+    -------
+    estimator
+        One of lowdim's, not yet fitted.
 
     Examples
     --------
@@ -90,7 +103,7 @@ def from_properties(properties: Mapping[str, Any], method: str | None = None) ->
     given = _values(properties, family)
     values = {key: default for key, (_, default) in family.keys.items()} | given
     if method == "tsne" and "momentum_switch" not in given:
-        values["momentum_switch"] = max(min(250, values["iterations"] - 1), 0)
+        values["momentum_switch"] = max(min(_MOMENTUM_SWITCH, values["iterations"] - 1), 0)
     settings = {name: values[key] for key, (name, _) in family.keys.items() if name}
     for name in _NONE_IF_NOT_POSITIVE:
         if settings.get(name, 1) <= 0:
@@ -103,7 +116,17 @@ def from_properties(properties: Mapping[str, Any], method: str | None = None) ->
 
 
 def to_properties(model: Any) -> dict[str, str]:
-    """An estimator's parameters under SMILE's keys. A warning names any that they cannot hold.
+    """Write an estimator's parameters under SMILE's keys, and warn of any that they cannot hold.
+
+    Parameters
+    ----------
+    model : estimator
+        One of lowdim's, fitted or not. SMILE has no keys for diffusion maps, SPE or metric MDS.
+
+    Returns
+    -------
+    dict of str
+        Each key's value, as text.
 
     Examples
     --------
@@ -134,7 +157,7 @@ def to_properties(model: Any) -> dict[str, str]:
 
 
 def read_properties(path: str) -> dict[str, str]:
-    """A Java properties file, with a key = value or key: value on each line."""
+    """Read a Java properties file, with a key = value or key: value on each line."""
     parser = configparser.ConfigParser(
         comment_prefixes=("#", "!"), interpolation=None, strict=False, allow_no_value=True
     )
@@ -147,6 +170,7 @@ def read_properties(path: str) -> dict[str, str]:
 
 
 def methods_in(properties: Mapping[str, Any]) -> list[str]:
+    """The methods whose prefix some key has."""
     return [
         method
         for method, family in _FAMILIES.items()
@@ -167,6 +191,7 @@ def _only_method(properties: Mapping[str, Any]) -> str:
 
 
 def _values(properties: Mapping[str, Any], family: _Family) -> dict[str, Any]:
+    """The typed values of one method's keys, without their prefix. An unknown key is an error."""
     values = {}
     for whole, value in properties.items():
         if (key := str(whole).removeprefix(family.prefix)) == str(whole):

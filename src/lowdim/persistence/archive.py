@@ -34,8 +34,25 @@ _HEADER = ("format", "version", "lowdim")
 def save(model: Embedding | TableModel, path: str | os.PathLike[str]) -> None:
     """Write a fitted estimator to a file that `lowdim.load` opens without running any code.
 
-    The file holds the fitted rows, which new ones are placed among. It replaces an earlier file
-    only when it is whole. A callable metric or kernel cannot be saved, and a callback is left out.
+    The file holds the fitted rows, which new ones are placed among.
+
+    Parameters
+    ----------
+    model : fitted estimator or TableModel
+        One of lowdim's own. A callable metric or kernel cannot be saved, and a callback is left
+        out.
+    path : str or path
+        The file to write. An earlier one is replaced only when the new one is whole.
+
+    Examples
+    --------
+    >>> import lowdim, tempfile
+    >>> model = lowdim.ClassicalMDS().fit(np.random.default_rng(0).random((50, 3)))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(model, Path(folder, "model.lowdim"))
+    ...     loaded = load(Path(folder, "model.lowdim"))
+    >>> np.array_equal(loaded.embedding_, model.embedding_)
+    True
     """
     estimator = model.estimator if isinstance(model, TableModel) else model
     method = method_of(estimator)
@@ -51,8 +68,26 @@ def save(model: Embedding | TableModel, path: str | os.PathLike[str]) -> None:
 def load(path: str | os.PathLike[str]) -> Any:
     """Open a file from `lowdim.save`, or from `lowdim embed --save-model`.
 
-    The first gives the estimator. The second gives a `lowdim.TableModel`, which also applies the
-    command's choice of columns, its scaling and its PCA.
+    Parameters
+    ----------
+    path : str or path
+        The saved model.
+
+    Returns
+    -------
+    estimator or TableModel
+        What was saved. The command saves a `lowdim.TableModel`, which also applies its choice of
+        columns, its scaling and its PCA.
+
+    Examples
+    --------
+    >>> import lowdim, tempfile
+    >>> model = lowdim.ClassicalMDS().fit(np.random.default_rng(0).random((50, 3)))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(model, Path(folder, "model.lowdim"))
+    ...     loaded = load(Path(folder, "model.lowdim"))
+    >>> loaded.transform([[0.5, 0.5, 0.5]]).shape
+    (1, 2)
     """
     with open(path, "rb") as stream:
         try:

@@ -14,13 +14,16 @@ from lowdim.core.types import Array
 from lowdim.evaluation.report.palette import OTHER, TRUST, class_colors
 from lowdim.quality.labels import MOST_CLASSES, Classes
 
-_SHADES = 64
-_PER_COLUMN = 25
-_LONGEST_NAME = 40
+_SHADES = 64  # of a quantity; few, since a large map draws each colour on its own
+_PER_COLUMN = 25  # names that fit in a legend's height
+_LONGEST_NAME = 40  # characters; longer names would crowd out the map
+_SAMPLED_MEMBERS = 300  # of a class, enough to find where it is dense
 
 
 @dataclass(frozen=True)
 class Coloring:
+    """Each row's colour, with the names or the scale that explain the colours."""
+
     colors: Array  # RGBA; the last is for rows without a value
     shades: Array  # each row's place in `colors`
     title: str = ""
@@ -31,12 +34,13 @@ class Coloring:
     def from_values(
         cls, column: Classes | Array | None, n_rows: int, title: str = ""
     ) -> "Coloring":
+        """Colour rows by class, by a quantity, or all alike."""
         if column is None:
             return cls(to_rgba_array(class_colors(1)), np.zeros(n_rows, int))
         if not isinstance(column, Classes):
             known = column[np.isfinite(column)] if np.isfinite(column).any() else np.zeros(1)
             scale = Normalize(float(known.min()), float(known.max()))
-            return cls._of_values(column, ScalarMappable(scale, colormaps["viridis"]), title)
+            return cls._from_scale(column, ScalarMappable(scale, colormaps["viridis"]), title)
         colored = column.largest(MOST_CLASSES)
         places = np.full(len(column.names) + 1, len(colored))
         places[colored] = range(len(colored))
@@ -46,12 +50,14 @@ class Coloring:
         return cls(to_rgba_array([*class_colors(len(colored)), OTHER]), shades, title, tuple(names))
 
     @classmethod
-    def of_trust(cls, values: Array, title: str) -> "Coloring":
+    def from_trust(cls, values: Array, title: str) -> "Coloring":
+        """Colour rows by reliability or stability, on a fixed scale from 0 to 1."""
         ramp = LinearSegmentedColormap.from_list("trust", TRUST)
-        return cls._of_values(values, ScalarMappable(Normalize(0, 1), ramp), title)
+        return cls._from_scale(values, ScalarMappable(Normalize(0, 1), ramp), title)
 
     @classmethod
-    def _of_values(cls, values: Array, scale: ScalarMappable, title: str) -> "Coloring":
+    def _from_scale(cls, values: Array, scale: ScalarMappable, title: str) -> "Coloring":
+        """Colour each value by the nearest shade of a scale."""
         known, shades = np.isfinite(values), np.full(len(values), _SHADES)
         shares = np.asarray(scale.norm(values[known].astype(float)))
         shades[known] = np.rint(shares * (_SHADES - 1))
@@ -98,7 +104,7 @@ class Coloring:
         return self.legend_columns * (0.5 + 0.085 * longest) + (self.scale is not None)
 
     def name_clusters(self, ax: Any, Y: Array, placed: Array) -> None:
-        """Nobody can tell dozens of colours apart, so write each name where its class is dense."""
+        """Write each name where its class is dense, as nobody can tell dozens of colours apart."""
         span = np.maximum(np.ptp(Y[placed], axis=0).max(), 1e-300)
         halo = [patheffects.withStroke(linewidth=2.2, foreground="white")]
         written: list[tuple[Array, Array]] = []
@@ -106,7 +112,7 @@ class Coloring:
             members = Y[placed & (self.shades == shade)] / span
             if not len(members):
                 continue
-            members, name = members[:: len(members) // 300 + 1], _shortened(name)
+            members, name = members[:: len(members) // _SAMPLED_MEMBERS + 1], _shortened(name)
             crowding = KDTree(members).query(members, [len(members) // 4 + 1])[0]
             place, half = members[crowding.argmin()], np.array([0.006 * len(name), 0.012])
             if all((abs(place - other) > half + size).any() for other, size in written):

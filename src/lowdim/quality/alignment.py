@@ -9,7 +9,21 @@ from lowdim.core.types import Array
 
 
 class Alignment(NamedTuple):
-    """The moved map, and the share of the reference's variance that it misses at its best scale."""
+    """A map laid on a reference, as `procrustes` returns it.
+
+    Attributes
+    ----------
+    aligned : ndarray of shape (n_rows, n_components)
+        The moved map.
+    disparity : float
+        The share of the reference's variance that the map misses at its best scale.
+
+    Examples
+    --------
+    >>> alignment = procrustes([[0], [1], [3]], [[6], [4], [0]])
+    >>> alignment.aligned.shape, round(alignment.disparity, 6)
+    ((3, 1), 0.0)
+    """
 
     aligned: Array
     disparity: float
@@ -18,8 +32,25 @@ class Alignment(NamedTuple):
 def procrustes(reference: Any, Y: Any, *, rescale: bool = True) -> Alignment:
     """Lay Y on a reference map of the same rows, without changing its shape.
 
-    The result has the columns of Y, and is in the reference's units unless `rescale=False`.
-    `disparity` is that of `scipy.spatial.procrustes`: 0 for the same shape, and at most 1.
+    Parameters
+    ----------
+    reference : array or data frame
+        The map that stays in place.
+    Y : array or data frame
+        The map that is turned, mirrored and moved.
+    rescale : bool, default=True
+        Also scale Y to fit best, so that it is in the reference's units.
+
+    Returns
+    -------
+    Alignment
+        `aligned` has the columns of Y. `disparity` is that of `scipy.spatial.procrustes`: 0 for
+        the same shape, and at most 1.
+
+    References
+    ----------
+    P. H. Schönemann (1966). A generalized solution of the orthogonal Procrustes problem.
+    Psychometrika 31, 1-10.
 
     Examples
     --------
@@ -41,6 +72,7 @@ def procrustes(reference: Any, Y: Any, *, rescale: bool = True) -> Alignment:
 
 
 def _shape_and_size(Y: Array) -> tuple[Array, float]:
+    """The map, centred and scaled to a Frobenius norm of 1, and the norm that it had."""
     Y = Y - Y[0]
     Y = Y - Y.mean(axis=0)
     largest = float(np.abs(Y).max())

@@ -12,7 +12,8 @@ from lowdim.quality.score import Score
 from lowdim.runtime.parallel import execution_context
 
 _PAIRS = 500_000  # all pairs of 1,000 rows
-_BATCHES = 25
+_BATCHES = 25  # behind a standard error; trades their number against the size of each
+_ROUND_OFF = 1e-12  # distances that differ by a smaller share are equal
 
 
 class PairSample(NamedTuple):
@@ -23,7 +24,8 @@ class PairSample(NamedTuple):
     are_all: bool
 
     @classmethod
-    def among(cls, n_rows: int, most: Any, seed: int) -> "PairSample":
+    def build(cls, n_rows: int, most: Any, seed: int) -> "PairSample":
+        """Take all pairs of rows, or draw `most` of them if there are more."""
         most = parameters.integer("n_pairs", most, 4 * _BATCHES)
         if n_rows * (n_rows - 1) // 2 <= most:
             first, second = np.triu_indices(n_rows, 1)
@@ -33,11 +35,11 @@ class PairSample(NamedTuple):
         return cls(first, (first + rng.integers(1, n_rows, size=most)) % n_rows, False)
 
     def lengths(self, rows: Rows) -> Array:
-        """In the caller's units."""
-        return rows.between(self.first, self.second[:, None])[:, 0] * rows.points.space.unit
+        """The distance between the rows of each pair, in the caller's units."""
+        return rows.distances(self.first, self.second[:, None])[:, 0] * rows.points.space.unit
 
     def score(self, statistic: Callable[[Array, Array], float], true: Array, drawn: Array) -> Score:
-        """The standard error comes from the statistic's spread over batches of the pairs."""
+        """A statistic of the pairs, with a standard error from its spread over batches of them."""
         if self.are_all:
             return Score(statistic(true, drawn))
         batches = [statistic(true[i::_BATCHES], drawn[i::_BATCHES]) for i in range(_BATCHES)]
@@ -54,14 +56,29 @@ def distance_correlation(
     random_state: Any = 0,
     n_jobs: int | None = -1,
 ) -> Score:
-    """Spearman's rank correlation of distances in the data and in the map: 1 at best.
+    """Spearman's rank correlation of distances in the data and in the map.
 
     Parameters
     ----------
-    X, Y, metric, metric_params
-        As in `trustworthiness`.
-    n_pairs : int
+    X : array, sparse matrix or data frame
+        Rows of features, or distances if `metric="precomputed"`.
+    Y : array or data frame of shape (n_rows, n_components)
+        The map, from any library. Its distances are Euclidean.
+    metric : str or callable, default="euclidean"
+        The distance in X: a name such as "cosine" or "precomputed", or a function of two rows.
+    metric_params : dict, optional
+        `p` for "minkowski", or a callable's keyword arguments.
+    n_pairs : int, default=500_000
         If there are more pairs of rows than this, so many are drawn at random.
+    random_state : int, NumPy generator or None, default=0
+        The seed of the sample of pairs.
+    n_jobs : int or None, default=-1
+        The number of threads. -1 uses all cores, and None one.
+
+    Returns
+    -------
+    Score
+        A float with a `standard_error`: 1 at best, and 0 by chance.
 
     Examples
     --------
@@ -83,10 +100,42 @@ def stress(
     random_state: Any = 0,
     n_jobs: int | None = -1,
 ) -> Score:
-    """Kruskal's stress-1, √(Σ(d − δ)² ÷ Σd²) for map distances d and true ones δ: 0 at best.
+    """Kruskal's stress-1, √(Σ(d − δ)² ÷ Σd²), for map distances d and true ones δ.
 
-    A map's units are arbitrary, so it is first scaled to fit best, unless `rescale=False`.
-    The other arguments are those of `distance_correlation`.
+    Parameters
+    ----------
+    X : array, sparse matrix or data frame
+        Rows of features, or distances if `metric="precomputed"`.
+    Y : array or data frame of shape (n_rows, n_components)
+        The map, from any library. Its distances are Euclidean.
+    rescale : bool, default=True
+        First scale the map to fit best, since its units are arbitrary.
+    metric : str or callable, default="euclidean"
+        The distance in X: a name such as "cosine" or "precomputed", or a function of two rows.
+    metric_params : dict, optional
+        `p` for "minkowski", or a callable's keyword arguments.
+    n_pairs : int, default=500_000
+        If there are more pairs of rows than this, so many are drawn at random.
+    random_state : int, NumPy generator or None, default=0
+        The seed of the sample of pairs.
+    n_jobs : int or None, default=-1
+        The number of threads. -1 uses all cores, and None one.
+
+    Returns
+    -------
+    Score
+        A float with a `standard_error`: 0 at best.
+
+    References
+    ----------
+    J. B. Kruskal (1964). Multidimensional scaling by optimizing goodness of fit to a nonmetric
+    hypothesis. Psychometrika 29, 1-27.
+
+    Examples
+    --------
+    >>> X, Y = [[0], [1], [3]], [[0], [2], [6]]
+    >>> round(stress(X, Y), 6), round(stress(X, Y, rescale=False), 6)
+    (0.0, 0.5)
     """
     pairs, true, drawn = paired(X, Y, metric, metric_params, n_pairs, random_state, n_jobs)
     return pairs.score(scaled_stress if rescale else _plain_stress, true, drawn)
@@ -102,9 +151,39 @@ def residual_variance(
     random_state: Any = 0,
     n_jobs: int | None = -1,
 ) -> Score:
-    """1 − r² between distances in the data and in the map: 0 at best.
+    """1 − r², for Pearson's correlation r of distances in the data and in the map.
 
-    The arguments are those of `distance_correlation`.
+    Parameters
+    ----------
+    X : array, sparse matrix or data frame
+        Rows of features, or distances if `metric="precomputed"`.
+    Y : array or data frame of shape (n_rows, n_components)
+        The map, from any library. Its distances are Euclidean.
+    metric : str or callable, default="euclidean"
+        The distance in X: a name such as "cosine" or "precomputed", or a function of two rows.
+    metric_params : dict, optional
+        `p` for "minkowski", or a callable's keyword arguments.
+    n_pairs : int, default=500_000
+        If there are more pairs of rows than this, so many are drawn at random.
+    random_state : int, NumPy generator or None, default=0
+        The seed of the sample of pairs.
+    n_jobs : int or None, default=-1
+        The number of threads. -1 uses all cores, and None one.
+
+    Returns
+    -------
+    Score
+        A float with a `standard_error`: 0 at best, and at most 1.
+
+    References
+    ----------
+    J. B. Tenenbaum, V. de Silva and J. C. Langford (2000). A global geometric framework for
+    nonlinear dimensionality reduction. Science 290, 2319-2323.
+
+    Examples
+    --------
+    >>> round(residual_variance([[0], [1], [3], [7]], [[0], [2], [6], [14]]), 6)
+    0.0
     """
     pairs, true, drawn = paired(X, Y, metric, metric_params, n_pairs, random_state, n_jobs)
     return pairs.score(unexplained, true, drawn)
@@ -117,19 +196,22 @@ def paired(
     with execution_context(n_jobs):
         data, map_ = data_and_map(X, Y, metric, metric_params)
         data.require_all_distances("Comparing distances")
-        pairs = PairSample.among(len(data), n_pairs, parameters.seed(random_state))
+        pairs = PairSample.build(len(data), n_pairs, parameters.seed(random_state))
         return pairs, pairs.lengths(data), pairs.lengths(map_)
 
 
 def rank_correlation(true: Array, drawn: Array) -> float:
+    """Spearman's correlation of two sets of distances."""
     return _correlation(_mean_ranks(true), _mean_ranks(drawn))
 
 
 def unexplained(true: Array, drawn: Array) -> float:
+    """The residual variance, 1 − r², of two sets of distances."""
     return 1 - _correlation(true, drawn) ** 2
 
 
 def scaled_stress(true: Array, drawn: Array) -> float:
+    """Stress-1 after the map is scaled to fit best."""
     true, drawn = _direction(true), _direction(drawn)
     if not true.any():
         return float(drawn.any())
@@ -137,29 +219,31 @@ def scaled_stress(true: Array, drawn: Array) -> float:
 
 
 def _plain_stress(true: Array, drawn: Array) -> float:
+    """Stress-1 of the map in its own units."""
     if not (size := drawn.max()):
         return np.inf if true.any() else 0.0
     return float(np.linalg.norm((drawn - true) / size) / np.linalg.norm(drawn / size))
 
 
 def _mean_ranks(values: Array) -> Array:
-    """Distances that differ by round-off alone are tied."""
+    """Each distance's rank. Those that differ by round-off alone share their mean rank."""
     order = np.argsort(values)
     ordered = values[order]
-    bounds = np.r_[0, np.flatnonzero(np.diff(ordered) > 1e-12 * ordered[1:]) + 1, len(values)]
+    bounds = np.r_[0, np.flatnonzero(np.diff(ordered) > _ROUND_OFF * ordered[1:]) + 1, len(values)]
     ranks = np.empty(len(values))
     ranks[order] = np.repeat((bounds[:-1] + bounds[1:]) / 2, np.diff(bounds))
     return ranks
 
 
 def _correlation(a: Array, b: Array) -> float:
-    """Pearson's. Constant distances agree with constant ones, and with no others."""
-    constant = [np.ptp(values) <= 1e-12 * values.max() for values in (a, b)]
+    """Pearson's correlation. Constant distances agree with constant ones, and with no others."""
+    constant = [np.ptp(values) <= _ROUND_OFF * values.max() for values in (a, b)]
     if any(constant):
         return float(all(constant))
     return float(np.clip(_direction(a - a.mean()) @ _direction(b - b.mean()), -1, 1))
 
 
 def _direction(values: Array) -> Array:
+    """The vector scaled to unit length, unless it is zero."""
     values = values / (np.abs(values).max() or 1)  # first near 1, so that squares cannot overflow
     return values / (np.linalg.norm(values) or 1)

@@ -11,10 +11,13 @@ from lowdim.core.errors import InputError
 from lowdim.core.types import Array
 
 MOST_CLASSES = 60  # so many can have a colour each
+_FEW_CLASSES = 10  # so few distinct whole numbers are classes even if they hardly repeat
 
 
 @dataclass(frozen=True)
 class Classes:
+    """Labels as classes: their names in order, and each row's code."""
+
     names: tuple[str, ...]
     codes: Array  # each row's place in `names`, or -1 where it has no label
 
@@ -28,10 +31,10 @@ class Classes:
 
 
 def one_a_row(values: Any, n_rows: int, name: str) -> Array:
-    """An array of numbers with NaN for gaps, or else of objects with None for gaps."""
+    """Check one value a row. Return numbers with NaN where missing, or else objects with None."""
     dtype = getattr(values, "dtype", None)
     is_plain = isinstance(dtype, np.dtype) and dtype.kind in "biuf"
-    if hasattr(values, "isna") and not is_plain:  # pandas has several kinds of gap
+    if hasattr(values, "isna") and not is_plain:  # pandas has several kinds of missing value
         values = np.where(values.isna(), None, values.astype(object))
     elif np.ma.is_masked(values):
         values = np.where(values.mask, np.array(None), values.data.astype(object))
@@ -51,6 +54,7 @@ def one_a_row(values: Any, n_rows: int, name: str) -> Array:
 
 
 def as_classes(values: Array) -> Classes:
+    """Read values as classes. None, NaN and "" mean no label."""
     known = np.ones(len(values), bool)
     if values.dtype.kind == "f":
         known = ~np.isnan(values)
@@ -62,7 +66,7 @@ def as_classes(values: Array) -> Classes:
     names = [_name(value) for value in distinct.tolist()]
     order = list(range(len(names)))
     if values.dtype.kind == "T":
-        order.sort(key=lambda code: _natural(names[code]))
+        order.sort(key=lambda code: _natural_key(names[code]))
     codes = np.full(len(values), -1)
     codes[known] = np.argsort(order)[inverse]
     return Classes(tuple(names[code] for code in order), codes)
@@ -71,12 +75,15 @@ def as_classes(values: Array) -> Classes:
 def classes_or_values(
     values: Any, n_rows: int, name: str, most: int = MOST_CLASSES
 ) -> Classes | Array:
-    """Text is classes, as are up to `most` whole numbers that repeat. The rest is a quantity."""
+    """Read one value a row as classes or as a quantity.
+
+    Text is classes, as are up to `most` whole numbers that repeat. The rest is a quantity.
+    """
     array = one_a_row(values, n_rows, name)
     if array.dtype.kind in "iuf" and str(getattr(values, "dtype", "")) != "category":
         known = array[~np.isnan(array)]
         count = len(np.unique(known))
-        repeated = count <= 10 or count <= min(most, len(known) / 2)
+        repeated = count <= _FEW_CLASSES or count <= min(most, len(known) / 2)
         if not repeated or (known != np.round(known)).any() or np.isinf(known).any():
             return array
     return as_classes(array)
@@ -86,7 +93,7 @@ def _name(value: Any) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def _natural(name: str) -> list[Any]:
-    """Orders "type 2" before "type 10"."""
-    parts = re.split(r"([0-9]{1,18})", name)
-    return [int(part) if i % 2 else part for i, part in enumerate(parts)]
+def _natural_key(name: str) -> list[Any]:
+    """A sort key that puts "type 2" before "type 10"."""
+    tokens = re.split(r"([0-9]{1,18})", name)
+    return [int(token) if i % 2 else token for i, token in enumerate(tokens)]

@@ -1,4 +1,4 @@
-"""Exact neighbours and ranks, by counting along each row's line of distances. Nothing is sorted."""
+"""Exact neighbours and ranks, by counting along each distance row. Nothing is sorted."""
 
 from typing import Any, NamedTuple
 
@@ -12,12 +12,13 @@ from lowdim.runtime.jit import inlined, jit
 from lowdim.runtime.parallel import parallel_for, thread_count
 
 _TIE = 2.0**-30  # distances that agree to nine digits are equal
-_CHUNK = 128
-_BLOCK_CELLS = 1 << 24
+_CHUNK = 128  # distances that one SIMD count can rule out together
+_BLOCK_CELLS = 1 << 24  # bounds the distance rows that one thread holds
+_MIN_BLOCK_ROWS = 8  # however long they are, so that a pass over the points serves several
 
 
-class Survey(NamedTuple):
-    """For each surveyed row, its nearest rows, and how some given rows rank."""
+class NeighborRanks(NamedTuple):
+    """For each query, its nearest rows, and how some given rows rank."""
 
     nearest: Array  # ties for the last places are broken at random
     nearer: Array  # how many rows are strictly nearer than each given one
@@ -25,42 +26,48 @@ class Survey(NamedTuple):
 
 
 class _Recheck(NamedTuple):
+    """What is needed to measure a pair again where a distance row is inexact."""
+
     round_off: float
     rows: Array
     norms: Array
     inverse: Array
 
 
-def survey(rows: Rows, which: Array, k: int = 0, given: Array | None = None) -> Survey:
-    """Find the k nearest others of the rows `which`, and rank each one's line of `given` rows."""
+def rank_neighbors(
+    rows: Rows, which: Array, k: int = 0, given: Array | None = None
+) -> NeighborRanks:
+    """Find the k nearest others of the rows `which`, and rank each one's own `given` rows."""
     given = np.empty((len(which), 0), np.int32) if given is None else given
-    found = Survey(np.empty((len(which), k), np.int32), *np.empty((2, *given.shape), np.int64))
-    lines = distance_rows(rows.points)
-    recheck = _Recheck(lines.round_off, lines.rows, lines.norms, rows.inverse)
+    found = NeighborRanks(
+        np.empty((len(which), k), np.int32), *np.empty((2, *given.shape), np.int64)
+    )
+    source = distance_rows(rows.points)
+    recheck = _Recheck(source.round_off, source.rows, source.norms, rows.inverse)
 
     def work(start: int, stop: int) -> None:
-        part = slice(start, stop)
-        block = lines.compute(rows.inverse[which[part]])
+        span = slice(start, stop)
+        block = source.compute(rows.inverse[which[span]])
         if len(rows.points) < len(rows):
             block = block.take(rows.inverse, axis=1)
-        block[np.arange(len(block)), which[part]] = np.nan  # which passes no comparison
+        block[np.arange(len(block)), which[span]] = np.nan  # which passes no comparison
         if k:
-            best = TopK.empty(which[part], k, len(rows))
-            _choose(block, recheck, best)
-            found.nearest[part] = best.neighbors().indices
+            best = TopK.empty(which[span], k, len(rows))
+            _select_nearest(block, recheck, best)
+            found.nearest[span] = best.neighbors().indices
         if given.size:
-            _rank(block, recheck, which[part], given[part], found.nearer[part], found.tied[part])
+            _rank(block, recheck, which[span], given[span], found.nearer[span], found.tied[span])
 
     # The results are exact, so no block changes them, and each thread can take an equal share.
     share = -(-len(which) // thread_count())
-    turns = -(-share // min(lines.height, max(_BLOCK_CELLS // len(rows), 8)))
+    turns = -(-share // min(source.batch_size, max(_BLOCK_CELLS // len(rows), _MIN_BLOCK_ROWS)))
     size = -(-share // turns)
     parallel_for(work, len(which), size, "Scoring", serial=rows.points.is_serial)
     return found
 
 
 def intrusions(nearer: Array, tied: Array) -> tuple[Array, Array]:
-    """Of k given rows a line: the share outside the k nearest, and their ranks' excess over k.
+    """For each query's k given rows: the share outside its k nearest, and their excess of ranks.
 
     Rows tied for the last places fill those places as far as they go. Any other tied row takes
     the mean of its possible ranks, so that data full of ties does not flatter a map.
@@ -74,27 +81,28 @@ def intrusions(nearer: Array, tied: Array) -> tuple[Array, Array]:
 
 
 @inlined
-def _distance(recheck: _Recheck, line: Array, row: Any, other: Any) -> float:
+def _distance(recheck: _Recheck, distance_row: Array, row: Any, other: Any) -> float:
+    """The exact value of one entry of a distance row."""
     if not recheck.round_off:
-        return np.float64(line[other])
+        return np.float64(distance_row[other])
     x, y = recheck.rows[recheck.inverse[row]], recheck.rows[recheck.inverse[other]]
     total = 0.0
     for column in range(len(x)):
-        gap = np.float64(x[column] - y[column])
-        total += gap * gap
+        difference = np.float64(x[column] - y[column])
+        total += difference * difference
     return total
 
 
 @inlined
-def _doubt(recheck: _Recheck, row: Any, distance: float) -> float:
-    """How far off a line may be around this distance, given that ‖y‖² ≤ 2‖x‖² + 2‖x − y‖²."""
+def _error_bound(recheck: _Recheck, row: Any, distance: float) -> float:
+    """How far off a distance row may be near this value, given that ‖y‖² ≤ 2‖x‖² + 2‖x − y‖²."""
     if not recheck.round_off:
         return 0.0
     return recheck.round_off * (3.0 * recheck.norms[recheck.inverse[row]] + 2 * distance)
 
 
 @inlined
-def _count(values: Array, limit: Any) -> Any:
+def _count_up_to(values: Array, limit: Any) -> Any:
     count = np.int32(0)  # narrow, so that more counters fit in a vector
     for j in range(len(values)):
         count = np.int32(count + (values[j] <= limit))
@@ -102,53 +110,57 @@ def _count(values: Array, limit: Any) -> Any:
 
 
 @jit
-def _choose(block: Array, recheck: _Recheck, best: TopK) -> None:
+def _select_nearest(block: Array, recheck: _Recheck, best: TopK) -> None:
+    """Push each distance row's nearest rows into `best`, at their exact distances."""
     chunks = -(-block.shape[1] // _CHUNK)
     for r in range(len(block)):
-        line, row, salt = block[r], best.query_ids[r], salt_of(best, r)
+        distance_row, row, salt = block[r], best.query_ids[r], salt_of(best, r)
         limit = block.dtype.type(np.inf)
         for turn in range(chunks):  # from the row itself, since sorted data has its nearest there
             start = (row // _CHUNK + turn) % chunks * _CHUNK
-            chunk = line[start : start + _CHUNK]
-            for j in range(len(chunk) if _count(chunk, limit) else 0):
+            chunk = distance_row[start : start + _CHUNK]
+            for j in range(len(chunk) if _count_up_to(chunk, limit) else 0):
                 if chunk[j] <= limit and chunk[j] < np.inf:
-                    push(best, r, salt, start + j, _distance(recheck, line, row, start + j))
-                    reach = worst(best, r)
-                    limit = block.dtype.type(reach + _doubt(recheck, row, reach))
+                    push(best, r, salt, start + j, _distance(recheck, distance_row, row, start + j))
+                    farthest = worst(best, r)
+                    limit = block.dtype.type(farthest + _error_bound(recheck, row, farthest))
 
 
 @jit
 def _rank(
     block: Array, recheck: _Recheck, which: Array, given: Array, nearer: Array, tied: Array
 ) -> None:
+    """For each given row, count the rows that are nearer and those that are tied with it."""
     values, places = np.empty(block.shape[1], block.dtype), np.empty(block.shape[1], np.int32)
     distances = np.empty(given.shape[1])
     for r in range(len(block)):
-        line, row, reach = block[r], which[r], 0.0
+        distance_row, row, farthest = block[r], which[r], 0.0
         for c in range(len(distances)):
-            distances[c] = _distance(recheck, line, row, given[r, c])
-            reach = max(reach, distances[c])
+            distances[c] = _distance(recheck, distance_row, row, given[r, c])
+            farthest = max(farthest, distances[c])
         # In a good map, few rows are nearer than the farthest given one. Only they are counted.
-        limit = block.dtype.type(reach * (1 + _TIE) + _doubt(recheck, row, reach))
+        limit = block.dtype.type(farthest * (1 + _TIE) + _error_bound(recheck, row, farthest))
         size = np.uint64(0)
-        for j in range(len(line)):
-            value = line[j]
+        for j in range(len(distance_row)):
+            value = distance_row[j]
             values[size], places[size] = value, j
             size += np.uint64(value <= limit)
         near = values[:size]
         for c in range(len(distances)):
             least, most = distances[c] * (1 - _TIE) - 1e-300, distances[c] * (1 + _TIE)
-            doubt = _doubt(recheck, row, distances[c])
-            low, high = block.dtype.type(least - doubt), block.dtype.type(most + doubt)
-            below = np.int64(_count(near, low))
-            level = _count(near, high) - below
-            if doubt and level > 1:
+            error = _error_bound(recheck, row, distances[c])
+            low, high = block.dtype.type(least - error), block.dtype.type(most + error)
+            below = np.int64(_count_up_to(near, low))
+            level = _count_up_to(near, high) - below
+            if error and level > 1:
                 level = 0
                 for start in range(0, len(near), _CHUNK):
                     chunk = near[start : start + _CHUNK]
-                    for j in range(len(chunk) if _count(chunk, high) > _count(chunk, low) else 0):
+                    for j in range(
+                        len(chunk) if _count_up_to(chunk, high) > _count_up_to(chunk, low) else 0
+                    ):
                         if low < chunk[j] <= high:
-                            distance = _distance(recheck, line, row, places[start + j])
+                            distance = _distance(recheck, distance_row, row, places[start + j])
                             below += distance <= least
                             level += least < distance <= most
             nearer[r, c], tied[r, c] = below, max(level, 1)

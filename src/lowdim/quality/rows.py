@@ -15,9 +15,13 @@ from lowdim.neighbors.graph import GRAPH_EDGE_BYTES
 from lowdim.neighbors.nearest import NearestNeighbors
 from lowdim.runtime.parallel import parallel_for
 
+_BLOCK_PAIRS = 1 << 13  # trades a thread's copies of rows against the cost of a call
+
 
 @dataclass(frozen=True)
 class Rows:
+    """All rows of the data or of a map, copies included, with their distances and neighbours."""
+
     nearest: NearestNeighbors
 
     @classmethod
@@ -47,14 +51,15 @@ class Rows:
         return int(((self.points.space.rows > 0) @ counts + counts - 1).min())
 
     def require_all_distances(self, purpose: str) -> None:
+        """Refuse a sparse matrix of distances that lacks some pairs."""
         if self.fewest_known < len(self) - 1:
             raise InputError(
                 f"{purpose} needs the distances between far rows, which this sparse X lacks. "
                 "Pass the features, or a full matrix of distances."
             )
 
-    def between(self, first: Array, second: Array) -> Array:
-        """Working distances from each row in `first` to its own line of rows in `second`."""
+    def distances(self, first: Array, second: Array) -> Array:
+        """Distances in working units from each row `first[i]` to the rows `second[i]`."""
 
         def work(start: int, stop: int) -> Array:
             batch = self.points.batch(self.inverse[first[start:stop]])
@@ -62,11 +67,11 @@ class Rows:
                 batch, self.inverse[second[start:stop]].astype(np.int32)
             )
 
-        size = (1 << 13) // second.shape[1]
+        size = _BLOCK_PAIRS // second.shape[1]
         return np.concatenate(parallel_for(work, len(first), size, serial=self.points.is_serial))
 
     def neighbors(self, k: int) -> Array:
-        """Every row's k nearest others, from the neighbour search, and -1 where unknown."""
+        """Every row's k nearest others, from the kNN search, with -1 as padding."""
         nearest = self.nearest
         if nearest.given is not None and nearest.given.k < k:
             nearest = nearest.without_graph()
@@ -74,6 +79,7 @@ class Rows:
         return copies.among_rows(found, self.points.unique, k, for_points=True).indices
 
     def subset(self, which: Array) -> "Rows":
+        """The rows `which`, renumbered in that order."""
         old = self.inverse[which]
         first = np.sort(np.unique(old, return_index=True)[1])  # points are numbered as they appear
         kept, numbers = old[first], np.empty(len(self.points), np.int64)
@@ -83,5 +89,6 @@ class Rows:
 
 
 def data_and_map(X: Any, Y: Any, metric: Any, metric_params: Any) -> tuple[Rows, Rows]:
+    """Check X and its map Y, and return the rows of each."""
     data = Rows.from_data(X, metric, metric_params)
     return data, Rows.from_data(check_map(Y, len(data)))

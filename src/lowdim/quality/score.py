@@ -9,7 +9,14 @@ from lowdim.core.types import Array
 
 
 class Score(float):
-    """A float that knows its `standard_error`, which is 0 unless it was taken on a sample.
+    """A float that knows its standard error.
+
+    Parameters
+    ----------
+    value : float
+        The score.
+    standard_error : float, default=0.0
+        Its sampling error, which is kept as an attribute. It is 0 unless a sample was scored.
 
     Examples
     --------
@@ -36,6 +43,7 @@ def mean_of(values: Array, population: int) -> Score:
 
 
 def sample_size(sample: Any, auto: int, n_rows: int) -> int:
+    """The number of rows that the argument `sample` asks for."""
     if sample is None:
         return n_rows
     if isinstance(sample, str) and sample == "auto":

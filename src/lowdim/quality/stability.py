@@ -9,21 +9,34 @@ from lowdim.core.errors import InputError
 from lowdim.core.maps import check_map, standardized
 from lowdim.core.sampling import draw
 from lowdim.core.types import Array
-from lowdim.quality.distance_rows import square_gaps
+from lowdim.quality.distance_rows import squared_distances
 from lowdim.runtime.jit import jit
 from lowdim.runtime.parallel import execution_context, parallel_for
 
-_ANCHORS = 2048  # a power of two: an anchor's number replaces the lowest bits of its distance
-_SMALLEST = 15  # a handful of rows stays together even in maps of noise
+_LANDMARKS = 2048  # a power of two: a landmark's number replaces the lowest bits of its distance
+_MIN_NEIGHBORS = 15  # a handful of rows stays together even in maps of noise
+_BLOCK_ROWS = 64  # trades a thread's distance rows against the cost of a call
 
 
 def stability(maps: Iterable[Any], *, n_jobs: int | None = -1) -> Array:
-    """For each row, how well some maps agree on its company: 1 fully, and near 0 by chance.
+    """For each row, how well some maps agree on its neighbours.
 
     Take the row's m nearest rows in each map, and the share of them that two maps have in
     common, beyond chance. Stability is that share at the m where it is highest, from 15 rows
     to half of all. So a real cluster is stable even if its inside is shuffled, and a clump that
-    only one run draws is not. Above 2,048 rows, the company is counted among a sample of so many.
+    only one run draws is not. Above 2,048 rows, neighbours are counted among so many landmarks.
+
+    Parameters
+    ----------
+    maps : iterable or dict of arrays
+        Two or more maps of the same rows.
+    n_jobs : int or None, default=-1
+        The number of threads. -1 uses all cores, and None one.
+
+    Returns
+    -------
+    ndarray of shape (n_rows,)
+        1 where the maps agree fully, and near 0 by chance.
 
     Examples
     --------
@@ -36,31 +49,34 @@ def stability(maps: Iterable[Any], *, n_jobs: int | None = -1) -> Array:
         raise InputError(f"Stability needs at least 2 maps; got {len(listed)}.")
     n_rows = len(check_map(listed[0], name="maps[0]"))
     listed = [standardized(check_map(Y, n_rows, f"maps[{i}]")) for i, Y in enumerate(listed)]
-    anchors, out = draw(_ANCHORS, n_rows, 0), np.ones(n_rows)
-    columns = [np.ascontiguousarray(Y[anchors].T) for Y in listed]
-    numbers = np.arange(len(anchors), dtype=np.uint32)
+    landmarks, out = draw(_LANDMARKS, n_rows, 0), np.ones(n_rows)
+    columns = [np.ascontiguousarray(Y[landmarks].T) for Y in listed]
+    numbers = np.arange(len(landmarks), dtype=np.uint32)
 
     def work(start: int, stop: int) -> None:
-        lines = np.empty((len(listed), stop - start, len(anchors)), np.float32)
-        for Y, transposed, block in zip(listed, columns, lines, strict=True):
-            square_gaps(Y[start:stop], transposed, block)
-        own = np.flatnonzero((anchors >= start) & (anchors < stop))
-        lines[:, anchors[own] - start, own] = np.inf
-        keys = lines.view(np.uint32)
-        keys &= ~np.uint32(_ANCHORS - 1)
+        distances = np.empty((len(listed), stop - start, len(landmarks)), np.float32)
+        for Y, transposed, block in zip(listed, columns, distances, strict=True):
+            squared_distances(Y[start:stop], transposed, block)
+        own = np.flatnonzero((landmarks >= start) & (landmarks < stop))
+        distances[:, landmarks[own] - start, own] = np.inf
+        keys = distances.view(np.uint32)
+        keys &= ~np.uint32(_LANDMARKS - 1)
         keys |= numbers
         keys.sort()
         _best_agreement(keys, out[start:stop])
 
     if n_rows > 2:
         with execution_context(n_jobs):
-            parallel_for(work, n_rows, 64, "Measuring stability")
+            parallel_for(work, n_rows, _BLOCK_ROWS, "Measuring stability")
     return out
 
 
 @jit
 def _best_agreement(keys: Array, out: Array) -> None:
-    """Let all maps' neighbourhoods grow together, and count the pairs that share an anchor."""
+    """Write each row's stability, from each map's landmarks in order of distance.
+
+    All maps' neighbourhoods grow together, while the pairs that share a landmark are counted.
+    """
     maps, _, size = keys.shape
     holders = np.empty(size, np.int32)
     for row in range(len(out)):
@@ -68,10 +84,10 @@ def _best_agreement(keys: Array, out: Array) -> None:
         shared, best = 0, 0.0
         for m in range(1, size // 2 + 1):
             for which in range(maps):
-                anchor = np.uint64(keys[which, row, m - 1] & (_ANCHORS - 1))
-                shared += holders[anchor]
-                holders[anchor] += 1
-            if m >= min(_SMALLEST, size // 4):
+                landmark = np.uint64(keys[which, row, m - 1] & (_LANDMARKS - 1))
+                shared += holders[landmark]
+                holders[landmark] += 1
+            if m >= min(_MIN_NEIGHBORS, size // 4):
                 chance = m / (size - 1)
                 share = shared / (m * maps * (maps - 1) // 2)
                 best = max(best, (share - chance) / (1 - chance))

@@ -14,6 +14,7 @@ from lowdim.quality.rows import Rows
 
 Values = Classes | Array
 _MOST_CELLS = 2_000_000  # of the features; more would make the page slow to open
+_FEWEST_FEATURES, _MOST_FEATURES = 8, 1000  # some at any size, and no more than a menu can list
 
 
 def own_columns(X: Any, rows: Rows) -> tuple[list[tuple[str, Array]], int]:
@@ -27,10 +28,12 @@ def own_columns(X: Any, rows: Rows) -> tuple[list[tuple[str, Array]], int]:
 
 
 def features_kept(n_rows: int, n_features: int) -> int:
-    return min(n_features, max(_MOST_CELLS // n_rows, 8), 1000)
+    """How many of the first feature columns the page carries."""
+    return min(n_features, max(_MOST_CELLS // n_rows, _FEWEST_FEATURES), _MOST_FEATURES)
 
 
 def given_columns(columns: Any, n_rows: int) -> list[tuple[str, Values]]:
+    """Check the argument `columns`, and read each as classes or as a quantity."""
     if columns is None:
         return []
     if isinstance(columns, Mapping) or (hasattr(columns, "iloc") and hasattr(columns, "columns")):
@@ -66,5 +69,6 @@ def encode(name: str, column: Values, shown: Array) -> dict[str, Any]:
 
 
 def packed(values: Array, dtype: str) -> dict[str, str]:
+    """An array as base64, which the page's script unpacks."""
     data = np.ascontiguousarray(values, "<" + dtype).tobytes()
     return {"dtype": dtype, "base64": base64.b64encode(data).decode()}

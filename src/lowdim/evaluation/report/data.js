@@ -78,7 +78,7 @@ function blend(ramp, share) {
 // The menu's entries: a name, and a function that makes the colouring.
 function colorings() {
   const nearby = "The share of a row's true neighbours that are drawn in its vicinity.";
-  const agreed = "How well the maps agree on a row's company.";
+  const agreed = "How well the maps agree on a row's neighbours.";
   const entries = data.columns.map((column) => [
     column.name,
     () => (column.names ? byClass(column) : byValue(() => column.values, VIRIDIS)),

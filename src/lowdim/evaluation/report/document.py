@@ -1,4 +1,4 @@
-"""A document's few kinds of passage, written once and shown as text or as HTML."""
+"""A document's few kinds of node, written once and shown as text or as HTML."""
 
 import textwrap
 from collections.abc import Container, Sequence
@@ -25,47 +25,45 @@ class Table(NamedTuple):
 Node: TypeAlias = Heading | Paragraph | Table
 
 
-def as_text(passages: Sequence[Node]) -> str:
-    return "\n\n".join(map(_text, passages))
+def as_text(nodes: Sequence[Node]) -> str:
+    return "\n\n".join(map(_text, nodes))
 
 
-def as_html(passages: Sequence[Node]) -> str:
+def as_html(nodes: Sequence[Node]) -> str:
     # Notebooks would otherwise typeset text between dollar signs.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(map(_html, passages))}</div>'
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(map(_html, nodes))}</div>'
 
 
-def _text(passage: Node) -> str:
-    if isinstance(passage, Heading):
-        return _printable(passage.text)
-    if isinstance(passage, Paragraph):
-        return textwrap.fill(_printable(f"{passage.lead} {passage.text}".strip()), 88)
-    lines = [[_printable(cell) for cell in line] for line in (passage.header, *passage.rows)]
+def _text(node: Node) -> str:
+    if isinstance(node, Heading):
+        return _printable(node.text)
+    if isinstance(node, Paragraph):
+        return textwrap.fill(_printable(f"{node.lead} {node.text}".strip()), 88)
+    lines = [[_printable(cell) for cell in line] for line in (node.header, *node.rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    sides = [">" if i in passage.numeric else "<" for i in range(len(widths))]
+    sides = [">" if i in node.numeric else "<" for i in range(len(widths))]
     pattern = "  ".join(f"{{:{side}{width}}}" for side, width in zip(sides, widths, strict=True))
     return "\n".join(f"  {pattern.format(*line)}".rstrip() for line in lines)
 
 
 def _printable(text: str) -> str:
-    """A label must not move a terminal's cursor."""
+    """The text with control characters escaped, so that no label moves a terminal's cursor."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
-def _html(passage: Node) -> str:
-    if isinstance(passage, Heading):
-        return f"<h4>{escape(passage.text)}</h4>"
-    if isinstance(passage, Paragraph):
-        lead = f"<strong>{escape(passage.lead)}</strong> " if passage.lead else ""
-        return f'<p data-mood="{escape(passage.mood)}">{lead}{escape(passage.text)}</p>'
+def _html(node: Node) -> str:
+    if isinstance(node, Heading):
+        return f"<h4>{escape(node.text)}</h4>"
+    if isinstance(node, Paragraph):
+        lead = f"<strong>{escape(node.lead)}</strong> " if node.lead else ""
+        return f'<p data-mood="{escape(node.mood)}">{lead}{escape(node.text)}</p>'
 
-    def line(cells: Sequence[str], tag: str) -> str:
-        sides = ["right" if i in passage.numeric else "left" for i in range(len(cells))]
+    def wrap(cells: Sequence[str], tag: str) -> str:
+        sides = ["right" if i in node.numeric else "left" for i in range(len(cells))]
         return "".join(
             f'<{tag} style="text-align:{side}">{escape(cell)}</{tag}>'
             for cell, side in zip(cells, sides, strict=True)
         )
 
-    body = "".join(f"<tr>{line(row, 'td')}</tr>" for row in passage.rows)
-    return (
-        f"<table><thead><tr>{line(passage.header, 'th')}</tr></thead><tbody>{body}</tbody></table>"
-    )
+    body = "".join(f"<tr>{wrap(row, 'td')}</tr>" for row in node.rows)
+    return f"<table><thead><tr>{wrap(node.header, 'th')}</tr></thead><tbody>{body}</tbody></table>"

@@ -24,7 +24,7 @@ from lowdim.quality.neighborhoods import share_nearby
 from lowdim.quality.rows import Rows
 from lowdim.runtime.parallel import execution_context
 
-MOST_POINTS = 100_000
+MOST_POINTS = 100_000  # trades a page's detail against its size and speed
 _FULL_MAPS = 4  # more maps than this share the points that so many would hold
 
 
@@ -54,12 +54,13 @@ def write_page(
     path: str | PathLike[str] | None,
     subject: Subject,
     maps: Mapping[str, Array],
-    passages: Sequence[Node],
+    nodes: Sequence[Node],
     columns: Any,
     title: str,
     max_points: int,
     stability: Array | None = None,
 ) -> str | None:
+    """Write the report of some maps, with `nodes` as its text. Without a path, return it."""
     from plotly.offline import get_plotlyjs
 
     n_rows, most = len(subject.rows), parameters.integer("max_points", max_points, 100)
@@ -78,7 +79,7 @@ def write_page(
         title=escape(str(title)),
         kind="comparison" if len(maps) > 1 else "single",
         notes=escape(" ".join(_notes(subject, maps, len(shown)))),
-        reading=as_html(passages),
+        reading=as_html(nodes),
         style=(assets / "page.css").read_text("utf-8"),
         plotly=get_plotlyjs(),
         data=json.dumps(data).replace("<", "\\u003c"),  # so that no text can end the script
@@ -91,6 +92,7 @@ def write_page(
 
 
 def _columns(subject: Subject, given: Any) -> list[tuple[str, Values]]:
+    """The columns to colour by: the labels, the given ones, and then the features."""
     n_rows = len(subject.rows)
     columns = given_columns(given, n_rows)
     if subject.labels is not None:
@@ -105,6 +107,7 @@ def _columns(subject: Subject, given: Any) -> list[tuple[str, Values]]:
 
 
 def _geometry(subject: Subject, maps: Mapping[str, Array], shown: Array) -> dict[str, Any]:
+    """The page's data on the `shown` rows: positions, reliability, numbers and neighbours."""
     entries = []
     with execution_context(subject.n_jobs):
         if len(shown) == len(subject.rows):
@@ -130,6 +133,7 @@ def _geometry(subject: Subject, maps: Mapping[str, Array], shown: Array) -> dict
 
 
 def _notes(subject: Subject, maps: Mapping[str, Array], n_shown: int) -> list[str]:
+    """Sentences on what the page leaves out."""
     notes, widths = [], {Y.shape[1] for Y in maps.values()}
     if n_shown < len(subject.rows):
         notes.append(

@@ -21,23 +21,27 @@ _VISIONS = np.array(
 # The two steps from linear RGB to Oklab, where distance follows perceived difference.
 _CONES = np.array([[0.412, 0.536, 0.051], [0.212, 0.681, 0.107], [0.088, 0.282, 0.630]])
 _OKLAB = np.array([[0.210, 0.794, -0.004], [1.978, -2.429, 0.451], [0.026, 0.783, -0.809]])
+_DARKEST, _LIGHTEST = 0.35, 0.85  # in Oklab's lightness: hues show neither near black nor on white
 
 
 @functools.cache
 def class_colors(count: int) -> tuple[str, ...]:
-    """Past the first eight, each colour is as far as can be from those before, for any viewer."""
+    """Colours for `count` classes.
+
+    Past the first eight, each is as far as can be from those before, for any viewer.
+    """
     colors = list(_FIRST[:count])
     if count <= len(_FIRST):
         return tuple(colors)
     levels = np.arange(0, 256, 17)
     candidates = np.stack(np.meshgrid(levels, levels, levels), axis=-1).reshape(-1, 3)
     seen = _appearances(candidates)
-    visible = (seen[0, :, 0] > 0.35) & (seen[0, :, 0] < 0.85)
+    visible = (seen[0, :, 0] > _DARKEST) & (seen[0, :, 0] < _LIGHTEST)
     candidates, seen = candidates[visible], seen[:, visible]
 
     def distance_to(color: str) -> Array:
         other = _appearances(np.array([list(bytes.fromhex(color[1:]))]))
-        # The colour-blind see fewer colours, so normal vision must not settle for their gaps.
+        # The colour-blind see fewer colours, so normal vision must not settle for their spacing.
         return (np.linalg.norm(seen - other, axis=2) * [[0.5], [1], [1]]).min(axis=0)
 
     room = np.min([distance_to(color) for color in (*colors, OTHER)], axis=0)
@@ -48,5 +52,6 @@ def class_colors(count: int) -> tuple[str, ...]:
 
 
 def _appearances(rgb: Array) -> Array:
+    """RGB colours in Oklab, as each kind of vision sees them."""
     linear = (rgb / 255) ** 2.2
     return np.cbrt((linear @ _VISIONS.mT).clip(0, 1) @ _CONES.T) @ _OKLAB.T
