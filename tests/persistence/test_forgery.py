@@ -12,6 +12,7 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -128,6 +129,18 @@ def test_values_that_would_mislead_a_kernel_are_refused(
     archive = Archive(SAVED / f"format{VERSION}" / "variants" / f"{model}.lowdim")
     archive.arrays[f"{member}.npy"].flat[place] = value
     with pytest.raises(lowdim.InputError, match=cause):
+        archive.load(tmp_path)
+
+
+def test_geodesics_over_a_graph_in_pieces_are_refused(tmp_path):
+    archive, edges = (
+        Archive(SAVED / f"format{VERSION}" / "isomap.lowdim"),
+        "state/components/0/edges",
+    )
+    pairs = sp.csr_array(np.eye(20)[np.arange(20) ^ 1])
+    for name in "indptr", "indices", "data":
+        archive.arrays[f"{edges}/{name}.npy"] = getattr(pairs, name)
+    with pytest.raises(lowdim.InputError, match="must connect the members"):
         archive.load(tmp_path)
 
 

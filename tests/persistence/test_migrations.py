@@ -79,6 +79,17 @@ def test_a_saved_isomap_goes_on_fitting(folder):
     assert_allclose(model.partial_fit(rows[2:3]).embedding_, whole.embedding_, atol=1e-8)
 
 
+@files("**/*.lowdim")
+def test_the_parameters_of_the_fit_are_recovered(file):
+    model = getattr(loaded := lowdim.load(file), "estimator", loaded)
+    fitted = {"a": model.a_, "b": model.b_} if file.stem.startswith("umap") else {}
+    if file.stem == "umap-set-later":
+        fitted |= {"n_neighbors": 5}
+    again = type(model)(**model.get_params() | fitted)
+    # The settings come from the fit's parameters, and only that file's were changed later.
+    assert model._settings == again._check(2)
+
+
 def test_format_1_gives_what_it_recorded_and_none_for_the_rest():
     umap = lowdim.load(FOLDERS[0] / "umap.lowdim")
     assert (umap.a_, umap.b_) == pytest.approx((1.577, 0.895), abs=1e-3)

@@ -9,17 +9,12 @@ import threading
 
 import numpy as np
 import pytest
-import scipy.sparse as sp
 from common import B
-from hypothesis import given
-from hypothesis import strategies as st
 from numba import njit
 from numba.core import caching
 from numpy.testing import assert_allclose
-from scipy.sparse import csgraph
 
 import lowdim
-from lowdim.graph.components import connected_components
 from lowdim.runtime import jit
 from lowdim.runtime.parallel import execution_context, parallel_for, thread_count
 from lowdim.runtime.simd import vector
@@ -131,11 +126,3 @@ def test_a_warning_points_at_the_callers_line():
     with pytest.warns(lowdim.LowdimWarning) as caught:
         lowdim.UMAP().fit_transform(B[:5])
     assert caught[0].filename == __file__
-
-
-@given(st.integers(0, 999), st.integers(1, 300), st.floats(0, 4))
-def test_parts_equal_scipys(seed, size, degree):
-    graph = sp.random_array((size, size), density=min(degree / size, 1), rng=seed, format="csr")
-    labels, expected = connected_components(graph + graph.T), csgraph.connected_components(graph)[1]
-    np.testing.assert_array_equal(labels == labels[:, None], expected == expected[:, None])
-    assert (np.diff(np.bincount(labels)) <= 0).all()

@@ -37,12 +37,12 @@ class CPUBackend:
         return model._transform(X)
 
     def optimizer(
-        self, graph: Sparse, start: Array, forces: Forces, schedule: Any, seed: int
+        self, graph: Sparse, initial: Array, forces: Forces, schedule: Any, seed: int
     ) -> LayoutOptimizer:
-        """The optimiser that moves the points from `start` under these forces."""
+        """The optimiser that moves the points from `initial` under these forces."""
         if isinstance(forces, UMAPForces):
-            return UMAPOptimizer(graph, start, forces, schedule, seed)
-        return TSNEOptimizer(graph, start, forces, schedule)
+            return UMAPOptimizer(graph, initial, forces, schedule, seed)
+        return TSNEOptimizer(graph, initial, forces, schedule)
 
     def place(
         self, fixed: Array, indices: Array, weights: Array, forces: Forces, schedule: Any

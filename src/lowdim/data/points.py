@@ -151,7 +151,7 @@ class Points:
         """Convert dense working rows to the caller's units. Under cosine they keep unit length."""
         if not isinstance(self.space, DenseFeatures | SparseFeatures):
             return rows
-        return (rows / self.space.scale + as_dense(self.space.centre))[:, : self.n_columns]
+        return (rows / self.space.scale + as_dense(self.space.center))[:, : self.n_columns]
 
     def coincident(self, batch: Batch) -> Array:
         """The point that each new row is, going by its precomputed distances, or -1."""

@@ -22,9 +22,9 @@ class LayoutBackend(Protocol):
     """Moves points under given forces. `schedule` is the one that goes with those forces."""
 
     def optimizer(
-        self, graph: Sparse, start: Array, forces: Forces, schedule: Any, seed: int
+        self, graph: Sparse, initial: Array, forces: Forces, schedule: Any, seed: int
     ) -> LayoutOptimizer:
-        """An optimiser of the initial coordinates `start`, under the symmetric `graph`."""
+        """An optimiser of the initial coordinates `initial`, under the symmetric `graph`."""
 
     def place(
         self, fixed: Array, indices: Array, weights: Array, forces: Forces, schedule: Any

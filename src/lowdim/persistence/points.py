@@ -66,7 +66,7 @@ def export_points(points: Points) -> State:
         "values": space.rows,
     }
     if isinstance(space, DenseFeatures | SparseFeatures):
-        return state | {"center": space.centre.reshape(1, -1), "scale": space.scale}
+        return state | {"center": space.center.reshape(1, -1), "scale": space.scale}
     if isinstance(space, Distances):
         sizes = {"largest": space.largest, "largest_diagonal": float(space.noise)}
         return state | {"unit": space.unit, **sizes}

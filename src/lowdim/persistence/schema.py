@@ -134,7 +134,7 @@ def _export_table(model: TableModel) -> State:
         "named": bool(steps.named),
         "missing": steps.missing,
         "medians": steps.medians,
-        "centers": steps.centres,
+        "centers": steps.centers,
         "spreads": steps.spreads,
         "axes": steps.axes,
         "origin": steps.origin,

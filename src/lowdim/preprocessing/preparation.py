@@ -35,7 +35,7 @@ class Preparation:
     named: bool  # False if the names only stand for positions
     missing: Missing = "error"
     medians: Array | None = None
-    centres: Array | None = None
+    centers: Array | None = None
     spreads: Array | None = None
     axes: Array | None = None  # one principal direction a row
     origin: Array | None = None  # the mean, along the axes
@@ -62,7 +62,7 @@ class Preparation:
             return steps
         if scale != "none":
             centers, spreads = _scales(X, scale)
-            steps = replace(steps, centres=centers, spreads=spreads)
+            steps = replace(steps, centers=centers, spreads=spreads)
         if pca is None:
             return steps
         mean, axes = _principal_axes(map_rows(lambda X: _floats(steps._scaled(X)), X), pca, seed)
@@ -101,8 +101,8 @@ class Preparation:
         """Centre and scale the columns, as far as that was fitted."""
         if self.spreads is None:
             return X
-        if self.centres is not None:
-            X = as_dense(X) - self.centres
+        if self.centers is not None:
+            X = as_dense(X) - self.centers
         if not sp.issparse(X):
             return X / self.spreads
         return sp.csr_array((X.data / self.spreads[X.indices], X.indices, X.indptr), X.shape)

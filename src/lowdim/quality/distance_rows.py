@@ -136,8 +136,8 @@ def _scan_inverted_lists(index: InvertedIndex, rows: Any, which: Array, out: Arr
     for r in range(len(which)):
         first = second = 0.0
         totals = sums.copy()
-        for entry in range(rows[0][which[r]], rows[0][which[r] + 1]):
-            x, column = rows[2][entry], rows[1][entry]
+        for entry in range(rows.indptr[which[r]], rows.indptr[which[r] + 1]):
+            x, column = rows.data[entry], rows.indices[entry]
             alone = terms(code, p, x, 0.0)
             first, second = first + alone[0], second + alone[1]
             for at in range(starts[column], starts[column + 1]):

@@ -83,7 +83,7 @@ def _build_search(blocks: Blocks, metric: Metric, options: SearchOptions) -> Nea
         raise InputError(f"X has {blocks.starts[-1]:,} rows, and a graph holds {MOST_ROWS:,}.")
     shards = Shards.build(blocks, metric, options.method, options.seed)
     encoder, no_columns = shards.encoder, np.empty((len(shards.shard_of), 0), np.float32)
-    space = RemoteFeatures(metric, encoder.centre, encoder.scale, no_columns, shards)
+    space = RemoteFeatures(metric, encoder.center, encoder.scale, no_columns, shards)
     points = RemotePoints(blocks.unique, space, (metric, {}), blocks.columns, blocks.width)
     router = Router(shards, options.method, options.seed)
     return NearestNeighbors(points, RemoteSearch(router, options.recall, current_client()))

@@ -47,6 +47,7 @@ class RemoteSearch:
         return self.router.query(batch, k, self.options.recall)
 
     def query_among(self, members: Array, batch: Batch, k: int) -> KNN:
+        self.check_cluster()
         return self.router.query_among(members, batch, k)
 
     def with_recall(self, recall: float) -> "RemoteSearch":

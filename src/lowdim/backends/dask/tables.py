@@ -83,7 +83,7 @@ class RemotePlacing(Placing):
         """Pass the blocks on, counting their rows and noting the first missing value."""
         for block, dropped in blocks:
             self.n_rows, self.n_dropped = self.n_rows + len(block.rows), self.n_dropped + dropped
-            self.first_gap = self.first_gap or block.rows.gap
+            self.first_missing = self.first_missing or block.rows.first_missing
             yield block
 
     def _fitted(self) -> Iterator[tuple[EmbeddedBlock, int]]:

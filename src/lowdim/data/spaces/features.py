@@ -35,7 +35,7 @@ class DenseFeatures:
     """
 
     metric: Metric
-    centre: Array
+    center: Array
     scale: float
     rows: Array
 
@@ -47,8 +47,8 @@ class DenseFeatures:
         sample = space._convert(data, _even_sample(which), np.inf)[0]
         if metric.is_norm or metric.is_angular:
             # A value that occurs in the column, so that whole numbers and their ties stay exact.
-            space = replace(space, centre=np.sort(sample, axis=0)[len(sample) // 2])
-        space = replace(space, scale=unit_scale(np.abs(sample - space.centre).max(axis=1)))
+            space = replace(space, center=np.sort(sample, axis=0)[len(sample) // 2])
+        space = replace(space, scale=unit_scale(np.abs(sample - space.center).max(axis=1)))
         if len(which) * width > _SMALL_CELLS and width > _NARROW_COLUMNS:
             single = replace(space, rows=space.rows.astype(np.float32))
             rows, squared_norms = single._convert(data, which)
@@ -62,7 +62,7 @@ class DenseFeatures:
 
     @property
     def unit(self) -> float:
-        return _unit(self.metric, self.scale, len(self.centre))
+        return _unit(self.metric, self.scale, len(self.center))
 
     def encode(self, data: Input, which: Array) -> Array:
         return self._convert(data, which)[0]
@@ -78,7 +78,7 @@ class DenseFeatures:
 
     def _convert(self, data: Input, which: Array, limit: float = FARTHEST) -> tuple[Array, Array]:
         """The working form of some rows, clipped at ±limit, and their squared norms."""
-        rows = np.empty((len(which), len(self.centre)), self.rows.dtype)
+        rows = np.empty((len(which), len(self.center)), self.rows.dtype)
         squared_norms = np.empty(len(which))
 
         def convert(start: int, stop: int) -> None:
@@ -87,7 +87,7 @@ class DenseFeatures:
             chosen = slice(first, last + 1) if contiguous else which[start:stop]
             block = float_rows(data.values, chosen)
             out = rows[start:stop], squared_norms[start:stop]
-            _convert(block, self.metric.code, self.centre, self.scale, limit, *out)
+            _convert(block, self.metric.code, self.center, self.scale, limit, *out)
 
         parallel_for(convert, len(which), rows_per_block(data.values))
         return rows, squared_norms
@@ -101,7 +101,7 @@ class SparseFeatures:
     """
 
     metric: Metric
-    centre: Sparse
+    center: Sparse
     scale: float
     rows: Sparse
 
@@ -109,14 +109,14 @@ class SparseFeatures:
     def fit(cls, data: Input, which: Array, metric: Metric) -> "SparseFeatures":
         """Choose the centre and the scale, and convert the rows `which`."""
         rows = _prepare_sparse(data.values[which], metric)
-        centre = sp.csr_array((1, rows.shape[1]))
+        center = sp.csr_array((1, rows.shape[1]))
         if metric.is_norm or metric.is_angular:
             full = np.flatnonzero(np.bincount(rows.indices) == len(which))
             values = np.sort(rows[_even_sample(np.arange(len(which)))][:, full].toarray(), axis=0)
-            centre = sp.csr_array((values[len(values) // 2], full, [0, len(full)]), centre.shape)
-        rows = _subtract(rows, centre)
+            center = sp.csr_array((values[len(values) // 2], full, [0, len(full)]), center.shape)
+        rows = _subtract(rows, center)
         scale = unit_scale(_row_maxima(rows))
-        return cls(metric, centre, scale, _rescale(rows, scale))
+        return cls(metric, center, scale, _rescale(rows, scale))
 
     @property
     def unit(self) -> float:
@@ -129,7 +129,7 @@ class SparseFeatures:
 
     def encode(self, data: Input, which: Array) -> Sparse:
         rows = _prepare_sparse(sp.csr_array(data.values[which].astype(np.float64)), self.metric)
-        return _rescale(_subtract(rows, self.centre), self.scale)
+        return _rescale(_subtract(rows, self.center), self.scale)
 
     def measure(self, batch: Batch, candidates: Array) -> Array:
         out = np.empty(candidates.shape)
@@ -169,7 +169,7 @@ def _float32_blurs(rows: Array, metric: Metric) -> bool:
 def _convert(
     block: Array,
     code: int,
-    centre: Array,
+    center: Array,
     scale: float,
     limit: float,
     out: Array,
@@ -177,7 +177,7 @@ def _convert(
 ) -> None:
     """Write working rows, and each one's squared length. All arithmetic is in float64."""
     width = block.shape[1]
-    row = np.zeros(len(centre))
+    row = np.zeros(len(center))
     for i in range(len(block)):
         for column in range(width):
             row[column] = block[i, column] != 0 if code == JACCARD else block[i, column]
@@ -200,7 +200,7 @@ def _convert(
             row[width] = length == 0
         total = 0.0
         for column in range(len(row)):
-            value = (row[column] - centre[column]) * scale
+            value = (row[column] - center[column]) * scale
             value = limit if value > limit else -limit if value < -limit else value
             out[i, column] = value
             total += value * value
@@ -233,8 +233,8 @@ def _row_maxima(rows: Sparse) -> Array:
     return abs(rows).max(axis=1).toarray().ravel()
 
 
-def _subtract(rows: Sparse, centre: Sparse) -> Sparse:
-    return rows - sp.csr_array(np.ones((rows.shape[0], 1))) @ centre if centre.nnz else rows
+def _subtract(rows: Sparse, center: Sparse) -> Sparse:
+    return rows - sp.csr_array(np.ones((rows.shape[0], 1))) @ center if center.nnz else rows
 
 
 def _rescale(rows: Matrix, scale: float) -> Any:
