@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.optimize import brentq
 
 from lowdim.core.errors import InputError, ParameterError
 from lowdim.core.maps import check_coordinates
@@ -14,7 +15,7 @@ from lowdim.data.points import Points
 from lowdim.data.spaces.base import FARTHEST
 from lowdim.graph.components import component_means, members_of, pushed_apart, subgraph
 from lowdim.graph.traversal import smoothed
-from lowdim.layout.unfold import could_be_flat, unfold
+from lowdim.layout.unfold import could_be_flat, unfold, without_steps
 from lowdim.neighbors.nearest import NARROW_EDGES
 from lowdim.spectral.laplacian import laplacian_eigenpairs
 from lowdim.spectral.principal import principal_coordinates
@@ -26,10 +27,12 @@ _MOST_SMOOTHINGS = 20  # rounds of averaging each point with its neighbours
 _POINTS_PER_SMOOTHING = 50  # a small graph gets fewer, since they would soon merge all its points
 
 _MOST_SHAPED = 50  # connected components initialised alone; smaller ones keep their projection
-_FLAT = 0.05  # geodesics that fit the map with less residual variance belong to a curve or sheet
+# A point's distance from the centre, in root-mean-square ones. A disc reaches 1.4, and a line 1.7.
+_FREE_RADIUS = 2.0
+_FARTHER_ROOM = 0.5  # all that lies beyond is drawn within so much more
 _SCATTER = 0.1  # of random points around their connected component's random centroid
 _NOISE = 1e-4  # lets points leave a line, a plane or each other
-_SAMPLED_POINTS = 1024  # whose edges give the mean edge length, which only sets a scale
+_SAMPLED_POINTS = 1024  # for the mean edge length, a centre and a unit, which only set a scale
 _FARTHEST_CENTROID = 3  # in spreads, so that a remote connected component cannot dwarf the rest
 _ROOM = 2.2  # the radius kept clear around a connected component, in its own spreads
 
@@ -86,15 +89,43 @@ def initialize(
         for number, members in enumerate(members_of(labels)[:_MOST_SHAPED]):
             if len(members) > n_components + 2:
                 shape, is_flat = _shape(name, points, graph, degrees, members, n_components, rng)
-                local[members] = (
-                    local[members] if shape is None else _aligned(shape, local[members])
-                )
+                own = local[members] if shape is None else _aligned(shape, local[members])
+                local[members] = own if is_flat else drawn_in(own)
                 unfolded += len(members) * is_flat
                 if shape is not None and number == 0:
                     used = "spectral" if name == "spectral" else "isomap"
         Y = _side_by_side(local, centroids / _spread(Y), labels, rng)
+    else:
+        Y = drawn_in(Y)
     Y = Y / _spread(Y) + _NOISE * rng.standard_normal(Y.shape)
     return Initialization(Y, used, _edge_length(Y, graph) if unfolded > len(Y) / 2 else None)
+
+
+def drawn_in(Y: Array) -> Array:
+    """Centred coordinates whose far points are drawn in, so that they cannot set the scale.
+
+    Smoothing shrinks a cloud and leaves a stray group where it is. The unit is therefore the one
+    at which the distances, once drawn in, have a root mean square of 1.
+    """
+    Y = Y - np.median(Y[evenly(_SAMPLED_POINTS, len(Y))], axis=0)
+    radii = np.linalg.norm(Y, axis=1)
+    sample = radii[evenly(_SAMPLED_POINTS, len(Y))]
+    if not sample.any():
+        return Y
+
+    def bounded(x: Array) -> Array:
+        beyond = np.maximum(x - _FREE_RADIUS, 0)
+        return np.minimum(x, _FREE_RADIUS) + _FARTHER_ROOM * np.tanh(beyond / _FARTHER_ROOM)
+
+    def excess(log_unit: float) -> float:
+        return float(np.mean(bounded(sample / np.exp(log_unit)) ** 2)) - 1
+
+    # Where nearly all points coincide, no unit is small enough, and any will do.
+    high = np.log(2 * sample.max())
+    low = high + np.log(np.finfo(float).eps)
+    unit = np.exp(brentq(excess, low, high) if excess(low) > 0 else low)
+    Y *= (bounded(radii / unit) / np.where(radii > 0, radii, 1))[:, None]
+    return Y - Y.mean(axis=0)
 
 
 def _edge_length(Y: Array, graph: Sparse) -> float:
@@ -125,10 +156,10 @@ def _shape(
     graph = subgraph(whole, members)
     if name == "spectral":
         return laplacian_eigenpairs(graph, n_components).vectors, False
-    coarse, misfit = unfold(graph, n_components, rng)
+    unfolded = unfold(graph, n_components, rng)
     # A projection would fold a curve or a sheet onto itself, and no layout undoes that.
-    if misfit < _FLAT or not points.is_fully_measurable:
-        return _smoothed(coarse, graph), misfit < _FLAT
+    if unfolded.is_flat or not points.is_fully_measurable:
+        return _smoothed(without_steps(unfolded.coordinates, graph, rng), graph), unfolded.is_flat
     return None, False
 
 

@@ -44,11 +44,13 @@ class _Movers(NamedTuple):
     adam: AdamState
 
 
-class _Curve(NamedTuple):
-    """The similarity's a and b, for lengths in units of the spread."""
+class _Terms(NamedTuple):
+    """One epoch's constants of the forces, for lengths in units of the spread."""
 
     a: np.float32
     b: np.float32
+    push: np.float32
+    spring: np.float32
 
 
 class UMAPOptimizer:
@@ -82,14 +84,16 @@ class UMAPOptimizer:
     def step(self, iteration: int) -> bool:
         forces, seed = self.forces, self.seed + (iteration << 32)
         a = min(forces.a * forces.spread ** (2 * forces.b), _LARGEST_A)
-        curve = _Curve(np.float32(a), np.float32(forces.b))
-        rates = AdamRates.from_rate(self.schedule.rate(iteration), iteration)
+        schedule = self.schedule
+        values = a, forces.b, schedule.push(iteration), schedule.spring(iteration)
+        terms = _Terms(*map(np.float32, values))
+        rates = AdamRates.from_rate(schedule.rate(iteration), iteration)
         negatives = DRAWS * forces.negative_sample_rate
         if negatives:
             _draw(self.table, self.graph.shape[1], seed, self.pool)
         arguments = self.edges, self.movers, self.table, self.next_table, self.pool
         epoch = partial(
-            _epoch, static_axes(len(self.pool)), *arguments, curve, rates, negatives, seed
+            _epoch, static_axes(len(self.pool)), *arguments, terms, rates, negatives, seed
         )
         blocks = self.edges.blocks(_NEGATIVE_COST * negatives)
         run_parallel([partial(epoch, *block) for block in blocks])
@@ -143,7 +147,7 @@ def _epoch(
     table: Array,
     next_table: Array,
     pool: Array,
-    curve: _Curve,
+    terms: _Terms,
     rates: AdamRates,
     negatives: int,
     seed: int,
@@ -151,7 +155,7 @@ def _epoch(
     stop: int,
 ) -> None:
     """Move a range of slices by one epoch, reading tails in `table` and writing `next_table`."""
-    a, b = curve
+    a, b = terms.a, terms.b
     heads, push, adam = movers
     slice_ptr, tails, weights = edges
     offsets = scratch(axes)
@@ -172,15 +176,17 @@ def _epoch(
             add_scaled(
                 axes, force, offsets, 2 * b / ((squared + PUSH_CAP) * (1 + a * power(squared, b)))
             )
+        strength = load(push, slice_id * WIDTH) * terms.push
         for axis in range(len(axes)):
-            store(force, axis * WIDTH, load(force, axis * WIDTH) * load(push, slice_id * WIDTH))
+            store(force, axis * WIDTH, load(force, axis * WIDTH) * strength)
 
         # Twice the gradient, since UMAP samples each edge from both of its ends.
         for column in range(slice_ptr[slice_id], slice_ptr[slice_id + 1]):
             fetch_ahead(axes, table, tails, weights, column)
             squared = edge_offsets(axes, heads, at, table, tails, column, offsets) + 1e-9
             odds = a * power(squared, b)
-            pull = load(weights, column * WIDTH) * (-4 * b) * odds / (squared * (1 + odds))
+            weight = load(weights, column * WIDTH)
+            pull = weight * (-4 * b) * (odds / (squared * (1 + odds)) + terms.spring * weight)
             add_scaled(axes, force, offsets, pull)
 
         adam_step(axes, heads, slice_id, force, adam, rates)

@@ -24,6 +24,15 @@ _SHEET_SPREADS = 2, 50  # the least and the most spread that this scaling may gi
 _SHEET_SLOWDOWN = 10  # divides the learning rate
 
 _FIRST_STEP = 2  # in units of the learning rate; the mean over the epochs is then 2/3
+# The push, as a share of the usual one. A weak one puts little tension on thin branches, which it
+# would otherwise tear. Once the steps are too short to move a whole branch, a strong one spreads
+# the points along it, into any narrow gap.
+_FIRST_PUSH, _LAST_PUSH = 0.75, 2.5
+_PUSH_POWER = 5  # of the share of the epochs that have run, so that the rise comes late
+# UMAP's pull fades with an edge's length, so a branch that starts on the wrong side of another
+# stays there. At first, strong edges are therefore springs too.
+_FIRST_SPRING = 0.2  # about a third of the pull at a length of 1
+_SPRING_SHARE = 1 / 6  # of the epochs, over which it fades
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,7 @@ class UMAPSchedule:
 
     n_epochs: int | None = None  # None follows the number of points
     learning_rate: float = 1.0
+    untangles: bool = False  # whether the first epochs have springs
 
     @property
     def n_iter(self) -> int:
@@ -43,7 +53,16 @@ class UMAPSchedule:
         coordinates, learning_rate = scale_init(init, forces.spread, self.learning_rate)
         automatic = _LONG_RUN if len(coordinates) <= _LONG_RUN_UP_TO else _SHORT_RUN
         n_epochs = automatic if self.n_epochs is None else self.n_epochs
-        return coordinates, UMAPSchedule(n_epochs, learning_rate)
+        untangles = init.name != "given" and init.edge_length is None
+        return coordinates, UMAPSchedule(n_epochs, learning_rate, untangles)
+
+    def push(self, epoch: int) -> float:
+        """The factor on every negative's push."""
+        return _FIRST_PUSH + (_LAST_PUSH - _FIRST_PUSH) * (epoch / self.n_iter) ** _PUSH_POWER
+
+    def spring(self, epoch: int) -> float:
+        """The stiffness that an edge of weight 1 gains. It goes with the weight's square."""
+        return self.untangles * _FIRST_SPRING * max(1 - epoch / self.n_iter / _SPRING_SHARE, 0)
 
     def rate(self, epoch: int) -> float:
         """The step's length. Long ones sort out the clusters, and short ones their insides."""
