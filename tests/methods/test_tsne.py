@@ -129,9 +129,7 @@ def test_the_mesh_stays_bounded_however_far_an_outlier_flies(monkeypatch):
 def test_digits_reach_the_reference_values():
     assert trustworthiness(DIGITS, TSNE().fit_transform(DIGITS), n_neighbors=12) > 0.991
     assert TSNE(perplexity=2).fit(DIGITS[:800]).kl_divergence_ == pytest.approx(0.63, abs=0.015)
-    # At this perplexity round-off picks among local minima some 0.02 apart, for scikit-learn too.
-    fits = (TSNE(perplexity=100, random_state=seed).fit(DIGITS[:800]) for seed in range(8))
-    assert any(fit.kl_divergence_ == pytest.approx(0.44, abs=0.015) for fit in fits)
+    assert TSNE(perplexity=100).fit(DIGITS[:800]).kl_divergence_ == pytest.approx(0.44, abs=0.015)
 
 
 def test_keeping_the_weak_pull_costs_no_quality(monkeypatch):

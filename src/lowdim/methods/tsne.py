@@ -13,6 +13,7 @@ from lowdim.core.types import Array, Sparse
 from lowdim.layout.backend import LayoutOptimizer
 from lowdim.layout.initialization import Initialization
 from lowdim.layout.loop import Callback
+from lowdim.layout.tsne.edges import backbone
 from lowdim.layout.tsne.forces import REPULSIONS, TSNEForces
 from lowdim.layout.tsne.schedule import TSNESchedule
 from lowdim.methods.base import WarmUp
@@ -34,7 +35,7 @@ class TSNE(NeighborEmbedding):
     perplexity : float or list of floats, default=30
         The effective number of neighbours. A list averages the affinities of each.
     early_exaggeration : float, default=12
-        Multiplies the attraction until `momentum_switch_iter`.
+        Multiplies the attraction. After 90 iterations it fades, to end at `momentum_switch_iter`.
     learning_rate : float or "auto", default="auto"
         The size of the steps. "auto" is max(n / early_exaggeration / 4, 50). Where that exceeds 50,
         it rises once exaggeration ends, to n / 4 at most.
@@ -53,7 +54,7 @@ class TSNE(NeighborEmbedding):
         Stop if the KL divergence, checked every 50 iterations, has not fallen for so long.
     min_grad_norm : float, default=1e-7
         Stop if the gradient is this short. Both stops wait until exaggeration has ended.
-    init : "auto", "pca", "spectral", "random" or array, default="pca"
+    init : "auto", "pca", "spectral", "random" or array, default="auto"
         The initialisation. "auto" unfolds curves and sheets, takes PCA smoothed along the graph for
         other data, and lays connected components side by side. "pca" becomes "auto" if the graph
         falls apart. An array of shape (n_rows, n_components) is used as it is.
@@ -161,7 +162,7 @@ class TSNE(NeighborEmbedding):
         min_gain: float = 0.01,
         n_iter_without_progress: int = 300,
         min_grad_norm: float = 1e-7,
-        init: Any = "pca",
+        init: Any = "auto",
         method: str = "auto",
         metric: Any = "euclidean",
         metric_params: dict[str, Any] | None = None,
@@ -219,6 +220,7 @@ class TSNE(NeighborEmbedding):
     ) -> Initialization:
         # One projection would put connected components on top of each other.
         name = "auto" if name == "pca" and labels.any() else name
+        graph = backbone(graph, labels) if name == "auto" else graph
         return super()._initialize(name, graph, labels, recipe, seed)
 
     def _keep_choices(self, recipe: Any, optimizer: LayoutOptimizer) -> None:

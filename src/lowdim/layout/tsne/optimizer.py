@@ -20,6 +20,7 @@ from lowdim.layout.sell import (
     to_slices,
     write_rows,
 )
+from lowdim.layout.tsne.edges import strong_edges
 from lowdim.layout.tsne.forces import TSNEForces
 from lowdim.layout.tsne.repulsion import Repulsion
 from lowdim.layout.tsne.schedule import (
@@ -53,7 +54,6 @@ _COLLAPSED_EXTENT, _MAGNIFIED_EXTENT = 1e-4, 1e-3
 _CONVERGES_FROM_EXTENT = 1  # a smaller map has a tiny gradient, however far it is from a minimum
 _MOVE_COLUMNS = 12  # the work of moving a slice, counted in columns of edges
 _COST_BLOCK = 256  # slices; fixed, so that the sum does not depend on the number of threads
-_EDGE_BLOCK = 4096  # rows, which bounds a thread's temporary arrays
 
 
 class _State(NamedTuple):
@@ -91,7 +91,7 @@ class TSNEOptimizer:
         self.schedule, self.size = schedule, len(initial)
         method = forces.repulsion
         lazy = self.size > LAZY_EDGES_ABOVE and method != "exact" and np.diff(P.indptr).all()
-        strong = _strong_edges(P) if lazy else None
+        strong = strong_edges(P, WEAK_EDGE) if lazy else None
         order, self.new_number = slice_order(row_degrees(P, strong), initial)
         self.strong = SlicedELL.from_csr(P, order, self.new_number, strong)
         self.weak = (
@@ -111,7 +111,7 @@ class TSNEOptimizer:
         since = iteration - schedule.momentum_switch_iter
         if since == 0:
             state.velocity[:], state.gains[:] = 0, 1
-        exaggeration = schedule.early_exaggeration if since < 0 else 1.0
+        exaggeration = schedule.exaggeration(iteration)
         momentum = schedule.momentum if since < 0 else schedule.final_momentum
         low, high, rescaled = self._box()
         self._forces(low, high, None if rescaled or not iteration else iteration)
@@ -189,18 +189,6 @@ class TSNEOptimizer:
             work = partial(_edge_costs, self.axes, self.state.heads, self.padded, edges)
             sums += parallel_for(work, len(self.state.heads), _COST_BLOCK)
         return math.fsum(sums)
-
-
-def _strong_edges(P: Sparse) -> Array:
-    """A mask of the edges that weigh at least `WEAK_EDGE` times their row's mean."""
-
-    def work(start: int, stop: int) -> Array:
-        bounds = P.indptr[start : stop + 1]
-        weights, degrees = P.data[bounds[0] : bounds[-1]], np.diff(bounds)
-        means = np.add.reduceat(weights, bounds[:-1] - bounds[0]) / degrees.astype(np.float32)
-        return weights >= np.repeat(means * np.float32(WEAK_EDGE), degrees)
-
-    return np.concatenate(parallel_for(work, P.shape[0], _EDGE_BLOCK))
 
 
 def _bounds(heads: Array, size: int) -> tuple[Array, Array]:

@@ -16,10 +16,13 @@ _POINTS_PER_RATE = 4  # scikit-learn's rate is n / exaggeration / 4
 
 WEAK_EDGE = 0.3  # of their row's mean weight: over half the edges, with 4 % of the weight
 WEAK_EVERY = 5  # iterations; odd, since points near rest swing with a period of two
+_FULL_EXAGGERATION = 90  # iterations, about half of the default early phase
 CHECK_EVERY = 50  # iterations between two looks at the divergence, as in scikit-learn
 LONGEST_STEP = 5.0  # along each axis, so that one large gradient cannot fling a point far
 GAIN_RISE, GAIN_FALL = 0.2, 0.8  # as in scikit-learn: added while going downhill, else a factor
 _INIT_SPREAD = 1e-4  # as in scikit-learn
+# A curve that has to grow buckles and breaks, so an unfolded one starts at about its final size.
+_SHEET_EDGE = 2.0  # the mean length of a strong edge
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,21 @@ class TSNESchedule:
 
     def prepare(self, init: Initialization, forces: TSNEForces) -> tuple[Array, "TSNESchedule"]:
         """The initial coordinates, and this schedule."""
+        if init.edge_length:
+            return init.coordinates * (_SHEET_EDGE / init.edge_length), self
         return init.coordinates * (1 if init.name == "given" else _INIT_SPREAD), self
+
+    def exaggeration(self, iteration: int) -> float:
+        """The factor on the attraction. It holds at first, and then falls to 1 by equal ratios.
+
+        Let go at once, the map bursts open, and points are caught among the wrong neighbours.
+        """
+        if iteration >= self.momentum_switch_iter:
+            return 1.0
+        fading = max(self.momentum_switch_iter - _FULL_EXAGGERATION, 1)
+        return float(
+            self.early_exaggeration ** min((self.momentum_switch_iter - iteration) / fading, 1)
+        )
 
     def rate(self, n_points: int, is_early: bool) -> float:
         """The learning rate in one phase.

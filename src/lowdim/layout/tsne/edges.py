@@ -1,0 +1,33 @@
+"""The strong edges of t-SNE's affinities, most of which weigh next to nothing."""
+
+import numpy as np
+
+from lowdim.core.types import Array, Sparse
+from lowdim.graph.components import connected_components
+from lowdim.graph.edges import symmetrized, with_weights
+from lowdim.runtime.parallel import parallel_for
+
+_BACKBONE = 0.9  # of their row's mean weight: about as many edges as the perplexity
+_BLOCK = 4096  # rows, which bounds a thread's temporary arrays
+
+
+def strong_edges(P: Sparse, share: float) -> Array:
+    """A mask of the edges that weigh at least `share` times their row's mean."""
+
+    def work(start: int, stop: int) -> Array:
+        bounds = P.indptr[start : stop + 1]
+        weights, degrees = P.data[bounds[0] : bounds[-1]], np.diff(bounds)
+        starts, degrees = bounds[:-1][degrees > 0] - bounds[0], degrees[degrees > 0]
+        means = np.add.reduceat(weights, starts) / degrees.astype(np.float32)
+        return weights >= np.repeat(means * np.float32(share), degrees)
+
+    return np.concatenate(parallel_for(work, P.shape[0], _BLOCK))
+
+
+def backbone(P: Sparse, labels: Array) -> Sparse:
+    """P's strong edges, unless they would split one of the connected components in `labels`.
+
+    The weak ones reach across the folds of a sheet, and would hide that it is one.
+    """
+    strong = symmetrized(with_weights(P, P.data * strong_edges(P, _BACKBONE)), 0.5)
+    return strong if connected_components(strong).max() == labels.max() else P
