@@ -39,7 +39,10 @@ class Targets:
 
 
 def supervised(graph: Sparse, targets: Targets, weight: float) -> Sparse:
-    """Weaken edges by their targets' distance, then rescale so each point's strongest is 1."""
+    """Weaken edges by their targets' distance, then rescale so each point's strongest is 1.
+
+    An edge between two unknown targets stays as it is, so a few labels disturb only their rows.
+    """
     heads, odds = heads_of(graph), min(weight / max(1 - weight, 1e-9), _MOST_ODDS)
     distances = targets.distances(heads, graph.indices) / targets.typical_distance()
     logs = np.log(graph.data) - np.where(
@@ -48,4 +51,7 @@ def supervised(graph: Sparse, targets: Targets, weight: float) -> Sparse:
     strongest = np.full(graph.shape[0], -np.inf)
     np.maximum.at(strongest, heads, logs)
     scaled = np.exp(logs - strongest[heads]).clip(min=_LEAST_WEIGHT)
-    return symmetrized(with_weights(graph, scaled.astype(np.float32)), 1.0, -1.0)
+    is_unknown = np.isnan(targets.values[:, 0])
+    stays = is_unknown[heads] & is_unknown[graph.indices]
+    changed = symmetrized(with_weights(graph, (scaled * ~stays).astype(np.float32)), 1.0, -1.0)
+    return changed + with_weights(graph, graph.data * stays) if stays.any() else changed
