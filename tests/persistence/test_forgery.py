@@ -182,6 +182,17 @@ def test_damage_is_caught_or_changes_nothing(tmp_path_factory, at, bit, is_cut):
     assert "is damaged" in outcome or outcome == joblib.hash(lowdim.load(SMALL))
 
 
+@pytest.mark.parametrize("file", FILES, ids=lambda file: f"{file.parent.name}-{file.stem}")
+def test_a_file_without_its_state_is_refused(file, tmp_path):
+    archive = Archive(file)
+    for node, key in [place for place in archive.places() if place[1] == "state"]:
+        state = node.pop(key)
+        with pytest.raises(lowdim.InputError, match="is damaged"):
+            archive.load(tmp_path)
+        node[key] = state
+    archive.load(tmp_path)
+
+
 def test_newer_and_foreign_files_are_refused(tmp_path):
     huge = io.BytesIO()
     header = {"descr": "<f8", "fortran_order": False, "shape": (10**13,)}

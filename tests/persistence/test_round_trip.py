@@ -1,7 +1,11 @@
 """lowdim.save and lowdim.load."""
 
+import datetime
 import json
+from decimal import Decimal
+from fractions import Fraction
 from pathlib import Path
+from uuid import UUID
 
 import joblib
 import numpy as np
@@ -98,7 +102,27 @@ def test_a_loaded_isomap_shares_its_parts_and_goes_on_fitting(file):
 
 @pytest.mark.parametrize(
     "names",
-    [list("abc"), [0, 1, 2], pd.date_range("2020", periods=3), [("a", 1), ("a", 2), ("b", 1)]],
+    [
+        list("abc"),
+        [0, 1, 2],
+        [0.5, np.nan, np.inf],
+        [("a", 1), ("a", 2), ("b", 1)],
+        [b"a", b"b", "b"],
+        [Decimal("1.5"), Decimal("2.5"), Fraction(1, 3)],
+        [1j, UUID(int=7), frozenset("abc")],
+        [datetime.time(1), datetime.date(2020, 1, 1), Path("a")],
+        [pd.NaT, pd.NA, None],
+        pd.Index([np.datetime64("2020"), np.timedelta64(1, "D"), np.longdouble(1) / 3], object),
+        pd.date_range("2020", periods=3),
+        pd.date_range("2020", periods=3, freq="ns"),
+        pd.date_range("2020-10-25 01:00", periods=3, freq="h", tz="Europe/Berlin"),  # 2:00 twice
+        pd.timedelta_range(0, periods=3, freq="ns"),
+        pd.period_range("2020", periods=3, freq="Q"),
+        pd.interval_range(0, 3),
+        pd.interval_range(pd.Timestamp("2020"), periods=3),
+        pd.CategoricalIndex(pd.cut([1, 5, 9], 3)),
+        pd.MultiIndex.from_product([["a"], pd.period_range("2020", periods=3, freq="M")]),
+    ],
 )
 def test_a_frames_columns_are_remembered(names, file):
     frame = pd.DataFrame(S, columns=names)
@@ -106,6 +130,26 @@ def test_a_frames_columns_are_remembered(names, file):
     assert list(loaded.transform(frame).columns) == ["dim1", "dim2"]
     with pytest.raises(lowdim.InputError, match="same order"):
         loaded.transform(frame.iloc[:, ::-1])
+    with pytest.raises(lowdim.InputError, match="unseen at fit time:\n- other\n"):
+        reloaded(loaded, file).transform(frame.set_axis(["other", *frame.columns[1:]], axis=1))
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_every_method_remembers_periods(estimator, file):
+    frame = pd.DataFrame(S[:60], columns=pd.period_range("2020", periods=3, freq="M"))
+    model = estimator().fit(frame)
+    loaded = reloaded(model, file)
+    assert_array_equal(loaded.transform(frame), model.embedding_)
+    with pytest.raises(lowdim.InputError, match="now missing:\n- 2020-01\n"):
+        loaded.transform(frame.set_axis(frame.columns + 1, axis=1))
+
+
+@pytest.mark.parametrize("gamma", [np.longdouble(1) / 30, np.float16(0.03), Fraction(1, 30)])
+def test_a_parameter_keeps_its_type_and_digits(gamma, file):
+    model = lowdim.KernelPCA(gamma=gamma).fit(X)
+    loaded = reloaded(model, file)
+    assert (type(loaded.gamma), loaded.gamma) == (type(gamma), gamma)
+    assert_array_equal(loaded.transform(NEW), model.transform(NEW))
 
 
 def test_a_callback_is_left_out_and_a_generator_becomes_its_seed(file):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.utils import check_array
 
 from lowdim.core.errors import InputError
 from lowdim.core.matrices import csr_arrays, is_valid_csr
+from lowdim.core.names import portable_names
 from lowdim.core.remote import is_remote, refuse_to_gather
 from lowdim.core.types import Array, Matrix
 
@@ -59,7 +61,10 @@ def check_input(X: Any, name: str = "X") -> Input:
 
 def check_same_columns(fitted: tuple[Any, ...] | None, given: tuple[Any, ...] | None) -> None:
     """Refuse a frame whose columns are not the fitted ones in the fitted order."""
-    if fitted is None or given is None or fitted == given:
+    if fitted is None or given is None:
+        return
+    fitted, given = portable_names(fitted), portable_names(given)
+    if fitted == given:
         return
     missing, extra = Counter(fitted) - Counter(given), Counter(given) - Counter(fitted)
     moved = [name for name, expected in zip(given, fitted, strict=False) if name != expected]
@@ -98,9 +103,18 @@ def _frame_values(frame: Any, columns: tuple[Any, ...], name: str) -> Any:
 
 def _array_values(X: Any, name: str) -> Array:
     try:
-        return np.asarray(X)
+        # NumPy would give every cell the room of the longest text.
+        return np.asarray(X, object if _holds_text(X) else None)
     except ValueError as error:
         raise InputError(f"{name} must have rows of equal length: {error}") from None
+
+
+def _holds_text(X: Any) -> bool:
+    """Whether X is a list of texts, or of rows with a text among their cells."""
+    if not isinstance(X, list | tuple):
+        return False
+    cells = chain.from_iterable(row if isinstance(row, list | tuple) else [row] for row in X)
+    return any(issubclass(kind, str | bytes) for kind in set(map(type, cells)))
 
 
 def _as_numbers(data: Input, name: str) -> Array:
@@ -114,6 +128,6 @@ def _as_numbers(data: Input, name: str) -> Array:
             try:
                 np.float64(value).item()
             except ValueError:
-                cell = f"{str(value)!r} at {data.cell(row, column)}"
+                cell = f"{str(value)[:60]!r} at {data.cell(row, column)}"
                 raise InputError(f"{name} holds {cell}, which is not a number.") from None
         raise InputError(f"{name} holds sequences in its cells, not numbers.") from None

@@ -3,6 +3,7 @@
 import datetime
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import scipy.sparse as sp
 from lowdim.core.errors import ParameterError
 from lowdim.core.fields import require
 from lowdim.core.matrices import is_valid_csr
+from lowdim.core.names import SpelledName
 from lowdim.core.types import Array, Sparse
 
 _CSR_ARRAYS = ("indptr", "indices", "data")
@@ -33,6 +35,8 @@ def encode(value: Any, arrays: dict[str, Array], path: str = "") -> Any:
             return {"$items": items(value.tolist())}
         arrays[f"{path}.npy"] = value
         return {"$array": f"{path}.npy"}
+    if isinstance(value, np.longdouble):  # Python has no number that holds its digits
+        return {"$scalar": ["longdouble", np.format_float_scientific(value)]}
     if isinstance(value, np.generic) and value.dtype.kind in "biuf":
         return {"$scalar": [value.dtype.name, encode(value.item(), arrays, path)]}
     if isinstance(value, float) and not math.isfinite(value):
@@ -47,6 +51,10 @@ def encode(value: Any, arrays: dict[str, Array], path: str = "") -> Any:
         return {"$dict": items(map(list, value.items()))}
     if isinstance(value, datetime.date):  # a frame's columns may be named by dates
         return {"$datetime" if isinstance(value, datetime.datetime) else "$date": value.isoformat()}
+    if isinstance(value, SpelledName):
+        return {"$name": [value.kind, value.text]}
+    if isinstance(value, Fraction):
+        return {"$fraction": [value.numerator, value.denominator]}
     what = "a function" if callable(value) else f"a {type(value).__name__}"
     name = next(step for step in reversed(path.split("/")) if not step.isdigit())
     raise ParameterError(
@@ -80,6 +88,10 @@ def decode(node: Any, read: Callable[[str], Array]) -> Any:
             return datetime.datetime.fromisoformat(text)
         case {"$date": text}:
             return datetime.date.fromisoformat(text)
+        case {"$name": [str(kind), str(text)]}:
+            return SpelledName(kind, text)
+        case {"$fraction": [int(numerator), int(denominator)]}:
+            return Fraction(numerator, denominator)
         case dict():
             require(all(map(str.isidentifier, node)), f"it holds the unknown value {list(node)}")
             return {key: decode(item, read) for key, item in node.items()}

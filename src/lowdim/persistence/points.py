@@ -20,6 +20,7 @@ from lowdim.core.fields import (
     checked,
     require,
 )
+from lowdim.core.names import portable_names
 from lowdim.data.duplicates import UniqueRows
 from lowdim.data.metrics import Metric
 from lowdim.data.points import RAW, Points, resolve_metric
@@ -58,7 +59,7 @@ def export_points(points: Points) -> State:
     """The values that the schema of these points declares."""
     unique, space = points.unique, points.space
     state = {
-        "columns": points.columns,
+        "columns": points.columns and portable_names(points.columns),
         "n_columns": points.n_columns,
         "row_points": unique.inverse,
         "hashes": unique.hashes,
