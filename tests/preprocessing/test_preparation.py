@@ -8,8 +8,10 @@ import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import pdist
+from scipy.stats import iqr
 from sklearn.decomposition import PCA
 from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import RobustScaler, StandardScaler
 
 from lowdim import InputError, LowdimWarning, ParameterError
@@ -49,6 +51,31 @@ def test_pca(store):
     np.testing.assert_allclose(abs(prepared(store(X), pca=3)[0]), abs(PCA(3).fit_transform(X)))
     with pytest.raises(ParameterError, match="--pca must be at most"):
         fit(store(X), pca=6)
+
+
+@given(st.integers(1, 12), st.floats(0, 1), st.integers(0, 99))
+def test_sparse_medians_and_ranges_count_the_zeros(n_rows, density, seed):
+    r = np.random.default_rng(seed)
+    dense = r.integers(-3, 4, (n_rows, 5)) * (r.random((n_rows, 5)) < density) * 1.0
+    dense[1:][r.random((n_rows - 1, 5)) < 0.2] = np.nan
+    steps = fit(sp.csr_array(dense), missing="median", scale="robust")
+    np.testing.assert_allclose(steps.medians, np.nanmedian(dense, axis=0))
+    ranges = iqr(np.where(np.isnan(dense), steps.medians, dense), axis=0)
+    np.testing.assert_allclose(steps.spreads[ranges > 0], ranges[ranges > 0])
+
+
+def test_a_sparse_column_of_missing_values_has_no_median():
+    with pytest.raises(InputError, match="'e' holds no number"):
+        fit(sp.csr_array(np.c_[X[:, :4], np.full(60, np.nan)]), missing="median")
+
+
+@pytest.mark.parametrize("count", [3, 8])
+def test_empty_columns_change_no_principal_component(count):
+    wide = sp.hstack([sp.csr_array((60, 10**5)), sp.csr_array(X)], format="csr")
+    result = prepared(wide, scale="robust", pca=count)[0]
+    expected = make_pipeline(RobustScaler(), PCA(min(count, 5))).fit_transform(X)
+    assert result.shape == (60, count)
+    np.testing.assert_allclose(pdist(result), pdist(expected))
 
 
 def test_pca_ignores_an_offset():

@@ -34,6 +34,13 @@ def csr_arrays(matrix: Sparse) -> CSR:
     return CSR(matrix.indptr, matrix.indices, matrix.data)
 
 
+def stored_columns(matrix: Sparse) -> Array:
+    """The columns of a CSR matrix in which any row stores a value, in ascending order."""
+    is_stored = np.zeros(matrix.shape[1], bool)
+    is_stored[matrix.indices] = True
+    return np.flatnonzero(is_stored)
+
+
 def float_rows(values: Matrix, rows: slice | Array) -> Array:
     """Some rows as a dense block in one of the two dtypes that kernels are compiled for."""
     block = values[rows]

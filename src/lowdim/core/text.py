@@ -28,6 +28,8 @@ def unique(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
     names = list(names)
     seen = Counter(taken)
     used, out = {*names, *seen}, []
+    if len(used) == len(names) + len(seen):  # as is usual, and a sparse matrix has millions
+        return names
     for name in names:
         seen[name] += 1
         if seen[name] > 1:

@@ -7,8 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from lowdim.core.errors import InputError, ParameterError, warn
-from lowdim.core.matrices import as_dense, rows_per_block
-from lowdim.core.types import Array, Matrix
+from lowdim.core.matrices import as_dense, rows_per_block, stored_columns
+from lowdim.core.types import Array, Matrix, Sparse
 from lowdim.preprocessing.block import Block
 from lowdim.preprocessing.options import Missing, Scale
 from lowdim.runtime.memmap import map_rows
@@ -111,7 +111,10 @@ class Preparation:
         """Project the rows onto the principal axes, if there are any."""
         if (axes := self.axes) is None:
             return X
-        if sp.issparse(X) or not X.shape[0]:
+        if sp.issparse(X):
+            columns = stored_columns(X)  # or SciPy would copy all of the axes
+            return X[:, columns] @ axes[:, columns].T - self.origin
+        if not X.shape[0]:
             return X @ axes.T - self.origin
         # BLAS rounds a row by its place in the block, which would make equal rows differ.
         return np.einsum("ij,kj->ik", np.ascontiguousarray(X, np.float64), axes) - self.origin
@@ -159,16 +162,37 @@ def _missing_cells(X: Matrix) -> tuple[Array, ...]:
 
 def _quantiles(X: Matrix, levels: list[float]) -> Array:
     """Each column's quantiles over its finite cells, or NaN if it has none."""
-    by_columns = X.tocsc() if sp.issparse(X) else X
+    if sp.issparse(X):
+        return _sparse_quantiles(X, levels)
 
     def some(start: int, stop: int) -> Array:
-        rows = np.array(as_dense(by_columns[:, start:stop]).T, np.float64, order="C")
+        rows = np.array(X[:, start:stop].T, np.float64, order="C")
         if np.isfinite(rows).all():
             return np.quantile(rows, levels, axis=1).T
         finite = [row[np.isfinite(row)] for row in rows]
         return np.array([np.quantile(row if len(row) else np.nan, levels) for row in finite])
 
     return np.concatenate(parallel_for(some, X.shape[1], _QUANTILE_CELLS // X.shape[0])).T
+
+
+def _sparse_quantiles(X: Sparse, levels: list[float]) -> Array:
+    """The same from the stored values, among which a column's other cells rank as zeros."""
+    width, is_finite = X.shape[1], np.isfinite(X.data)
+    n_zeros = X.shape[0] - np.bincount(X.indices, minlength=width)
+    values, columns = _floats(X.data[is_finite]), X.indices[is_finite]
+    n_stored = np.bincount(columns, minlength=width)
+    n_negative = np.bincount(columns[values < 0], minlength=width)
+    starts, count = np.cumsum(n_stored) - n_stored, n_stored + n_zeros
+    ordered = np.append(values[np.lexsort((values, columns))], 0)
+
+    def at_rank(ranks: Array) -> Array:
+        is_above = ranks >= n_negative + n_zeros
+        places = starts + ranks - n_zeros * is_above
+        return ordered[np.where((is_above | (ranks < n_negative)) & (count > 0), places, -1)]
+
+    ranks = np.outer(levels, count - 1)
+    below, above = at_rank(np.floor(ranks).astype(int)), at_rank(np.ceil(ranks).astype(int))
+    return np.where(count > 0, below + (above - below) * (ranks % 1), np.nan)
 
 
 def _medians(table: Block, columns: tuple[str, ...], name: str) -> Array:
@@ -218,10 +242,15 @@ def _principal_axes(X: Matrix, count: int, seed: int) -> tuple[Array, Array]:
         raise ParameterError(
             f"--pca must be at most {most} for {X.shape[0]:,} rows of {X.shape[1]:,} columns."
         )
-    mean = X.mean(axis=0)
-    if not sp.issparse(X):
+    mean, axes = X.mean(axis=0), np.zeros((count, X.shape[1]))
+    columns: Array | slice = slice(None)
+    if sp.issparse(X):
+        # Empty columns add only cost, but the solver needs more columns than axes.
+        columns = np.union1d(stored_columns(X), np.arange(count + 1))
+        X = X[:, columns]
+    else:
         X -= mean  # the fast solver would lose small differences beside a large offset
         X /= max(X.max(), -X.min()) or 1
     with np.errstate(invalid="ignore", divide="ignore"):  # equal rows have no variance to share
-        axes = PCA(count, copy=False, random_state=seed % 2**32).fit(X).components_
-    return mean, np.ascontiguousarray(axes)
+        axes[:, columns] = PCA(count, copy=False, random_state=seed % 2**32).fit(X).components_
+    return mean, axes
