@@ -19,7 +19,7 @@ from lowdim.io.readers.sheet import Sheet
 from lowdim.io.readers.unpacking import reraise_as_input_error
 from lowdim.preprocessing.block import Block, locate_missing
 
-_NEARLY_A_NUMBER = re.compile(r"[<>~']?\s*[-+−]?\d*[.,]?\d+(\s+[^\d\s]+)?")
+_NEARLY_A_NUMBER = re.compile(r"[<>~']?\s*[-+−]?(\d*[.,])?\d+(\s+[^\d\s]+)?")
 _TOTAL = re.compile(r"((grand|column) )?(totals?|sum|summe|gesamt|mean|average):?", re.I)
 # A last row that is named as totals needs little other evidence, and may have been rounded.
 _NAMED_TOTALS_ROWS, _NAMED_TOTALS_RTOL = 3, 0.02
@@ -177,6 +177,6 @@ def warn_of_doubts(embedded: list[str], reasons: dict[str, str], table: Block) -
     for name in [name for name, reason in reasons.items() if reason == columns.TEXT]:
         cells = [str(cell).strip() for cell in table.carried[name][:_SAMPLED_TEXT_CELLS].tolist()]
         if 2 * sum(bool(_NEARLY_A_NUMBER.fullmatch(cell)) for cell in cells) > len(cells):
-            nearly.append(f"{name} ({cells[0]!r})")
+            nearly.append(f"{name} ({cells[0][:60]!r})")
     if nearly:
         warn(f"Not embedded, since their cells are not plain numbers: {listed(nearly)}.")

@@ -49,7 +49,8 @@ def label_values(column: Column, decimal: DecimalMark) -> Array:
         [c for c in {*map(str, cells)} if not is_missing(c)]
     )
     if strays(cells, values) or not is_same_classes or holds_codes(cells):
-        return np.array(["" if cell is None else str(cell) for cell in cells])
+        # As objects, since NumPy's own text gives every cell the room of the longest.
+        return np.array(["" if cell is None else str(cell) for cell in cells], object)
     is_whole = np.isfinite(values).all() and not (values % 1).any() and abs(values).max() < 2**53
     return values.astype(np.int64) if is_whole else values
 

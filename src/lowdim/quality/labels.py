@@ -38,7 +38,9 @@ def one_a_row(values: Any, n_rows: int, name: str) -> Array:
         values = np.where(values.isna(), None, values.astype(object))
     elif np.ma.is_masked(values):
         values = np.where(values.mask, np.array(None), values.data.astype(object))
-    array = np.array(values, object if isinstance(values, list | tuple) else None)
+    # NumPy and Polars would give every text the room of the longest.
+    may_be_text = not hasattr(values, "__array__") or str(dtype) == "String"
+    array = np.array(values, object if may_be_text else None)
     if array.shape not in ((n_rows,), (n_rows, 1)):
         raise InputError(
             f"{name} must hold one value for each of the {n_rows} rows; its shape is {array.shape}."
@@ -55,21 +57,14 @@ def one_a_row(values: Any, n_rows: int, name: str) -> Array:
 
 def as_classes(values: Array) -> Classes:
     """Read values as classes. None, NaN and "" mean no label."""
-    known = np.ones(len(values), bool)
-    if values.dtype.kind == "f":
-        known = ~np.isnan(values)
-    elif values.dtype.kind not in "biu":
-        known = np.array([value is not None for value in values])
-        values = np.array([str(value) for value in values], np.dtypes.StringDType())
-        known &= values != ""
-    distinct, inverse = np.unique(values[known], return_inverse=True)
-    names = [_name(value) for value in distinct.tolist()]
-    order = list(range(len(names)))
-    if values.dtype.kind == "T":
-        order.sort(key=lambda code: _natural_key(names[code]))
-    codes = np.full(len(values), -1)
-    codes[known] = np.argsort(order)[inverse]
-    return Classes(tuple(names[code] for code in order), codes)
+    if values.dtype.kind not in "biuf":
+        texts = ["" if value is None else str(value) for value in values]
+        names = sorted(set(texts) - {""}, key=lambda name: (_natural_key(name), name))
+        code_of = {name: code for code, name in enumerate(["", *names], -1)}
+        return Classes(tuple(names), np.array([code_of[text] for text in texts], int))
+    known, codes = ~np.isnan(values), np.full(len(values), -1)
+    distinct, codes[known] = np.unique(values[known], return_inverse=True)
+    return Classes(tuple(map(_name, distinct.tolist())), codes)
 
 
 def classes_or_values(
