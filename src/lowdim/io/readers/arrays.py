@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import scipy.io
 import scipy.sparse as sp
 
 from lowdim.core.errors import InputError
@@ -13,10 +12,14 @@ from lowdim.core.matrices import as_dense
 from lowdim.core.text import listed, unique
 from lowdim.core.types import Matrix
 from lowdim.io.readers.base import BLOCK_CELLS, Source
+from lowdim.io.readers.market import read_matrix_market
 from lowdim.preprocessing.block import Block, Column, numbered, typed_block
 from lowdim.runtime.memmap import map_rows
+from lowdim.runtime.memory import require_memory
 
 _MIN_BLOCK_ROWS = 1024  # so that a wide matrix is not cut into many tiny blocks
+# Even if empty, a row costs its offset, hash and coordinates, and a column its name in a few sets.
+_ROW_BYTES, _COLUMN_BYTES = 64, 256
 
 
 class MatrixReader(Source):
@@ -79,8 +82,7 @@ class MatrixReader(Source):
 def load_array(file: Path, kind: str, name: str, key: str | None) -> Matrix:
     """Load the matrix of a .npy, .npz or .mtx file. Pickles are refused, as they run code."""
     if kind == ".mtx":
-        with file.open("rb") as stream:
-            return scipy.io.mmread(stream, spmatrix=False)
+        return read_matrix_market(file, name)
     if kind == ".npy":
         return np.load(file, mmap_mode="r", allow_pickle=False)
     with np.load(file, allow_pickle=False) as arrays:
@@ -101,6 +103,12 @@ def _as_rows(matrix: Any, name: str) -> Matrix:
         raise InputError(f"{name} has the shape {matrix.shape}, not that of rows of features.")
     if not sp.issparse(matrix):
         return matrix
+    rows, columns = matrix.shape  # which a sparse file of any size can claim
+    require_memory(
+        rows * _ROW_BYTES + columns * _COLUMN_BYTES,
+        f"{name}, with {rows:,} rows of {columns:,} columns,",
+        "Check that size, or leave out the empty rows and columns.",
+    )
     if hasattr(matrix, "check_format"):
         matrix.check_format()  # SciPy trusts the indices when it converts or slices
     matrix = sp.csr_array(matrix)

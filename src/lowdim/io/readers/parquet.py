@@ -16,6 +16,7 @@ from lowdim.core.text import listed, unique
 from lowdim.core.types import Array
 from lowdim.io.numbers import misspelled, numbers
 from lowdim.io.readers.base import BLOCK_CELLS, Source, joined_column
+from lowdim.io.readers.stores import refuse_stores
 from lowdim.io.readers.unpacking import reraise_as_input_error
 from lowdim.preprocessing.block import Block, Column, typed_block
 from lowdim.runtime.memmap import empty_memmap
@@ -188,6 +189,7 @@ def _files(path: Path, name: str) -> dict[Path, dict[str, str]]:
         return {path: {}}
     found = [file.relative_to(path) for file in path.rglob("*") if file.is_file()]
     found = [file for file in found if not any(segment[0] in "._" for segment in file.parts)]
+    refuse_stores(path, found, name)
     if not found:
         raise InputError(f"{name} is a folder without Parquet files.")
     found.sort(key=lambda file: (re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)), file))
