@@ -106,9 +106,13 @@ def test_a_kernel_works_where_no_folder_is_writable(monkeypatch):
     assert jit.jit(lambda x: x + 1)(1) == 2
 
 
-def test_editing_a_helper_renews_the_cache_of_its_callers(tmp_path):
+@pytest.mark.parametrize(
+    ("imported", "name"),
+    [("lowdim.helper import value", "value"), ("lowdim import helper", "helper.value")],
+)
+def test_editing_a_helper_renews_the_cache_of_its_callers(imported, name, tmp_path):
     header = "from lowdim.runtime.jit import inlined, jit\n"
-    caller = "from lowdim.helper import value\n@jit\ndef call(): return value()\n"
+    caller = f"from {imported}\n@jit\ndef call(): return {name}()\n"
     (tmp_path / "caller.py").write_text(header + caller)
     program = (
         f"import lowdim; lowdim.__path__.append({str(tmp_path)!r})\n"

@@ -1,14 +1,16 @@
 """The decorators that compile Python functions just in time (JIT), with Numba."""
 
-import contextlib
 import functools
 import hashlib
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar
 
 from numba import njit
+
+from lowdim.runtime.cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -18,11 +20,10 @@ _OPTIONS = {"fastmath": {"contract", "reassoc", "arcp", "nsz", "afn"}, "error_mo
 
 def jit(function: Function) -> Function:
     """Compile on first use, to serial code that releases the GIL and is cached on disk."""
-    # Numba names the cache file after the function, and notices edits to that file alone.
+    # The cache knows a kernel by its name, which must change with any source that it draws on.
     function.__qualname__ += "_" + _source_stamp(function.__module__)
     compiled = njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
-    with contextlib.suppress(RuntimeError):  # no folder is writable
-        compiled.enable_caching()
+    compiled._cache = KernelCache(function)
     return compiled
 
 
@@ -34,11 +35,18 @@ def inlined(function: Function) -> Function:
 
 @functools.cache
 def _source_stamp(module_name: str) -> str:
-    """A digest of a module's source and of the lowdim modules whose functions it imports."""
+    """A digest of a module's source and of the lowdim modules that it imports, or imports from."""
     module = sys.modules[module_name]
-    homes = {getattr(value, "__module__", None) or "" for value in vars(module).values()}
+    homes = set(map(_home, vars(module).values()))
     digest = hashlib.sha256(Path(module.__file__ or "").read_bytes())
     for home in sorted(homes - {module_name}):
         if home.startswith("lowdim."):
             digest.update(_source_stamp(home).encode())
     return digest.hexdigest()[:8]
+
+
+def _home(value: Any) -> str:
+    """The module that a value is, or comes from. A package is none, as what it holds varies."""
+    if isinstance(value, ModuleType) and not hasattr(value, "__path__"):
+        return value.__name__
+    return getattr(value, "__module__", None) or ""
