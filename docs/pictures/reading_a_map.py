@@ -30,6 +30,22 @@ def sizes_and_gaps():
     return figure
 
 
+def false_gaps():
+    rng = np.random.default_rng(0)
+    along = rng.uniform(0, 12, 600)
+    lineage = np.c_[along, 7 + np.sin(along / 2)] + 0.3 * rng.normal(size=(600, 2))
+    places = np.r_[np.repeat([2, 11], 300), rng.uniform(4, 9, 12)]
+    X = np.r_[lineage, np.c_[places, 0 * places] + 0.7 * rng.normal(size=(612, 2))]
+    names = np.repeat(["lineage", "clusters"], [600, 612])
+    moved = np.outer((names == "lineage") & (X[:, 0] > 7), [3, 1])
+    figure, axes = packed(1, 2)
+    figure.set_size_inches(11, 4.3)
+    for ax, Y, title in zip(axes, (X, X + moved), ("Faithful", "Cut"), strict=True):
+        plot.tears(X, Y, names, title=title, ax=ax)
+        ax.margins(y=0.2)
+    return figure
+
+
 def clumps():
     rng = np.random.default_rng(0)
     blobs = rng.normal(size=(600, 20)) + 8 * np.eye(20)[np.arange(600) % 3]
@@ -67,7 +83,7 @@ def short_circuits():
 
 def main(folder):
     warnings.filterwarnings("ignore", "The neighbour graph", lowdim.LowdimWarning)
-    for draw in sizes_and_gaps, clumps, reliable_rows, short_circuits:
+    for draw in false_gaps, sizes_and_gaps, clumps, reliable_rows, short_circuits:
         figure = draw()
         figure.savefig(Path(folder, f"{draw.__name__.replace('_', '-')}.png"), dpi=80)
         plt.close(figure)

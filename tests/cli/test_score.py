@@ -4,6 +4,7 @@ import base64
 import json
 import re
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -44,6 +45,39 @@ def test_embed_ends_with_the_summary_of_what_score_prints(run, suffix):
     messages = run(f"embed t.csv -o m.{suffix} --label kind").err
     assert messages.endswith(f"Scored   {expected.summary}\n")
     assert scores(run(f"score t.csv m.{suffix} --label kind --json")) == expected.scores
+
+
+@pytest.mark.parametrize(
+    ("options", "model", "name"),
+    [
+        ("mds --param metric_mds=false", lowdim.MDS(metric_mds=False), "non-metric stress"),
+        ("mds --param normalized_stress=true", lowdim.MDS(normalized_stress=True), "metric stress"),
+        ("mds", lowdim.MDS(), "raw metric stress"),
+        ("sammon", lowdim.Sammon(), "Sammon's stress"),
+        ("spe", lowdim.SPE(), "SPE's stress"),
+    ],
+)
+def test_embed_names_the_stress_that_the_fit_reached(run, options, model, name):
+    stress = model.fit(X).stress_
+    assert f" s; {name} {stress:.3g}\n" in run(f"embed t.csv -o m.csv --method {options}").err
+    if name.endswith("metric stress") and model.normalized_stress_:
+        printed = run("score t.csv m.csv").out
+        assert float(re.search(rf"  {name.capitalize()} +(\S+)", printed)[1]) == pytest.approx(
+            stress, abs=0.002
+        )
+
+
+def test_embed_says_where_the_strays_of_an_empty_map_lie(run):
+    np.save("far.npy", np.r_[X, X[:2] + 1000])
+    messages = run("embed far.npy -o m.csv --method cmds").err
+    assert "Scored   The map is mostly empty, because of 2 stray rows." in messages
+    assert "They lie that far apart in the data too." in messages
+
+
+def test_a_control_character_in_a_label_gives_a_valid_svg(run):
+    TABLE.assign(kind=[f"a\x01{kind}" for kind in KINDS]).to_csv("t.csv", index=False)
+    run("embed t.csv -o m.csv --method cmds --label kind --plot m.svg")
+    assert ElementTree.parse("m.svg").getroot().tag.endswith("svg")
 
 
 def test_score_prints_the_evaluation_of_another_programs_map(run):

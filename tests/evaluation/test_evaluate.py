@@ -58,7 +58,9 @@ def test_the_verdict_follows_the_size_of_the_distortion(factor, verdict):
 
 def test_a_random_map_keeps_nothing():
     Y = np.random.default_rng(1).random((300, 2))
-    assert set(lowdim.evaluate(uneven_blobs(), Y, GROUPS).verdicts.values()) == {"not kept"}
+    verdicts = lowdim.evaluate(uneven_blobs(), Y, GROUPS).verdicts
+    assert verdicts.pop("connections") == "not judged"
+    assert set(verdicts.values()) == {"not kept"}
 
 
 def test_a_map_that_invents_classes_is_called_out():
@@ -177,7 +179,7 @@ def test_a_graph_serves_its_own_metric_only(searches):
     X = uneven_blobs()
     runs = [lowdim.UMAP(metric="cosine"), lowdim.UMAP(n_neighbors=20), lowdim.UMAP(metric="l2")]
     result = lowdim.compare(X, runs)
-    assert searches == [15, 20]
+    assert searches == [15, 20, 25]  # the last for tears, as the cosine graph is too small
     assert list(result.maps) == ["UMAP", "UMAP (2)", "UMAP (3)"]
     Y = result.maps["UMAP (2)"]
     assert result["UMAP (2)"]["neighbor_recall"] == quality.neighbor_recall(X, Y, metric="cosine")

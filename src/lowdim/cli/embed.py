@@ -13,7 +13,7 @@ from lowdim.cli.estimators import make_estimator
 from lowdim.cli.inputs import InputPath, Inputs, OutputPath, Prepared, Verbatim, with_inputs
 from lowdim.cli.large import FitSample, Scheduler, embed_in_blocks
 from lowdim.cli.pictures import PicturePath, headless_plot, picture_format
-from lowdim.cli.summary import describe, say
+from lowdim.cli.summary import describe, say, say_fitted, say_scored
 from lowdim.core.errors import InputError, ParameterError
 from lowdim.methods.registry import METHODS, method_of
 
@@ -82,7 +82,7 @@ def embed(
     say(inputs, "Wrote", " and ".join(filter(None, (written, *paths))))
     # After the outputs are in place, so that Ctrl-C during the scores loses no map.
     if not inputs.quiet and (scored := scored or _evaluate(inputs, prepared, settings, Y)):
-        say(inputs, "Scored", scored[0].summary)
+        say_scored(inputs, scored[0])
 
 
 def _embed_whole(
@@ -97,7 +97,7 @@ def _embed_whole(
     form.check(data.table)
     start = time.perf_counter()
     Y = model.fit_transform(prepared.X)
-    say(inputs, "Fitted", f"{METHODS[method].title} in {time.perf_counter() - start:.1f} s")
+    say_fitted(inputs, model, time.perf_counter() - start)
     with output.writing() as file:
         blocks = [EmbeddedBlock.from_block(data.table, prepared.kept, Y)]
         if data.totals:

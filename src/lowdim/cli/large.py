@@ -9,10 +9,10 @@ import typer
 
 import lowdim
 from lowdim.cli.inputs import Inputs, Prepared
-from lowdim.cli.summary import describe, say, say_missing, watched
+from lowdim.cli.summary import describe, say_fitted, say_missing, watched
 from lowdim.core.errors import ParameterError
 from lowdim.core.extras import optional
-from lowdim.methods.registry import METHODS, method_of
+from lowdim.methods.registry import method_of
 
 if TYPE_CHECKING:
     from lowdim.core.atomic import Output
@@ -80,8 +80,9 @@ def embed_in_blocks(
         form.check(data.table, n_rows - len(data.table))
         start = time.perf_counter()
         model.fit(prepared.X if fit_sample else cluster.features(source, prepared.preparation))
-        fitted = f"{METHODS[method].title} of {len(model.embedding_):,} rows"
-        say(inputs, "Fitted", f"{fitted} in {time.perf_counter() - start:.1f} s")
+        say_fitted(
+            inputs, model, time.perf_counter() - start, f" of {len(model.embedding_):,} rows"
+        )
         whole = lowdim.TableModel(model, prepared.preparation)
         rows = (cluster.RemotePlacing if cluster else Placing)(source, whole, list(data.embedded))
         with output.writing() as file:

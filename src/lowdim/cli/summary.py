@@ -2,10 +2,11 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from lowdim.cli.inputs import Inputs, Prepared
 from lowdim.core.text import counted, listed
+from lowdim.methods.registry import METHODS, method_of
 
 if TYPE_CHECKING:
     from lowdim.io.placing import Placing
@@ -52,6 +53,32 @@ def describe(inputs: Inputs, prepared: Prepared, n_rows: int | None = None) -> N
         steps.append(counted(inputs.pca, "principal component"))
     if steps:
         say(inputs, "Prepared", ", then ".join(steps))
+
+
+def say_fitted(inputs: Inputs, model: Any, seconds: float, rows: str = "") -> None:
+    """Say what was fitted, with the stress that it reached if it minimises one."""
+    method = str(method_of(model))
+    text = f"{METHODS[method].title}{rows} in {seconds:.1f} s"
+    if name := _stress_name(method, model):
+        text += f"; {name} {model.stress_:.3g}"
+    say(inputs, "Fitted", text)
+
+
+def _stress_name(method: str, model: Any) -> str | None:
+    """Which of the several measures a model's `stress_` is, or None if it minimises none."""
+    if method != "mds":
+        return {"sammon": "Sammon's stress", "spe": "SPE's stress"}.get(method)
+    kind = "metric" if model.metric_mds else "non-metric"
+    return f"{kind} stress" if model.normalized_stress_ else f"raw {kind} stress"
+
+
+def say_scored(inputs: Inputs, evaluation: Any) -> None:
+    """Give the summary of the scores, and say where any false gap or stray group lies."""
+    from lowdim.evaluation.report.document import printable
+
+    say(inputs, "Scored", evaluation.summary)
+    for finding in evaluation._alarms():
+        say(inputs, "", printable(finding.detail.partition(". ")[2]))
 
 
 def watched(inputs: Inputs, rows: "Placing") -> "Iterator[EmbeddedBlock]":

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from lowdim.core.types import Array
+from lowdim.evaluation.findings import KEPT
 from lowdim.evaluation.report.document import Heading, Node, Paragraph, Table, as_html, as_text
-from lowdim.evaluation.report.page import MOST_POINTS, Subject, write_page
+from lowdim.evaluation.report.page import MOST_POINTS, Shown, Subject, write_page
 from lowdim.evaluation.result import TITLES, Evaluation, with_error
-from lowdim.evaluation.verdicts import KEPT
 from lowdim.quality import stability
 
 # Rules of thumb: a row is stable from the first, and runs agree if the second share of rows is.
@@ -22,7 +22,8 @@ _HEADINGS = {
     "continuity": "Continuity",
     "neighbor_recall": "Recall",
     "distance_correlation": "Distances",
-    "stress": "Stress",
+    "density_correlation": "Density",
+    "stress": "Metric stress",
     "label_accuracy": "Labels",
 }
 
@@ -133,8 +134,9 @@ class Comparison:
         nodes = self._overview()
         for name, evaluation in self.evaluations.items():
             nodes += [Heading(name), *evaluation._finding_nodes()]
+        maps = {name: Shown(e.embedding, e.tears) for name, e in self.evaluations.items()}
         return write_page(
-            path, self._subject, self.maps, nodes, columns, title, max_points, self.stability
+            path, self._subject, maps, nodes, columns, title, max_points, self.stability
         )
 
     def _overview(self) -> list[Node]:
@@ -204,7 +206,13 @@ class Comparison:
             (name, *(evaluation.verdicts.get(topic, "") for topic in topics))
             for name, evaluation in self.evaluations.items()
         ]
-        return [*self._overview(), Table(("Run", *map(str.capitalize, topics)), rows, numeric=())]
+        table = Table(("Run", *map(str.capitalize, topics)), rows, numeric=())
+        alarms = [
+            Paragraph(finding.detail, f"{name}:", finding.verdict)
+            for name, evaluation in self.evaluations.items()
+            for finding in evaluation._alarms()
+        ]
+        return [*self._overview(), table, *alarms]
 
     def __repr__(self) -> str:
         return as_text(self._document())

@@ -1,7 +1,7 @@
 """All scores of a map at once. Several maps share the costly pass over the data."""
 
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,11 +9,23 @@ from lowdim.core import parameters
 from lowdim.core.maps import check_map
 from lowdim.core.sampling import draw
 from lowdim.core.types import Array
+from lowdim.evaluation import shape
+from lowdim.evaluation.classes import are_separated, judge_classes, mixed_class
+from lowdim.evaluation.findings import LOST
 from lowdim.evaluation.report.columns import own_columns
 from lowdim.evaluation.report.page import Subject
 from lowdim.evaluation.result import Evaluation
-from lowdim.evaluation.verdicts import Gap, Group, interpret
+from lowdim.evaluation.verdicts import (
+    Gap,
+    Group,
+    judge_distances,
+    judge_groups,
+    judge_neighborhoods,
+)
 from lowdim.quality import distances
+from lowdim.quality.density import is_uneven, radius_correlation
+from lowdim.quality.emptiness import emptiness
+from lowdim.quality.false_gaps import TearFinder
 from lowdim.quality.groups import geometry
 from lowdim.quality.labels import Classes, classes_or_values
 from lowdim.quality.neighborhoods import neighbor_count, rank_scores, votes_won
@@ -30,6 +42,7 @@ _NEIGHBORS = 15  # the default of `neighbor_recall` too
 _PAIR_SCORES = {
     "distance_correlation": distances.rank_correlation,
     "stress": distances.scaled_stress,
+    "nonmetric_stress": distances.nonmetric_stress,
     "residual_variance": distances.unexplained,
 }
 
@@ -66,7 +79,7 @@ def evaluate(
         `p` for "minkowski", or a callable's keyword arguments.
     sample : "auto", int or None, default="auto"
         How many rows to score, each against all rows. "auto" takes all up to 5,000, and then
-        fewer, down to 1,000. None takes all.
+        fewer, down to 1,000. None takes all. Tears are sought among 10,000 rows, or with None all.
     random_state : int, NumPy generator or None, default=0
         The seed of the samples that are scored.
     n_jobs : int or None, default=-1
@@ -89,8 +102,10 @@ def evaluate(
     Examples
     --------
     >>> X = np.random.default_rng(0).random((200, 2))
-    >>> evaluate(X, 5 * X).summary
-    'Trustworthiness 1.000, neighbour recall 1.000. Kept: neighbourhoods, distances.'
+    >>> evaluate(X, 5 * X).verdicts["connections"]
+    'kept'
+    >>> evaluate(X, X + [9, 0] * (X > 0.5)).summary[:24]
+    'The map has 1 false gap.'
     """
     with execution_context(n_jobs, verbose):
         subject = build_subject(
@@ -116,12 +131,14 @@ def evaluate_all(subject: Subject, maps: list[Array], sample: Any, seed: int) ->
     drawn = [Rows.from_data(Y) for Y in maps]
     classes = subject.labels if isinstance(subject.labels, Classes) else None
     complete, notes = data.fewest_known == n - 1, []
-    all_scores = _neighborhood_scores(data, drawn, which, k, classes)
+    local = _local_scores(data, drawn, which, k, classes)
+    all_scores, are_equal = local.scores, False
     if subject.labels is not None and classes is None:
         notes.append("The labels are read as a quantity, not as classes, so they are not scored.")
     if complete:
         pairs = distances.PairSample.build(n, _PAIRS, seed)
         true = pairs.lengths(data)
+        are_equal = distances.are_equal(true)
         for scores, map_ in zip(all_scores, drawn, strict=True):
             lengths = pairs.lengths(map_)
             scores |= {name: pairs.score(f, true, lengths) for name, f in _PAIR_SCORES.items()}
@@ -130,23 +147,49 @@ def evaluate_all(subject: Subject, maps: list[Array], sample: Any, seed: int) ->
         for scores in all_scores:
             del scores["trustworthiness"]
 
-    results = []
+    results, finder = [], TearFinder.build(data, None, sample and "auto", seed)
     geometries = _group_geometries(data, drawn, classes if complete else None, seed)
-    for Y, scores, (groups, gaps) in zip(maps, all_scores, geometries, strict=True):
+    for Y, scores, mixed, (groups, gaps) in zip(
+        maps, all_scores, local.mixed, geometries, strict=True
+    ):
+        tears = finder.tears(Y) if finder else None
+        empty = emptiness(data, Y, which, local.nearest, seed)
+        reading = [judge_neighborhoods(scores, k)]
+        reading.append(shape.connections(tears, Y, classes, reading[0].verdict == LOST))
+        if empty:
+            reading.append(shape.proportions(empty, Y, classes))
+        if complete:
+            reading.append(judge_distances(scores, are_equal))
+        reading.append(shape.densities(scores["density_correlation"], local.is_uneven))
+        if "label_accuracy" in scores:
+            reading.append(judge_classes(scores, local.are_separated, mixed))
+        reading += judge_groups(groups, gaps, local.are_separated)
         ordered = dict(sorted(scores.items(), key=lambda item: item[0].startswith("label")))
-        reading = interpret(scores, k, groups, gaps)
+        faults = tears or [], empty.strays if empty else np.empty(0, np.int64)
         results.append(
-            Evaluation(ordered, reading, groups, gaps, n, len(which), k, notes, Y, subject)
+            Evaluation(ordered, reading, groups, gaps, *faults, n, len(which), k, notes, Y, subject)
         )
     return results
 
 
-def _neighborhood_scores(
+class _Local(NamedTuple):
+    """What the scored rows' neighbourhoods show, of each map and of the data."""
+
+    scores: list[dict[str, Score]]
+    mixed: list[str | None]  # a class that the map mixes with others
+    nearest: Array  # the true neighbours
+    is_uneven: bool  # whether the data has tight and loose regions
+    are_separated: bool  # whether it separates any class
+
+
+def _local_scores(
     data: Rows, maps: list[Rows], which: Array, k: int, classes: Classes | None
-) -> list[dict[str, Score]]:
+) -> _Local:
     """Each map's scores of neighbourhoods and labels, from one pass over the data's distances."""
     nearest = [rank_neighbors(map_, which, k).nearest for map_ in maps]
     truth, n, results = rank_neighbors(data, which, k, np.hstack(nearest)), len(data), []
+    lengths, separated = data.distances(which, truth.nearest), True
+    mixed: list[str | None] = [None] * len(maps)
     for i, map_ in enumerate(maps):
         own = slice(i * k, (i + 1) * k)
         missed, excess = intrusions(truth.nearer[:, own], truth.tied[:, own])
@@ -163,8 +206,13 @@ def _neighborhood_scores(
             }
             if not any(np.isnan(won).all() for won in votes.values()):
                 values |= votes
-        results.append({name: mean_of(per_row, n) for name, per_row in values.items()})
-    return results
+                accuracy = np.nanmean(votes["label_accuracy_in_data"])
+                separated = are_separated(classes, which, truth.nearest, float(accuracy))
+                mixed[i] = mixed_class(classes, which, *votes.values())
+        scores = {name: mean_of(per_row, n) for name, per_row in values.items()}
+        density = radius_correlation(lengths, map_.distances(which, nearest[i]), n)
+        results.append(scores | {"density_correlation": density})
+    return _Local(results, mixed, truth.nearest, is_uneven(lengths), separated)
 
 
 def _group_geometries(

@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 
 from lowdim.core.types import Array
+from lowdim.evaluation.findings import KEPT, LOST, PARTLY, UNJUDGED, Finding
 from lowdim.evaluation.report.document import Heading, Node, Paragraph, Table, as_html, as_text
-from lowdim.evaluation.report.page import MOST_POINTS, Subject, write_page
-from lowdim.evaluation.verdicts import KEPT, LOST, PARTLY, Finding, Gap, Group
+from lowdim.evaluation.report.page import MOST_POINTS, Shown, Subject, write_page
+from lowdim.evaluation.shape import CONNECTIONS, PROPORTIONS
+from lowdim.evaluation.verdicts import Gap, Group
+from lowdim.quality.false_gaps import Tear
 from lowdim.quality.score import Score
 
 TITLES = {
@@ -18,7 +21,9 @@ TITLES = {
     "continuity": ("Continuity", "1 is best, 0.5 is chance"),
     "neighbor_recall": ("Neighbour recall", "1 is best"),
     "distance_correlation": ("Distance correlation", "1 is best, 0 is chance"),
-    "stress": ("Stress", "0 is best"),
+    "density_correlation": ("Density correlation", "1 is best, 0 is chance"),
+    "stress": ("Metric stress", "0 is best"),
+    "nonmetric_stress": ("Non-metric stress", "0 is best"),
     "residual_variance": ("Residual variance", "0 is best"),
     "label_accuracy": ("Label accuracy", "1 is best"),
     "label_accuracy_in_data": ("Label accuracy in the data", "for comparison"),
@@ -37,15 +42,20 @@ class Evaluation:
     scores : dict of Score
         Each score. Also available by name: `evaluation["stress"]`.
     reading : list of Finding
-        Each has a `topic`, a `verdict` ("kept", "partly kept" or "not kept") and its `detail`.
+        Each has a `topic`, a `verdict` ("kept", "partly kept", "not kept", or "not judged" if the
+        data holds nothing to keep) and its `detail`.
     verdicts : dict of str
         The verdict on each topic.
     summary : str
-        The main scores and the verdicts, on one line.
+        Any false gaps or empty space, the main scores and the verdicts, on one line.
     groups : list of Group
         The radii of the 100 largest labelled groups, in the data's units and in the map's.
     gaps : list of Gap
         The gaps between those groups' centres, in the same units.
+    tears : list of Tear
+        The map's false gaps, from `lowdim.quality.tears`.
+    strays : ndarray of int
+        The few far rows that leave the map mostly empty, if there are such.
     reliability : ndarray of shape (n_rows,)
         For each row, the share of its true neighbours that are drawn in its vicinity.
     n_rows : int
@@ -64,14 +74,16 @@ class Evaluation:
     >>> import lowdim
     >>> X = np.random.default_rng(0).random((100, 2))
     >>> evaluation = lowdim.evaluate(X, 5 * X)
-    >>> evaluation["trustworthiness"], evaluation.verdicts
-    (1.0, {'neighbourhoods': 'kept', 'distances': 'kept'})
+    >>> evaluation["trustworthiness"], evaluation.verdicts["distances"], evaluation.tears
+    (1.0, 'kept', [])
     """
 
     scores: dict[str, Score]
     reading: list[Finding]
     groups: list[Group]
     gaps: list[Gap]
+    tears: list[Tear]
+    strays: Array
     n_rows: int
     n_scored: int
     n_neighbors: int
@@ -93,13 +105,22 @@ class Evaluation:
 
     @property
     def summary(self) -> str:
-        """The main scores and the verdicts, on one line."""
+        """Any false gaps or empty space, the main scores and the verdicts, on one line."""
         main = [name for name in ("trustworthiness", "neighbor_recall") if name in self.scores]
         sentences = [", ".join(f"{TITLES[name][0].lower()} {self[name]:.3f}" for name in main)]
-        for verdict in KEPT, PARTLY, LOST:
+        for verdict in KEPT, PARTLY, LOST, UNJUDGED:
             if topics := [topic for topic, given in self.verdicts.items() if given == verdict]:
                 sentences.append(f"{verdict}: {', '.join(topics)}")
-        return " ".join(f"{sentence.capitalize()}." for sentence in sentences)
+        alarms = [finding.detail.partition(". ")[0] for finding in self._alarms()]
+        return " ".join(f"{sentence.capitalize()}." for sentence in [*alarms, *sentences])
+
+    def _alarms(self) -> list[Finding]:
+        """The findings on what misleads at first sight: false gaps and empty space."""
+        return [
+            f
+            for f in self.reading
+            if f.topic == PROPORTIONS or (f.topic, f.verdict) == (CONNECTIONS, LOST)
+        ]
 
     def to_dict(self) -> dict[str, Any]:
         """Convert to plain data, ready for JSON.
@@ -107,8 +128,8 @@ class Evaluation:
         Returns
         -------
         dict
-            The counts, "scores", "standard_errors", "reading", "groups", "gaps" and "notes". A
-            standard error that is unknown is None.
+            The counts, "scores", "standard_errors", "reading", "groups", "gaps", "tears", "strays"
+            and "notes". A standard error that is unknown is None.
         """
         errors = {name: score.standard_error for name, score in self.scores.items()}
         return {
@@ -120,6 +141,11 @@ class Evaluation:
             "reading": [finding._asdict() for finding in self.reading],
             "groups": [group._asdict() for group in self.groups],
             "gaps": [gap._asdict() for gap in self.gaps],
+            "tears": [
+                {name: np.asarray(value).tolist() for name, value in vars(tear).items()}
+                for tear in self.tears
+            ],
+            "strays": self.strays.tolist(),
             "notes": list(self.notes),
         }
 
@@ -149,7 +175,7 @@ class Evaluation:
         str or None
             The page's text if there is no path.
         """
-        maps = {"": self.embedding}
+        maps = {"": Shown(self.embedding, self.tears)}
         return write_page(path, self._subject, maps, self._document(), columns, title, max_points)
 
     def _document(self) -> list[Node]:

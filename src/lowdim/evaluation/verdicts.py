@@ -1,4 +1,4 @@
-"""What the scores mean, in plain words."""
+"""What the scores of neighbourhoods, distances and groups mean, in plain words."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -6,33 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from lowdim.core.types import Array
+from lowdim.evaluation.findings import KEPT, LOST, PARTLY, UNJUDGED, Finding, grade
 
-KEPT, PARTLY, LOST = "kept", "partly kept", "not kept"
 # The verdicts are rules of thumb. These are the least values for "kept" and for "partly kept".
 _RANKS_KEPT, _RANKS_PARTLY = 0.95, 0.8  # trustworthiness and continuity
 _CORRELATION_KEPT, _CORRELATION_PARTLY = 0.9, 0.6
-_ACCURACY_KEPT, _ACCURACY_PARTLY = -0.05, -0.2  # label accuracy, less that in the data
 _STRESS_KEPT = 0.2  # at most, since a high correlation says nothing of proportion
-_ACCURACY_INVENTED = 0.1  # a greater gain shows classes that the data do not separate
 # Factors by which a ratio of two sizes or gaps may be off.
 _UNNOTICED, _TOLERATED = 1.3, 2.0
 _SLIGHT = {"gaps": 1.5, "radii": 1.75}  # any projection favours its widest group a little
 _NEGLIGIBLE = 0.02  # lengths below this share of the longest all look alike
-
-
-class Finding(NamedTuple):
-    """A verdict on one topic, and the sentences that explain it."""
-
-    topic: str
-    verdict: str
-    detail: str
-
-    @property
-    def headline(self) -> str:
-        return f"{self.topic.capitalize()} are {self.verdict}."
-
-    def __str__(self) -> str:
-        return f"{self.headline} {self.detail}"
+_STANDARD_ERRORS = 3.0  # centres that lie nearer than so many may be one and the same
 
 
 class Group(NamedTuple):
@@ -53,44 +37,48 @@ class Gap(NamedTuple):
     map_gap: float
 
 
-def interpret(
-    scores: Mapping[str, float], k: int, groups: list[Group], gaps: list[Gap]
-) -> list[Finding]:
-    """A finding on each topic that the scores, groups and gaps bear on."""
-    findings = [_neighborhoods(scores, k)]
-    if "stress" in scores:
-        findings.append(_distances(scores))
-    if "label_accuracy" in scores:
-        findings.append(_labels(scores))
+def judge_groups(groups: list[Group], gaps: list[Gap], separated: bool) -> list[Finding]:
+    """Findings on the groups' sizes and on their gaps, where there are two to compare."""
+    findings, mixed = [], "The labelled groups overlap wholly in the data."
     if len(groups) > 1:
         names = [f"“{group.label}”" for group in groups]
         lengths = np.array([group[2:] for group in groups])
-        findings.append(_proportions("group sizes", "radii", names, lengths))
+        finding = _proportions("group sizes", "radii", names, lengths)
+        findings.append(finding if separated else Finding(finding.topic, UNJUDGED, mixed))
     if len(gaps) > 1:
         names = [f"the gap from “{gap.first}” to “{gap.second}”" for gap in gaps]
         lengths = np.array([gap[2:] for gap in gaps])
-        findings.append(_proportions("gaps between groups", "gaps", names, lengths))
+        finding = _proportions("gaps between groups", "gaps", names, lengths)
+        errors = {group.label: group.true_radius / group.n_rows**0.5 for group in groups}
+        chance = [np.hypot(errors[gap.first], errors[gap.second]) for gap in gaps]
+        if not separated:
+            finding = Finding(finding.topic, UNJUDGED, mixed)
+        elif (lengths[:, 0] <= _STANDARD_ERRORS * np.array(chance)).all():
+            finding = Finding(finding.topic, UNJUDGED, "The groups share one centre in the data.")
+        findings.append(finding)
     return findings
 
 
-def _neighborhoods(scores: Mapping[str, float], k: int) -> Finding:
+def judge_neighborhoods(scores: Mapping[str, float], k: int) -> Finding:
     """Judge neighbourhoods by the worse of trustworthiness and continuity."""
     recall, continuity = scores["neighbor_recall"], scores["continuity"]
     share = f"Of a row's {k} nearest rows, {recall:.0%} are its nearest in the map."
     if "trustworthiness" not in scores:
-        return Finding("neighbourhoods", _grade(continuity, _RANKS_KEPT, _RANKS_PARTLY), share)
+        return Finding("neighbourhoods", grade(continuity, _RANKS_KEPT, _RANKS_PARTLY), share)
     trust = scores["trustworthiness"]
     together = ("are alike", "are not always alike", "are often not alike")
     apart = ("stay together", "are sometimes torn apart", "are often torn apart")
     mixed, torn = ((score < _RANKS_KEPT) + (score < _RANKS_PARTLY) for score in (trust, continuity))
     detail = f"Rows drawn together {together[mixed]}, and true neighbours {apart[torn]}. {share}"
     return Finding(
-        "neighbourhoods", _grade(min(trust, continuity), _RANKS_KEPT, _RANKS_PARTLY), detail
+        "neighbourhoods", grade(min(trust, continuity), _RANKS_KEPT, _RANKS_PARTLY), detail
     )
 
 
-def _distances(scores: Mapping[str, float]) -> Finding:
-    """Judge distances by their rank correlation and stress."""
+def judge_distances(scores: Mapping[str, float], are_equal: bool) -> Finding:
+    """Judge distances by their rank correlation and stress, unless the true ones are all equal."""
+    if are_equal:
+        return Finding("distances", UNJUDGED, "All rows are equally far apart in the data.")
     correlation = scores["distance_correlation"]
     if correlation >= _CORRELATION_KEPT and scores["stress"] <= _STRESS_KEPT:
         return Finding("distances", KEPT, "Rows twice as far apart are drawn about twice as far.")
@@ -98,16 +86,6 @@ def _distances(scores: Mapping[str, float]) -> Finding:
         detail = "Far rows tend to be drawn farther than near ones, but not in proportion."
         return Finding("distances", PARTLY, detail)
     return Finding("distances", LOST, "How far apart two rows are drawn says little about them.")
-
-
-def _labels(scores: Mapping[str, float]) -> Finding:
-    """Judge classes by the label accuracy in the map, against that in the data."""
-    drawn, true = scores["label_accuracy"], scores["label_accuracy_in_data"]
-    detail = f"Neighbours give a row's label {drawn:.0%} of the time, and {true:.0%} in the data."
-    if drawn > true + _ACCURACY_INVENTED:
-        detail += " The map parts the classes more cleanly than the data does."
-        return Finding("classes", LOST, detail)
-    return Finding("classes", _grade(drawn - true, _ACCURACY_KEPT, _ACCURACY_PARTLY), detail)
 
 
 def _proportions(topic: str, plural: str, names: list[str], lengths: Array) -> Finding:
@@ -120,6 +98,9 @@ def _proportions(topic: str, plural: str, names: list[str], lengths: Array) -> F
         detail = f"The ratio of any two {plural} is right to within a factor of {bound:g}."
         # The error must also be small beside the true differences, or it could invent some.
         faithful = factor <= np.clip((true.max() / true.min()) ** 0.5, _UNNOTICED, _SLIGHT[plural])
+        if faithful and true.max() <= _UNNOTICED * true.min():
+            detail = f"The {plural} are about equal in the data, and so they are in the map."
+            return Finding(topic, UNJUDGED, detail)
         return Finding(topic, KEPT if faithful else PARTLY, detail)
     a, b = sorted((stretch.argmin(), stretch.argmax()), key=lambda i: -true[i])
     with np.errstate(all="ignore"):
@@ -133,7 +114,3 @@ def _times(ratio: float) -> str:
     if np.isnan(ratio):
         return "just"
     return "over 1,000 times" if ratio > 1000 else f"{ratio:.{1 if ratio >= 1 else 2}f} times"
-
-
-def _grade(value: float, good: float, fair: float) -> str:
-    return KEPT if value >= good else PARTLY if value >= fair else LOST

@@ -1,6 +1,6 @@
 """Figures, drawn with Matplotlib. Each function takes axes, or makes them, and returns them."""
 
 from lowdim.plot.diagnostics import residual_variance, shepard
-from lowdim.plot.maps import graph, grid, reliability, scatter
+from lowdim.plot.maps import graph, grid, reliability, scatter, tears
 
-__all__ = ["graph", "grid", "reliability", "residual_variance", "scatter", "shepard"]
+__all__ = ["graph", "grid", "reliability", "residual_variance", "scatter", "shepard", "tears"]

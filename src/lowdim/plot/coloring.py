@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 from scipy.spatial import KDTree
 
 from lowdim.core.types import Array
+from lowdim.evaluation.report.document import printable
 from lowdim.evaluation.report.palette import OTHER, TRUST, class_colors
 from lowdim.quality.labels import MOST_CLASSES, Classes
 
@@ -69,7 +70,7 @@ class Coloring:
         figure = axes[0].figure
         if self.scale is not None:
             bar = figure.colorbar(self.scale, ax=axes, shrink=0.7, aspect=30)
-            bar.set_label(self.title, parse_math=False)
+            bar.set_label(drawable(self.title), parse_math=False)
             bar.outline.set_visible(False)
         if not self.names:
             return
@@ -79,7 +80,7 @@ class Coloring:
         legend = axes[-1].legend(
             dots,
             ["-"] * len(dots),
-            title=self.title or None,
+            title=drawable(self.title) or None,
             loc="center left",
             bbox_to_anchor=anchor,
             ncols=self.legend_columns,
@@ -121,5 +122,11 @@ class Coloring:
                 ax.text(*place * span, name, size=7.5, parse_math=False, **style)
 
 
+def drawable(text: Any) -> str:
+    """Text for a figure: its lines, with the characters escaped that no file or font can hold."""
+    return "\n".join(map(printable, str(text).split("\n")))
+
+
 def _shortened(name: str) -> str:
+    name = drawable(name)
     return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"

@@ -8,6 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from lowdim.core.errors import InputError
 from lowdim.evaluation.report.palette import class_colors
+from lowdim.plot.coloring import drawable
 from lowdim.quality.distances import paired, rank_correlation, scaled_stress
 
 _FEW_PAIRS = 2000  # more would hide each other, so they are drawn small and faint
@@ -75,7 +76,9 @@ def shepard(
     medians = [[np.median(values[pairs]) for pairs in bins] for values in (true, drawn)]
     ax.plot(*medians, color=trend, lw=2, label="median")
     scores = f"correlation {rank_correlation(true, drawn):.2f}, "
-    ax.legend(title=scores + f"stress {scaled_stress(true, drawn):.2f}", alignment="left", loc=2)
+    ax.legend(
+        title=scores + f"metric stress {scaled_stress(true, drawn):.2f}", alignment="left", loc=2
+    )
     ax.set(xlabel="distance in the data", ylabel="distance in the map", xlim=0, ylim=0)
     return ax
 
@@ -126,5 +129,5 @@ def _axes(ax: Any, title: str | None) -> Any:
     if ax is None:
         ax = plt.subplots(figsize=(6, 4.5), layout="constrained")[1]
     if title is not None:
-        ax.set_title(title, parse_math=False)
+        ax.set_title(drawable(title), parse_math=False)
     return ax

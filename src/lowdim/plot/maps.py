@@ -15,7 +15,8 @@ from lowdim.core.sampling import draw
 from lowdim.core.text import counted
 from lowdim.core.types import Array
 from lowdim.evaluation.comparison import Comparison
-from lowdim.plot.coloring import Coloring
+from lowdim.plot.coloring import Coloring, drawable
+from lowdim.quality.false_gaps import Tear, torn_edges
 from lowdim.quality.labels import classes_or_values
 
 _ONE_BY_ONE = 20_000  # up to so many points, Matplotlib colours each on its own quickly enough
@@ -109,6 +110,45 @@ def reliability(X: Any, Y: Any, *, title: str | None = None, ax: Any = None, **o
     return _draw_map(check_map(Y), coloring, title, None, True, ax)
 
 
+def tears(
+    X: Any, Y: Any, color: Any = None, *, title: str | None = None, ax: Any = None, **options: Any
+) -> Any:
+    """Draw a map with its torn edges, which join true neighbours across a false gap.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or data frame
+        Rows of features, or distances if `metric="precomputed"`.
+    Y : array or data frame of shape (n_rows, n_components)
+        The map, from any library. Its distances are Euclidean.
+    color : array-like of shape (n_rows,), optional
+        Text, and whole numbers that repeat, are classes. Other numbers get a colour bar.
+    title : str, optional
+        The title of the axes.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default, those of a new figure.
+    **options
+        `metric`, or any other option of `lowdim.quality.tears`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> X = np.random.default_rng(0).random((300, 2))
+    >>> ax = tears(X, X + [1, 0] * (X > 0.5), ax=Figure().subplots())
+    >>> ax.get_legend().get_texts()[0].get_text()
+    '1 false gap'
+    """
+    found, Y = quality.tears(X, Y, **options), check_map(Y)
+    ax = _draw_map(Y, _coloring(color, len(Y)), title, None, True, ax)
+    _mark_tears(ax, Y, found)
+    return ax
+
+
 def graph(
     Y: Any,
     neighbors: Any,
@@ -162,15 +202,12 @@ def graph(
     drawn = _drawn(Y, ax)
     _wires(ax, drawn, edges[draw(_MOST_EDGES, len(edges), 0)], color="#9aa3ab", lw=0.4, zorder=0.5)
     if len(marked):
-        wires = _wires(ax, drawn, marked, color=_ALARM, lw=1.2, zorder=3)
-        if classes := ax.get_legend():
-            ax.add_artist(classes).set_clip_on(False)
-        ax.legend([wires], [counted(len(marked), "short circuit")], loc="upper right")
+        _mark(ax, drawn, marked, counted(len(marked), "short circuit"), lw=1.2)
     return ax
 
 
 def grid(comparison: Comparison, color: Any = None, *, axes: Any = None) -> Array:
-    """Draw the aligned maps of a comparison side by side.
+    """Draw the aligned maps of a comparison side by side, with their torn edges.
 
     Parameters
     ----------
@@ -219,10 +256,15 @@ def grid(comparison: Comparison, color: Any = None, *, axes: Any = None) -> Arra
         raise InputError(f"axes holds {len(axes)} axes, but there are {len(maps)} maps.")
     for (name, Y), coloring, ax in zip(maps.items(), colorings, axes, strict=False):
         _draw_map(Y, coloring, name, _dot_size(len(Y)) * 0.7, False, ax)
+        if found := comparison[name].tears:
+            _mark_tears(ax, Y, found)
         shown = [(n, comparison[name].scores.get(key)) for n, key in _CAPTION.items()]
         caption = ", ".join(f"{n} {score:.2f}" for n, score in shown if score is not None)
         ax.set(xticks=[], yticks=[], xlabel=caption, ylabel="")
-    colorings[0].explain(list(axes[:across] if colorings[0].names else axes))
+    keyed = list(axes[:across] if colorings[0].names else axes)
+    if colorings[0].names and (alarm := keyed[-1].get_legend()):
+        keyed[-1].add_artist(alarm)  # which the key would replace
+    colorings[0].explain(keyed)
     return axes[: len(maps)]
 
 
@@ -253,7 +295,7 @@ def _draw_map(
         ax.set(ylabel="dim2")
         ax.set_aspect("equal", adjustable="datalim")
     if title is not None:
-        ax.set_title(title, parse_math=False)
+        ax.set_title(drawable(title), parse_math=False)
     if legend:
         coloring.explain([ax])
         has_many_classes = len(coloring.names) > _LEGEND_CLASSES
@@ -341,6 +383,19 @@ def _stretched_edges(Y: Array, edges: Array) -> Array:
     ends = edges.ravel()  # a geometric mean is hardly moved by the few long edges
     usual = np.bincount(ends, np.repeat(logs, 2)) / np.maximum(np.bincount(ends), 1)
     return edges[logs > usual[edges].max(axis=1) + np.log(_STRETCH)]
+
+
+def _mark_tears(ax: Any, Y: Array, found: list[Tear]) -> None:
+    name = counted(len(found), "false gap") if found else "no false gap"
+    _mark(ax, _drawn(Y, ax), torn_edges(found), name, lw=0.6 * bool(found), alpha=0.6)
+
+
+def _mark(ax: Any, Y: Array, edges: Array, name: str, **style: Any) -> None:
+    """Draw edges as an alarm, with a legend of their own beside any other."""
+    wires = _wires(ax, Y, edges, color=_ALARM, zorder=3, **style)
+    if classes := ax.get_legend():
+        ax.add_artist(classes).set_clip_on(False)
+    ax.legend([wires], [name], loc="upper right")
 
 
 def _wires(ax: Any, Y: Array, edges: Array, **style: Any) -> Any:

@@ -1,7 +1,9 @@
 """Scores for any map of any data. They hold no n × n array, and sample when there are many rows."""
 
 from lowdim.quality.alignment import Alignment, procrustes
+from lowdim.quality.density import density_correlation
 from lowdim.quality.distances import distance_correlation, residual_variance, stress
+from lowdim.quality.false_gaps import Tear, tears
 from lowdim.quality.neighborhoods import (
     continuity,
     label_accuracy,
@@ -15,7 +17,9 @@ from lowdim.quality.stability import stability
 __all__ = [
     "Alignment",
     "Score",
+    "Tear",
     "continuity",
+    "density_correlation",
     "distance_correlation",
     "label_accuracy",
     "neighbor_recall",
@@ -24,5 +28,6 @@ __all__ = [
     "residual_variance",
     "stability",
     "stress",
+    "tears",
     "trustworthiness",
 ]

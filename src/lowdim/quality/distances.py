@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.isotonic import isotonic_regression
 
 from lowdim.core import parameters
 from lowdim.core.types import Array
@@ -100,7 +101,9 @@ def stress(
     random_state: Any = 0,
     n_jobs: int | None = -1,
 ) -> Score:
-    """Kruskal's stress-1, √(Σ(d − δ)² ÷ Σd²), for map distances d and true ones δ.
+    """Metric stress-1, √(Σ(d − δ)² ÷ Σd²), for map distances d and true ones δ.
+
+    Non-metric MDS minimises another stress, which `lowdim.evaluate` gives as "nonmetric_stress".
 
     Parameters
     ----------
@@ -218,11 +221,24 @@ def scaled_stress(true: Array, drawn: Array) -> float:
     return float(np.linalg.norm(true - (true @ drawn) * drawn))
 
 
+def nonmetric_stress(true: Array, drawn: Array) -> float:
+    """Stress-1 against the best rising function of the true distances, with their ties free."""
+    drawn = _direction(drawn)[np.lexsort((drawn, _mean_ranks(true)))]
+    if not drawn.any():
+        return float(true.any())
+    return float(np.linalg.norm(drawn - isotonic_regression(drawn)))
+
+
 def _plain_stress(true: Array, drawn: Array) -> float:
     """Stress-1 of the map in its own units."""
     if not (size := drawn.max()):
         return np.inf if true.any() else 0.0
     return float(np.linalg.norm((drawn - true) / size) / np.linalg.norm(drawn / size))
+
+
+def are_equal(lengths: Array) -> bool:
+    """Whether some distances differ by round-off alone."""
+    return bool(np.ptp(lengths) <= _ROUND_OFF * lengths.max())
 
 
 def _mean_ranks(values: Array) -> Array:
@@ -237,7 +253,7 @@ def _mean_ranks(values: Array) -> Array:
 
 def _correlation(a: Array, b: Array) -> float:
     """Pearson's correlation. Constant distances agree with constant ones, and with no others."""
-    constant = [np.ptp(values) <= _ROUND_OFF * values.max() for values in (a, b)]
+    constant = [are_equal(values) for values in (a, b)]
     if any(constant):
         return float(all(constant))
     return float(np.clip(_direction(a - a.mean()) @ _direction(b - b.mean()), -1, 1))

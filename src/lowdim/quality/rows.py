@@ -12,6 +12,7 @@ from lowdim.core.validation import check_input
 from lowdim.data.points import Points
 from lowdim.neighbors import copies
 from lowdim.neighbors.graph import GRAPH_EDGE_BYTES
+from lowdim.neighbors.knn import KNN
 from lowdim.neighbors.nearest import NearestNeighbors
 from lowdim.runtime.parallel import parallel_for
 
@@ -70,12 +71,16 @@ class Rows:
         size = _BLOCK_PAIRS // second.shape[1]
         return np.concatenate(parallel_for(work, len(first), size, serial=self.points.is_serial))
 
-    def neighbors(self, k: int) -> Array:
-        """Every row's k nearest others, from the kNN search, with -1 as padding."""
+    def point_neighbors(self, k: int) -> KNN:
+        """Every point's k nearest other points, from the kNN search."""
         nearest = self.nearest
         if nearest.given is not None and nearest.given.k < k:
             nearest = nearest.without_graph()
-        found = nearest.knn_graph(k, None, edge_bytes=GRAPH_EDGE_BYTES, is_wide=True)
+        return nearest.knn_graph(k, None, edge_bytes=GRAPH_EDGE_BYTES, is_wide=True)
+
+    def neighbors(self, k: int) -> Array:
+        """Every row's k nearest others, from the kNN search, with -1 as padding."""
+        found = self.point_neighbors(k)
         return copies.among_rows(found, self.points.unique, k, for_points=True).indices
 
     def subset(self, which: Array) -> "Rows":

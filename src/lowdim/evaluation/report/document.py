@@ -4,6 +4,9 @@ import textwrap
 from collections.abc import Container, Sequence
 from html import escape
 from typing import NamedTuple, TypeAlias
+from unicodedata import category
+
+_JOINERS = "\u200c\u200d"  # invisible, but part of the spelling of Persian and of emoji
 
 
 class Heading(NamedTuple):
@@ -34,21 +37,24 @@ def as_html(nodes: Sequence[Node]) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(map(_html, nodes))}</div>'
 
 
+def printable(text: str) -> str:
+    """The text with control characters escaped, as they move a cursor or spoil an SVG file."""
+    return "".join(
+        c if c.isprintable() or category(c) == "Zs" or c in _JOINERS else repr(c)[1:-1]
+        for c in text
+    )
+
+
 def _text(node: Node) -> str:
     if isinstance(node, Heading):
-        return _printable(node.text)
+        return printable(node.text)
     if isinstance(node, Paragraph):
-        return textwrap.fill(_printable(f"{node.lead} {node.text}".strip()), 88)
-    lines = [[_printable(cell) for cell in line] for line in (node.header, *node.rows)]
+        return textwrap.fill(printable(f"{node.lead} {node.text}".strip()), 88)
+    lines = [[printable(cell) for cell in line] for line in (node.header, *node.rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     sides = [">" if i in node.numeric else "<" for i in range(len(widths))]
     pattern = "  ".join(f"{{:{side}{width}}}" for side, width in zip(sides, widths, strict=True))
     return "\n".join(f"  {pattern.format(*line)}".rstrip() for line in lines)
-
-
-def _printable(text: str) -> str:
-    """The text with control characters escaped, so that no label moves a terminal's cursor."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def _html(node: Node) -> str:

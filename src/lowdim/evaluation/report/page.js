@@ -120,6 +120,7 @@ function drawMarks() {
     pen.clip();
     const color = (point) => state.coloring.colors[state.shades[i][point]];
     const place = (point) => pixelOf(i, point);
+    if (!state.lit.length) drawTears(pen, place, map.torn);
     if (state.focus === null) drawSelection(pen, place, color);
     else drawNeighbors(pen, place, color);
     pen.restore();
@@ -140,6 +141,17 @@ function dot(pen, [x, y], radius, color) {
   pen.beginPath();
   pen.arc(x, y, radius, 0, 2 * Math.PI);
   pen.fill();
+}
+
+// `ends` holds the two points of each torn edge in turn.
+function drawTears(pen, place, ends) {
+  pen.strokeStyle = "#d55e0060";
+  pen.beginPath();
+  for (let at = 0; at < ends.length; at += 2) {
+    pen.moveTo(...place(ends[at]));
+    pen.lineTo(...place(ends[at + 1]));
+  }
+  pen.stroke();
 }
 
 function drawSelection(pen, place, color) {

@@ -9,7 +9,7 @@ from importlib.resources import files
 from os import PathLike
 from pathlib import Path
 from string import Template
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from lowdim.core.types import Array
 from lowdim.evaluation.report.columns import Values, encode, given_columns, packed
 from lowdim.evaluation.report.document import Node, as_html
 from lowdim.evaluation.report.palette import TRUST
+from lowdim.quality.false_gaps import Tear, torn_edges
 from lowdim.quality.labels import classes_or_values
 from lowdim.quality.neighborhoods import share_nearby
 from lowdim.quality.rows import Rows
@@ -50,10 +51,17 @@ class Subject:
             return share_nearby(Y, self.neighbors)
 
 
+class Shown(NamedTuple):
+    """A map on the page, with the tears that are drawn over it."""
+
+    Y: Array
+    tears: list[Tear]
+
+
 def write_page(
     path: str | PathLike[str] | None,
     subject: Subject,
-    maps: Mapping[str, Array],
+    maps: Mapping[str, Shown],
     nodes: Sequence[Node],
     columns: Any,
     title: str,
@@ -106,7 +114,7 @@ def _columns(subject: Subject, given: Any) -> list[tuple[str, Values]]:
     ]
 
 
-def _geometry(subject: Subject, maps: Mapping[str, Array], shown: Array) -> dict[str, Any]:
+def _geometry(subject: Subject, maps: Mapping[str, Shown], shown: Array) -> dict[str, Any]:
     """The page's data on the `shown` rows: positions, reliability, numbers and neighbours."""
     entries = []
     with execution_context(subject.n_jobs):
@@ -116,7 +124,11 @@ def _geometry(subject: Subject, maps: Mapping[str, Array], shown: Array) -> dict
             neighbors = subject.rows.subset(shown).neighbors(
                 min(subject.n_neighbors, len(shown) - 1)
             )
-        for name, Y in maps.items():
+        places = np.full(len(subject.rows), -1)
+        places[shown] = np.arange(len(shown))
+        for name, (Y, tears) in maps.items():
+            torn = places[torn_edges(tears)]
+            torn = torn[(torn >= 0).all(axis=1)]
             drawn = standardized(Y[shown])
             # One coordinate is spread out at random, so that its points do not hide each other.
             y = drawn[:, 1] if Y.shape[1] > 1 else np.random.default_rng(0).random(len(shown)) / 5
@@ -126,20 +138,23 @@ def _geometry(subject: Subject, maps: Mapping[str, Array], shown: Array) -> dict
                     "x": packed(drawn[:, 0], "f4"),
                     "y": packed(y, "f4"),
                     "reliability": packed(share_nearby(drawn, neighbors), "f4"),
+                    "torn": packed(torn, "i4"),
                 }
             )
     numbers = shown if subject.row_numbers is None else subject.row_numbers[shown]
     return {"maps": entries, "rows": packed(numbers, "i4"), "neighbors": packed(neighbors, "i4")}
 
 
-def _notes(subject: Subject, maps: Mapping[str, Array], n_shown: int) -> list[str]:
+def _notes(subject: Subject, maps: Mapping[str, Shown], n_shown: int) -> list[str]:
     """Sentences on what the page leaves out."""
-    notes, widths = [], {Y.shape[1] for Y in maps.values()}
+    notes, widths = [], {Y.shape[1] for Y, _ in maps.values()}
     if n_shown < len(subject.rows):
         notes.append(
             f"This page draws a random sample of {n_shown:,} of the {len(subject.rows):,} rows, "
             "and finds neighbours among those. The scores are those of the whole map."
         )
+    if any(tears for _, tears in maps.values()):
+        notes.append("Orange lines join true neighbours across a false gap.")
     if max(widths) > 2:
         notes.append("Only the first two coordinates are drawn, but the scores use all.")
     if 1 in widths:
