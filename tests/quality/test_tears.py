@@ -142,7 +142,7 @@ def test_true_gaps_and_faithful_maps_raise_no_alarm(case):
 
 def test_the_gaps_between_digits_are_true():
     X, digit = load_digits(return_X_y=True)
-    X, digit = X[digit != 8], digit[digit != 8]  # eights do run into ones and nines
+    X, digit = X[digit < 8], digit[digit < 8]  # eights do run into ones, and nines into fives
     assert tears(X, X @ np.random.default_rng(0).normal(size=(64, 2)) + 1e3 * digit[:, None]) == []
 
 

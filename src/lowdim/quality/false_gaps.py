@@ -169,21 +169,22 @@ class TearFinder:
         drawn = _lengths(own, fabric.edges)
         fewest = max(_SIDE * fabric.k, int(_SIDE_SHARE * len(own)))
         piece_of = pieces(own, fabric.edges, fabric.k, fewest)
-        found = [cut for cut in self._cuts(piece_of) if self._is_tear(cut, own, drawn)]
+        found = [cut for cut in self._cuts(piece_of, fewest) if self._is_tear(cut, own, drawn)]
         for patch_pieces in self._seams(piece_of, own, drawn):
-            for cut in self._cuts(patch_pieces):
+            for cut in self._cuts(patch_pieces, _SIDE * fabric.k):
                 is_new = not any(np.isin(cut.crossing, old.crossing).any() for old in found)
                 least = _SEAM * radius(own[piece_of == piece_of[cut.first[0]]])
                 if is_new and self._is_tear(cut, own, drawn, least):
                     found.append(cut)
-        point_of, outside = self.point_of.copy(), self.point_of < 0
-        if found and outside.any():
+        point_of, outside = self.point_of.copy(), np.flatnonzero(self.point_of < 0)
+        if found and len(outside):
             point_of[outside] = KDTree(own).query(scaled[outside])[1]
         described = [self._described(cut, point_of, Y) for cut in found]
         return sorted(described, key=lambda tear: -tear.width)
 
-    def _cuts(self, piece_of: Array) -> Iterator[_Cut]:
-        """Each pair of pieces that edges join. -1 marks the points outside all pieces."""
+    def _cuts(self, piece_of: Array, fewest: int) -> Iterator[_Cut]:
+        """Each pair of large enough pieces that edges join. -1 marks the points outside all."""
+        piece_of = np.where(np.bincount(piece_of + 1)[piece_of + 1] >= fewest, piece_of, -1)
         low, high = np.sort(piece_of[self.fabric.edges], axis=1).T
         between = np.flatnonzero((low != high) & (low >= 0))
         if len(between):

@@ -23,6 +23,7 @@ def pieces(Y: Array, edges: Array, k: int, fewest: int) -> Array:
     """Each row's piece, by single linkage that stops at gaps with `fewest` rows on either side.
 
     `edges` are further pairs of rows, along which a smaller group finds the piece that it joins.
+    If it lies farther off than that piece is wide, it stays a piece of its own.
     """
     n = len(Y)
     lengths, nearest = KDTree(Y).query(Y, range(1, min(max(k, 2 * _FEW) + 1, n) + 1))
@@ -47,12 +48,20 @@ def pieces(Y: Array, edges: Array, k: int, fewest: int) -> Array:
 
     for a, b, width in zip(*(v[order].tolist() for v in (*tree.coords, tree.data)), strict=True):
         a, b = root(a), root(b)
-        both = sums[a] + sums[b]
-        if min(sums[a, 0], sums[b, 0]) >= fewest:
+        if sums[a, 0] < sums[b, 0]:
+            a, b = b, a
+        if sums[b, 0] >= fewest:
             spacing = max(sums[a, 1] / sums[a, 0], sums[b, 1] / sums[b, 0])
-            mean = both / both[0]
-            spread = max(mean[2] - mean[3:] @ mean[3:], 0) ** 0.5
-            if width > max(VISIBLE * spread, spacing):
+            if width > max(VISIBLE * _spread(sums[a] + sums[b]), spacing):
                 continue
-        parents[b], sums[a] = a, both
+        elif sums[a, 0] >= fewest and width > 2 * _spread(sums[a]):
+            continue
+        parents[b] = a
+        sums[a] += sums[b]
     return np.unique([root(row) for row in range(n)], return_inverse=True)[1]
+
+
+def _spread(sums: Array) -> float:
+    """The radius of a piece, from its sums."""
+    count, _, squares, *totals = sums.tolist()
+    return float(max(squares - sum(total**2 for total in totals) / count, 0) / count) ** 0.5
