@@ -199,7 +199,7 @@ class TearFinder:
         if np.quantile(drawn[cut.crossing], _SHORTEST) <= max(VISIBLE * radius(Y[both]), least):
             return False
         ends = fabric.edges
-        beside = np.isin(ends, ends[cut.crossing]).any(axis=1)
+        beside = np.logical_or(*np.isin(ends, ends[cut.crossing]).T)
         beside[cut.crossing] = False
         if not beside.any():
             return False
@@ -215,7 +215,7 @@ class TearFinder:
         ends, members = fabric.edges, members_of(piece_of)
         first, second = piece_of[ends].T
         radii = np.array([radius(Y[own]) for own in members])
-        long: Array = (first == second) & (drawn > _SEAM * radii[first])
+        long = (first == second) & (drawn > _SEAM * radii[first])
         if long.any():
             stretches = drawn / fabric.lengths
             long &= stretches > _STRETCH * np.median(stretches)
