@@ -24,6 +24,7 @@ _ATTEMPTS = 3  # approximate plans to try, after which the search is exact
 _TIGHTENING = 3  # each plan allows so many times fewer misses than the one before
 _TRIED_FACTORS = 1025  # evenly spaced quantiles of the sample's radius factors, to choose among
 _EXACT_SLACK = 1.001  # widens an exact search's radius, so that round-off hides no shard
+_BORDER_DEVIATIONS = 2  # times the usual offset in one direction, which few neighbours exceed
 
 
 Group = tuple[int, Array]  # a shard, and the positions of some queries in their batch
@@ -119,7 +120,19 @@ class Router:
                 if truth.recall_lower_bound(np.where(factors <= radius_factor, distances, np.inf))
                 >= target
             )
-            yield Plan(target, next(reaches, self._exact_plan.radius_factor))
+            radius_factor = next(reaches, self._exact_plan.radius_factor)
+            yield Plan(target, max(radius_factor, self._least_radius_factor))
+
+    @property
+    def _least_radius_factor(self) -> float:
+        """The factor that a small group across a border needs, though the sample holds none.
+
+        In d columns, a neighbour's offset towards the border is about its distance over d^(1/p).
+        """
+        if not (self.metric.is_norm or self.metric.is_angular):
+            return 0.0
+        usual = self.shards.encoder.rows.shape[1] ** (-1 / self.metric.p)
+        return min(_BORDER_DEVIATIONS * usual, self._exact_plan.radius_factor)
 
     @property
     def _exact_plan(self) -> Plan:

@@ -1,5 +1,6 @@
 """Which indexes a space allows, and what a search costs with each."""
 
+import math
 from functools import cached_property
 from typing import Any
 
@@ -8,13 +9,14 @@ import numpy as np
 from lowdim.core.types import Array
 from lowdim.core.validation import Input
 from lowdim.data.metrics import CHEBYSHEV, EUCLIDEAN, Metric
-from lowdim.data.spaces.base import Batch, Space
+from lowdim.data.spaces.base import Batch, Space, by_blocks, points_of
 from lowdim.data.spaces.custom import CustomFeatures
 from lowdim.data.spaces.features import DenseFeatures, SparseFeatures, fit_features
 from lowdim.data.spaces.precomputed import Distances
 from lowdim.neighbors.ann import kdtree
 from lowdim.neighbors.ann.inverted import InvertedIndex
-from lowdim.neighbors.ann.ivf import IVFIndex
+from lowdim.neighbors.ann.ivf import IVFIndex, scan_cost
+from lowdim.neighbors.ann.rare import RarePoints
 from lowdim.neighbors.tuning import SearchParams
 
 NNDESCENT_CANDIDATES = 128  # the candidates that a row measures in one round of NN-descent
@@ -34,12 +36,18 @@ _TREE_GROWTH = 1.7
 _INVERTED_POINT_COST = 4  # of each point, in an exact query of an inverted index
 _BRUTE_FORCE_BELOW = 2e8  # if all pairs cost less than this, no index pays for its building
 
+# Each measure of strangeness names so many rare points that all their pairs cost this share of a
+# round of NN-descent, or the least cost if that is more, but no more than one point in so many.
+_RARE_ROUND_SHARE = 0.015
+_LEAST_RARE_COST = 1e7
+_RARE_ONE_IN = 8
+
 
 class Indexes:
     """A space's indexes. Each is built when first needed, and follows from the points and seed."""
 
-    def __init__(self, space: Space, seed: int) -> None:
-        self.space, self.seed = space, seed
+    def __init__(self, space: Space, seed: int, always_pay: bool = False) -> None:
+        self.space, self.seed, self.always_pay = space, seed, always_pay
         self.size, self.width = space.rows.shape
 
     @cached_property
@@ -70,13 +78,35 @@ class Indexes:
         """An index whose candidates are sure to hold the true neighbours, if one pays."""
         if self.tree_order is not None:
             return kdtree.KDTreeIndex(self.space.rows, self.tree_order)
-        if self.size**2 * self.pair_cost < _BRUTE_FORCE_BELOW:
+        if self.size**2 * self.pair_cost < _BRUTE_FORCE_BELOW and not self.always_pay:
             return None
         if self.ranks_as_euclidean:
             return self.approximate
         if isinstance(self.space, SparseFeatures) and self.space.metric.code != CHEBYSHEV:
             return self.approximate
         return None
+
+    @cached_property
+    def rare(self) -> RarePoints:
+        """The points that the approximate index suits least."""
+        pair_cost = (
+            scan_cost(self.width) if self.ranks_as_euclidean else self.exact_cost / self.size
+        )
+        budget = max(_RARE_ROUND_SHARE * self.round_cost * self.size, _LEAST_RARE_COST)
+        count = min(int(math.sqrt(budget / pair_cost)), self.size // _RARE_ONE_IN)
+        return RarePoints.fit(self._strangeness(points_of(self.space)), count)
+
+    def rare_among(self, batch: Batch) -> tuple[Array, Array]:
+        """The positions of the queries that are as strange as the rare points, and as the far."""
+        if batch.are_points:
+            rare, far = (np.isin(batch.which, some) for some in (self.rare.members, self.rare.far))
+            return np.flatnonzero(rare), np.flatnonzero(far)
+        return self.rare.among(self._strangeness(batch))
+
+    def _strangeness(self, batch: Batch) -> Array:
+        index = self.approximate
+        width = index.coordinates.shape[1] if isinstance(index, IVFIndex) else 1
+        return by_blocks(lambda block: index.strangeness(self._as_features(block)), batch, width)
 
     @cached_property
     def pair_cost(self) -> float:
@@ -127,12 +157,16 @@ class Indexes:
 
     def propose(self, block: Batch, params: SearchParams) -> Array:
         """Each query's candidates from the approximate index, likeliest first."""
+        return self.approximate.propose(self._as_features(block), *params)
+
+    def _as_features(self, block: Batch) -> Batch:
+        """The queries as the index sees them."""
         features = self.features
         if block.are_points:
-            block = block._replace(rows=features.rows)
-        elif features is not self.space:
-            block = Batch.from_rows(features.encode(Input(block.rows, None), block.which))
-        return self.approximate.propose(block, *params)
+            return block._replace(rows=features.rows)
+        if features is self.space:
+            return block
+        return Batch.from_rows(features.encode(Input(block.rows, None), block.which))
 
     def cost(self, params: SearchParams) -> float:
         """Roughly the nanoseconds that one approximate query takes."""

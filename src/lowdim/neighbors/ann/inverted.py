@@ -28,7 +28,7 @@ class InvertedIndex(NamedTuple):
     code: int  # the metric, as kernels take it
     p: float
     lists: CSR  # a row for each column: the points that hold it, those where it weighs most first
-    sums: Array  # each point's two sums against a row of zeros
+    sums: Array  # each point's two sums against a row of zeros, and its Euclidean length
     smallest: Array  # the points by their distance from zero
     tied: int  # how many of them share the least
 
@@ -38,12 +38,13 @@ class InvertedIndex(NamedTuple):
         # A maximum cannot be corrected column by column, so Euclidean neighbours stand in.
         code = EUCLIDEAN if space.metric.code == CHEBYSHEV else space.metric.code
         rows, size = space.rows, space.rows.shape[0]
-        sums = np.empty((size, 2))
+        sums = np.empty((size, 3))
+        sums[:, 2] = np.sqrt(rows.power(2).sum(axis=1) + 1e-300)
         _sum_rows(code, space.parameter, csr_arrays(rows), sums)
         shuffled = rng.permutation(size)  # so that ties do not follow the order of rows
         by_column = rows[shuffled].tocsc()
         points = shuffled[by_column.indices].astype(np.int32)
-        weights = np.abs(by_column.data) / np.sqrt(rows.power(2).sum(axis=1) + 1e-300)[points]
+        weights = np.abs(by_column.data) / sums[points, 2]
         columns = np.repeat(np.arange(rows.shape[1]), np.diff(by_column.indptr))
         order = np.lexsort((-weights, columns))
         lists = CSR(by_column.indptr.astype(np.int64), points[order], by_column.data[order])
@@ -79,6 +80,16 @@ class InvertedIndex(NamedTuple):
         """Candidates among which the k true neighbours are, from the whole of each list."""
         return self._search(batch, len(self.sums), len(self.sums), with_spares(k))
 
+    def strangeness(self, batch: Batch) -> Array:
+        """How ill the index suits each query, by two measures, one to a column.
+
+        They are how deep in its columns' lists rows like it lie, where a search stops reading,
+        and how few points hold its columns.
+        """
+        out = np.zeros((len(batch.which), 2))
+        _strangeness(self, csr_arrays(batch.rows), batch.which, out)
+        return np.exp(out)
+
     def _search(self, batch: Batch, depth: int, n_disjoint: int, n_candidates: int) -> Array:
         best = TopK.empty(batch.query_ids, n_candidates, len(self.sums))
         _search(
@@ -104,6 +115,26 @@ def _sum_rows(code: int, p: float, rows: CSR, sums: Array) -> None:
 
 
 @jit
+def _strangeness(index: InvertedIndex, rows: CSR, which: Array, out: Array) -> None:
+    """Write means over each row's entries, by their squares, of log depth and -log list length."""
+    starts, points, values = index.lists
+    for query in range(len(which)):
+        first, last, total = rows.indptr[which[query]], rows.indptr[which[query] + 1], 1e-300
+        for entry in range(first, last):
+            total += rows.data[entry] ** 2
+        for entry in range(first, last):
+            share = rows.data[entry] ** 2 / total
+            start, stop = starts[rows.indices[entry]], starts[rows.indices[entry] + 1]
+            low, high, weight = start, stop, np.sqrt(share) / _TIE_SLACK
+            while low < high:  # to the end of the entries that weigh as much
+                middle = (low + high) // 2
+                is_heavier = abs(values[middle]) >= weight * index.sums[points[middle], 2]
+                low, high = (middle + 1, high) if is_heavier else (low, middle)
+            out[query, 0] += share * np.log(1.0 + low - start)
+            out[query, 1] -= share * np.log(1.0 + stop - start)
+
+
+@jit
 def _search(
     index: InvertedIndex, rows: CSR, which: Array, depth: int, n_disjoint: int, best: TopK
 ) -> None:
@@ -112,7 +143,7 @@ def _search(
     The `n_disjoint` points nearest to zero are candidates even if they share no column with it.
     """
     code, p, (starts, points, values), sums, smallest, tied = index
-    corrections, seen = np.zeros(sums.shape), np.zeros(len(sums), np.bool_)
+    corrections, seen = np.zeros((len(sums), 2)), np.zeros(len(sums), np.bool_)
     touched = np.empty(len(sums) + 1, np.uint32)
     for query in range(len(which)):
         first = second = 0.0

@@ -1,11 +1,14 @@
 """The IVF index for dense rows: a list for each k-means centroid, of which queries probe a few."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
+from lowdim.core.sampling import evenly
 from lowdim.core.types import Array
+from lowdim.data.metrics import measure_squared
 from lowdim.data.spaces.base import Batch
 from lowdim.neighbors.ann.quantizer import CoarseQuantizer, in_local_order, k_means
 from lowdim.neighbors.ann.scan import TOLERANCE, ExactRecheck, PackedLists, scan
@@ -23,6 +26,12 @@ _LONGEST_LISTS = 160
 _SCAN_COST = 1.4
 _SCAN_COLUMNS = 32
 _SCAN_OVERHEAD = 16
+_BEYOND_A_GROUP = 4  # a small group may draw a centroid or two, but hardly so many
+# A query whose last probe is hardly farther than its first has neighbours in the lists beyond. At
+# each stage, one whose margin is below a share of the usual one doubles its probes, to at least
+# a number of lists. The first share is small, so that few rows of ordinary data go on.
+_WIDENINGS = (1 / 4, _CACHED_PROBES), (1 / 2, 4 * _CACHED_PROBES)
+_MARGIN_SAMPLE = 256  # points whose median margin is the usual one
 
 
 @dataclass(frozen=True)
@@ -35,6 +44,7 @@ class IVFIndex:
     quantizer: CoarseQuantizer
     packed: PackedLists
     point_probes: Array  # each point's nearest lists
+    _usual_margins: dict[int, float] = field(default_factory=dict)  # for each number of probes
 
     name = "ivf"
 
@@ -65,23 +75,16 @@ class IVFIndex:
 
     def cost(self, n_probes: int) -> float:
         """Roughly the nanoseconds that one query takes."""
-        return (
-            _SCAN_COST
-            * len(self.points)
-            * n_probes
-            / self.max_probes
-            * (self.coordinates.shape[1] + _SCAN_OVERHEAD)
-            / _SCAN_COLUMNS
-        )
+        return len(self.points) * n_probes / self.max_probes * scan_cost(self.coordinates.shape[1])
 
     def assign(self, batch: Batch) -> Array:
         """The list of each query's nearest centroid."""
         return self._probes(batch, self._coordinates(batch), 1)[:, 0]
 
     def propose(self, batch: Batch, n_probes: int, n_candidates: int) -> Array:
-        """Likely neighbours from the `n_probes` nearest lists, likeliest first."""
+        """Likely neighbours from the `n_probes` nearest lists or more, likeliest first."""
         queries = self._coordinates(batch)
-        probes = self._probes(batch, queries, n_probes)
+        probes = self._widened(batch, queries, self._probes(batch, queries, n_probes))
         slack = np.zeros(len(queries))
         if self.sketch:
             queries[:, -1] *= RESIDUAL_AGREEMENT
@@ -96,6 +99,78 @@ class IVFIndex:
         slack = self.sketch.slack(queries) if self.sketch else np.zeros(len(queries))
         recheck = ExactRecheck(batch.rows, batch.which, self.points, slack, -1.0)
         return self._scan(batch, queries, probes, recheck, k + 1)
+
+    def _widened(self, batch: Batch, queries: Array, probes: Array) -> Array:
+        """The probes, with more for each query that lies about as near to many other lists."""
+        weak, latest = np.arange(len(probes)), probes
+        for share, least in _WIDENINGS:
+            if (count := latest.shape[1]) >= self.max_probes:
+                break
+            weak = weak[self._margins(queries[weak], latest) < share * self._usual_margin(count)]
+            if not len(weak):
+                break
+            more = min(max(2 * count, least), self.max_probes)
+            latest = self._probes(batch.take(weak), queries[weak], more)
+            probes = np.pad(probes, ((0, 0), (0, latest.shape[1] - count)), constant_values=-1)
+            probes[weak] = latest
+        return probes
+
+    def _usual_margin(self, n_probes: int) -> float:
+        """The points' median margin with so many probes."""
+        if n_probes not in self._usual_margins:
+            sample = Batch(self.points, evenly(_MARGIN_SAMPLE, len(self.points)), True)
+            points = self._coordinates(sample)
+            margins = self._margins(points, self._probes(sample, points, n_probes))
+            self._usual_margins[n_probes] = float(np.median(margins))
+        return self._usual_margins[n_probes]
+
+    def _margins(self, queries: Array, probes: Array) -> Array:
+        """The share of the squared distance to a query's last centroid that its first saves."""
+        first, last = self._to_centroids(queries, probes[:, [0, -1]]).T
+        return 1 - first / last.clip(min=1e-100)
+
+    def _to_centroids(self, queries: Array, lists: Array) -> Array:
+        """The squared distances from each query to the centroids of its row of lists."""
+        out, lists = np.empty(lists.shape), np.ascontiguousarray(lists)
+        measure_squared(queries, np.arange(len(queries)), self.packed.centroids, lists, out)
+        return out
+
+    def strangeness(self, batch: Batch) -> Array:
+        """How ill the index suits each query, by several measures, one to a column.
+
+        They are its remoteness from the centroids, and that over the usual one in the lists there.
+        A sketch adds its residual, and its Mahalanobis length, which is large if an axis serves
+        just to set its group apart.
+        """
+        queries = self._coordinates(batch)
+        lists = self._probes(batch, queries, self._n_near)
+        remoteness = self._to_centroids(queries, lists[:, -1:])[:, 0]
+        relative = remoteness / self._usual_remoteness[lists].min(axis=1)
+        if not self.sketch:
+            return np.c_[remoteness, relative]
+        squared_length = (np.square(queries) / self._variances).sum(axis=1)
+        return np.c_[remoteness, relative, queries[:, -1] ** 2, squared_length]
+
+    @property
+    def _n_near(self) -> int:
+        return min(_BEYOND_A_GROUP, self.max_probes)
+
+    @cached_property
+    def _variances(self) -> Array:
+        """The points' mean square along each axis of the sketch."""
+        squares = np.einsum("ij,ij->j", self.coordinates, self.coordinates).astype(np.float64)
+        return (squares / len(self.points)).clip(min=1e-100)
+
+    @cached_property
+    def _usual_remoteness(self) -> Array:
+        """The median remoteness of each list's points. That of an empty list is infinite."""
+        lists = self.point_probes[:, : self._n_near]
+        remoteness = self._to_centroids(self.coordinates, lists[:, -1:])[:, 0]
+        sizes = np.bincount(lists[:, 0], minlength=self.max_probes)
+        middles = (np.cumsum(sizes) - sizes + sizes // 2)[sizes > 0]
+        usual = np.full(self.max_probes, np.inf)
+        usual[sizes > 0] = remoteness[np.lexsort((remoteness, lists[:, 0]))[middles]]
+        return usual.clip(min=1e-100)
 
     def _scan(
         self,
@@ -126,6 +201,11 @@ class IVFIndex:
         if count == self.max_probes > _CACHED_PROBES:  # only the first few need be in order
             return _with_remaining_lists(self._probes(batch, queries, _CACHED_PROBES), count)
         return self.quantizer.rank(queries, count)
+
+
+def scan_cost(width: int) -> float:
+    """Roughly the nanoseconds that a query takes for each point of the lists that it scans."""
+    return _SCAN_COST * (width + _SCAN_OVERHEAD) / _SCAN_COLUMNS
 
 
 def _with_remaining_lists(first: Array, count: int) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ _LABEL = "Finding neighbours"
 _REFINING_LABEL = "Refining neighbours"
 _LARGE_CELLS = 1 << 27  # above this an index, as large as the points, is dropped after a graph
 _RECALL_SAMPLE = 384  # points that recall is measured on; each costs an exact query
+_LEAST_SPARES = 16  # candidates beyond k, where the index does not rank by the true metric
 _FIRST_PROBES = 2  # where tuning starts, as it only adds probes
 # A graph's first pass may cost as much as so many rounds of NN-descent, and in proportion more
 # for a k above this. NN-descent then finds the rest.
@@ -33,6 +35,9 @@ _BUDGET_ROUNDS = 2
 _BUDGET_K = 15
 _GIVE_UP_MISSES = 3  # times those allowed; if NN-descent stalls above that, the search starts anew
 _SQ8_CANDIDATES = 2  # times as many candidates a round, where SQ8 rules most out cheaply
+# A far row's neighbours in the bulk are spread over many lists, so it probes many times as many.
+_FAR_PROBES = 8
+_LEAST_FAR_PROBES = 48
 
 # Brute force takes so many points at a time that their distances, and their rows, stay in cache.
 _BRUTE_FORCE_CELLS = 1 << 16
@@ -141,20 +146,54 @@ class CPUSearch:
         return found.noting(method="exact", index="brute_force" if index is None else index.name)
 
     def _approximate(self, batch: Batch, k: int, params: SearchParams, label: str | None) -> KNN:
+        """Search with the approximate index, and again for the queries that it suits least."""
+        found, index = self._rank_candidates(batch, k, params, label), self.indexes.approximate
+        # The lists that an isolated row probes may hold fewer than k points. Every approximate
+        # search starts here, on a Dask shard too, and later rounds only replace neighbours.
+        if (short := np.flatnonzero(found.indices[:, -1] < 0)).size:
+            whole = self._exact(batch.take(short), k)
+            found.indices[short], found.distances[short] = whole.indices, whole.distances
+        rare, far = self.indexes.rare_among(batch)
+        if len(rare) and len(members := self.indexes.rare.members):
+            asked = batch.take(rare)._replace(are_points=False)
+            among = self._rare_search.query(asked, min(k + batch.are_points, len(members)))
+            indices = members[among.indices].astype(np.int32)
+            self._merge(found, batch, rare, KNN(indices, among.distances))
+        if len(far):
+            n_probes = min(max(_FAR_PROBES * params.n_probes, _LEAST_FAR_PROBES), index.max_probes)
+            wide = SearchParams(n_probes, with_spares(params.n_candidates))
+            self._merge(found, batch, far, self._rank_candidates(batch.take(far), k, wide, None))
+        details = {**params._asdict(), "nndescent_rounds": 0}
+        return found.noting(method="approximate", index=index.name, **details)
+
+    def _rank_candidates(
+        self, batch: Batch, k: int, params: SearchParams, label: str | None
+    ) -> KNN:
         """Rank the candidates that the approximate index proposes under these parameters."""
 
         def search(block: Batch, best: TopK) -> None:
             self._measure_and_push(block, self.indexes.propose(block, params), best)
 
         cost, index = self.indexes.cost(params), self.indexes.approximate
-        found = self._run(search, batch, k, cost, label, index)
-        # The lists that an isolated row probes may hold fewer than k points. Every approximate
-        # search starts here, on a Dask shard too, and later rounds only replace neighbours.
-        if (short := np.flatnonzero(found.indices[:, -1] < 0)).size:
-            whole = self._exact(batch.take(short), k)
-            found.indices[short], found.distances[short] = whole.indices, whole.distances
-        details = {**params._asdict(), "nndescent_rounds": 0}
-        return found.noting(method="approximate", index=index.name, **details)
+        return self._run(search, batch, k, cost, label, index)
+
+    def _merge(self, found: KNN, batch: Batch, chosen: Array, more: KNN) -> None:
+        """Give the chosen queries, in place, those of `more` neighbours that are nearer."""
+        distances = more.distances.astype(np.float64)
+        for known in found.indices[chosen].T:
+            distances[more.indices == known[:, None]] = np.inf
+        best = TopK.empty(batch.take(chosen).query_ids, found.k, self.size)
+        best.push_many(found.indices[chosen], found.distances[chosen].astype(np.float64))
+        best.push_many(more.indices, distances)
+        merged = best.neighbors()
+        found.indices[chosen], found.distances[chosen] = merged.indices, merged.distances
+
+    @cached_property
+    def _rare_search(self) -> "CPUSearch":
+        """An exact search of the rare points alone."""
+        search = CPUSearch(subspace(self.space, self.indexes.rare.members), SearchOptions("exact"))
+        search.indexes = Indexes(search.space, self.options.seed, always_pay=True)
+        return search
 
     def _refine(self, found: KNN, params: SearchParams, truth: GroundTruth) -> KNN:
         """Run NN-descent while it pays, and probe more when it stalls, to reach the recall."""
@@ -297,6 +336,9 @@ class CPUSearch:
         )
         n_candidates = k if is_exact_ranking else with_spares(k)
         first = SearchParams(min(_FIRST_PROBES, index.max_probes), n_candidates)
-        return tune(
+        params, enough = tune(
             attempt, self.indexes.cost, truth, self.options.recall, first, index.max_probes, budget
         )
+        # The sample may need no spares, but the index's order within a tight group is noise.
+        least = k if is_exact_ranking else k + _LEAST_SPARES
+        return params._replace(n_candidates=max(params.n_candidates, least)), enough
