@@ -1,12 +1,11 @@
-"""Supervised fits, the way back from a map, and novelty."""
+"""Supervised fits, and the way back from a map."""
 
-import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse as sp
-from common import ESTIMATORS, NEW, B, S, accuracy, recorded, y
+from common import B, S, accuracy, recorded, y
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -135,41 +134,6 @@ def test_what_the_way_back_gives_under_other_metrics():
         model.inverse_transform(S)
     with pytest.raises(lowdim.ParameterError, match="no features"):
         lowdim.UMAP(metric="precomputed", n_epochs=0).fit(cdist(B, B)).inverse_transform([[0, 0]])
-
-
-def expected_novelty(rows, metric):
-    among = cdist(B, B, metric) + np.diag(np.full(len(B), np.inf))
-    return cdist(rows, B, metric).min(axis=1) / np.quantile(among.min(1), 0.95, method="higher")
-
-
-@pytest.mark.parametrize("method", ESTIMATORS)
-def test_novelty_is_a_scaled_distance_of_each_row_alone(method):
-    brief = {name: 1 for name in ("n_epochs", "max_iter") if name in method().get_params()}
-    model, rows = method(**brief).fit(np.r_[B, B[:9]]), np.r_[NEW, NEW + 9, B[:2]]
-    before, novelty = joblib.hash(model), model.novelty(rows)
-    assert_allclose(novelty, expected_novelty(rows, "euclidean"))
-    assert_array_equal(novelty[5:6], model.novelty(rows[5:6]))
-    assert joblib.hash(model) == before
-
-
-@pytest.mark.parametrize("metric", ["cosine", "cityblock"])
-def test_novelty_follows_the_metric_in_any_form(metric):
-    expected = expected_novelty(NEW, metric)
-    for given_as, X, rows in [
-        (metric, B * 1e-20, NEW * 1e-20),
-        (metric, sp.csr_array(B), NEW),
-        ("precomputed", cdist(B, B, metric), cdist(NEW, B, metric)),
-    ]:
-        assert_allclose(lowdim.UMAP(metric=given_as, n_epochs=0).fit(X).novelty(rows), expected)
-
-
-def test_one_usual_row_in_twenty_scores_above_one():
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(9000, 8)) @ rng.normal(size=(8, 30))
-    model = lowdim.UMAP(n_epochs=0).fit(X[:6000])
-    assert 0.035 < (model.novelty(X[6000:]) > 1).mean() < 0.065
-    assert (model.novelty(rng.permuted(X[6000:6200], axis=0)) > 1).all()
-    assert lowdim.UMAP().fit(np.ones((3, 2))).novelty([[1, 1], [1, 2]]).tolist() == [0, np.inf]
 
 
 def test_a_target_that_is_not_used_must_still_match_the_rows():

@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import lowdim
+from lowdim.core.validation import check_input
 from lowdim.persistence.archive import VERSION
 
 SAVED = Path(__file__).parents[1] / "saved_models"
@@ -32,6 +33,19 @@ def assert_placed_alike(Y, expected, name):
     assert_allclose(Y, expected, rtol=0, atol=tolerances.get(name.split("-")[0], 1e-6) * width)
 
 
+def fresh_novelty(model, rows):
+    """The novelty in a new fit, on the distances to a model's points."""
+    points, data = model._points, check_input(rows)
+    fitted, new = np.arange(len(points)), np.arange(len(rows))
+    batches = points.batch(), points.encode(data, new)
+    D = np.concatenate([points.distances(batch, fitted) for batch in batches])
+    metric, X = "precomputed", D
+    if not points.is_precomputed:  # a matrix would merge distinct points at distance 0
+        metric, X = lambda a, b: D[int(a[0]), int(b[0])], np.arange(len(D))[:, None]
+    novelty = lowdim.UMAP(metric=metric, n_epochs=0).fit(X[fitted]).novelty(X[len(fitted) :])
+    return np.where(points.find(data) < 0, novelty, 0)
+
+
 @files("*.lowdim")
 def test_each_method_places_rows_as_it_did(file):
     expected = expected_of(file)
@@ -45,9 +59,10 @@ def test_each_method_places_rows_as_it_did(file):
 def test_each_variant_is_whole_and_survives_a_second_save(file, tmp_path):
     expected = expected_of(file)[file.stem]
     lowdim.save(first := lowdim.load(file), tmp_path / "again")
+    novelty = fresh_novelty(first, expected["rows"])
     for model in first, lowdim.load(tmp_path / "again"):
         assert_placed_alike(model.transform(expected["rows"]), expected["transform"], file.stem)
-        assert_allclose(model.novelty(expected["rows"]), expected["novelty"], rtol=1e-6, atol=1e-8)
+        assert_allclose(model.novelty(expected["rows"]), novelty, rtol=1e-6, atol=1e-8)
         assert repr(model).split("init=")[0] == expected["repr"].split("init=")[0]
         for name, value in expected["attributes"].items():
             if np.asarray(value).dtype.kind == "f":

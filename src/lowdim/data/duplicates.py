@@ -55,26 +55,30 @@ class UniqueRows:
         return np.where((self.hashes[at] == hashes).all(axis=1), self.hash_points[at], -1)
 
 
-def row_hashes(data: Input) -> Array:
+def row_hashes(data: Input, are_distances: bool = False) -> Array:
     """A 128-bit hash of each row, which depends on its values, not on its dtype or sparsity.
 
-    This is the first pass over the data, so it also refuses NaN and infinity.
+    This is the first pass over the data, so it also refuses NaN and infinity. Only distances may
+    be infinite.
     """
     values = data.values
     hashes = np.empty((values.shape[0], 2), np.uint64)
 
+    def capped(cells: Array) -> Array:
+        return np.minimum(cells, np.finfo(cells.dtype).max) if are_distances else cells
+
     def dense(start: int, stop: int) -> int:
-        row = _hash_dense(float_rows(values, slice(start, stop)), hashes[start:stop])
+        row = _hash_dense(capped(float_rows(values, slice(start, stop))), hashes[start:stop])
         return row if row < 0 else start + row
 
     if sp.issparse(values):
         _hash_sparse(values.indptr, values.indices, values.data, hashes)
-        entries = np.flatnonzero(~np.isfinite(values.data))[:1]
+        entries = np.flatnonzero(~np.isfinite(capped(values.data)))[:1]
         faulty = np.searchsorted(values.indptr, entries, "right") - 1
     else:
         faulty = np.array(parallel_for(dense, len(values), rows_per_block(values)))
     for row in faulty[faulty >= 0]:
-        cells = float_rows(values, slice(row, row + 1))[0]
+        cells = capped(float_rows(values, slice(row, row + 1))[0])
         column = int(np.argmin(np.isfinite(cells)))
         found = "a missing value (NaN)" if np.isnan(cells[column]) else "infinity"
         raise InputError(f"X holds {found} at {data.cell(row, column)}. Drop or fill it first.")

@@ -56,6 +56,11 @@ class Metric:
         return self.code in (EUCLIDEAN, MANHATTAN, CHEBYSHEV, MINKOWSKI)
 
     @property
+    def is_one_if_unrelated(self) -> bool:
+        """Whether rows that share nothing are at distance 1, whatever else they hold."""
+        return self.is_angular or self.code in (HAMMING, JACCARD, BRAYCURTIS)
+
+    @property
     def ranks_as_euclidean(self) -> bool:
         """Whether Euclidean distance between working rows gives the same neighbours."""
         return self.code == EUCLIDEAN or self.is_angular

@@ -48,7 +48,7 @@ class Points:
         """Merge equal rows, and copy the rest into working units."""
         kind, arguments = resolve_metric(metric, metric_params)
         _check_size(data)
-        hashes = row_hashes(data)
+        hashes = row_hashes(data, are_distances=kind == "precomputed")
         space: Space
         if kind == "precomputed":
             space = Distances.fit(data, hashes)
@@ -106,6 +106,13 @@ class Points:
         return isinstance(self.metric[0], Metric) and self.metric[0].is_angular
 
     @property
+    def unrelated_distance(self) -> float | None:
+        """The working distance between any two rows that share nothing, if the metric has one."""
+        metric = self.metric[0]
+        is_capped = isinstance(metric, Metric) and metric.is_one_if_unrelated
+        return 1 / self.space.unit if is_capped else None
+
+    @property
     def is_remote(self) -> bool:
         """Whether the features stay on a cluster, so that only searches can reach them."""
         return False
@@ -116,7 +123,7 @@ class Points:
 
     @property
     def is_fully_measurable(self) -> bool:
-        """Whether any pair's distance can be had. Sparse precomputed distances leave some out."""
+        """Whether any pair's distance can be had. Precomputed ones with gaps are kept sparse."""
         return not (self.is_precomputed and sp.issparse(self.space.rows))
 
     def batch(self, which: Array | None = None) -> Batch:
@@ -142,6 +149,10 @@ class Points:
                 f"X has {data.values.shape[1]} features, but {owner} is expecting "
                 f"{self.n_columns} features as input{hint}."
             )
+
+    def find(self, data: Input) -> Array:
+        """The point that each row is, or -1. Cells that no fit would take are refused."""
+        return self.unique.find(row_hashes(data, self.is_precomputed))
 
     def encode(self, data: Input, which: Array) -> Batch:
         """A batch of some new rows, converted to working units."""

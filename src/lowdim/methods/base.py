@@ -16,7 +16,6 @@ from lowdim.core.maps import check_coordinates
 from lowdim.core.remote import is_remote, refuse_to_gather
 from lowdim.core.types import Array
 from lowdim.core.validation import Input, check_input
-from lowdim.data.duplicates import row_hashes
 from lowdim.data.points import Points
 from lowdim.data.spaces.base import Batch
 from lowdim.layout.backend import LayoutBackend
@@ -229,8 +228,9 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
         """How far each row lies from the fitted ones, which its place in the map cannot show.
 
         It is the distance to the nearest fitted row, over the distance within which 95 % of the
-        fitted rows have another. So about 1 in 20 rows like the fitted ones score above 1, a
-        row that scores 3 is three times as far out as that, and a fitted row scores 0.
+        fitted rows thereabouts have another. So about 1 in 20 rows like the fitted ones score
+        above 1, in tight and in loose groups alike. A row that scores 3 is three times as far out
+        as that, and a fitted row scores 0.
 
         Parameters
         ----------
@@ -246,9 +246,9 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
         Examples
         --------
         >>> from lowdim import ClassicalMDS
-        >>> model = ClassicalMDS(n_components=1).fit([[0], [1], [2]])
-        >>> model.novelty([[1], [5]]).round(6).tolist()
-        [0.0, 3.0]
+        >>> model = ClassicalMDS(n_components=1).fit([[row] for row in range(100)])
+        >>> model.novelty([[1], [50.5], [120]]).round(1).tolist()
+        [0.0, 0.6, 21.0]
         """
         check_is_fitted(self)
         if is_remote(X):
@@ -380,7 +380,7 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
         """Checked rows, and the fitted point that each one is, or -1."""
         data = check_input(X)
         self._points.check_new(data, type(self).__name__)
-        return data, self._points.unique.find(row_hashes(data))
+        return data, self._points.find(data)
 
     def _place_rows(self, data: Input, which: Array) -> Array:
         """The coordinates of some checked rows. One at distance 0 from a point gets its place."""

@@ -8,7 +8,6 @@ import numpy as np
 from lowdim.core.errors import InputError, ParameterError
 from lowdim.core.sampling import evenly
 from lowdim.core.validation import Input
-from lowdim.data.duplicates import row_hashes
 from lowdim.data.metrics import check_metric
 from lowdim.data.points import Points
 from lowdim.data.spaces.base import SCALE_SAMPLE, unit_scale
@@ -77,7 +76,7 @@ def _same_rows(points: Points, data: Input) -> bool:
     """Whether `data` holds the rows that the points were made from, in the same order."""
     if points.is_remote or data.values.shape[1] != points.n_columns:
         return False
-    return np.array_equal(points.unique.find(row_hashes(data)), points.unique.inverse)
+    return np.array_equal(points.find(data), points.unique.inverse)
 
 
 def _check_agreement(points: Points, given: KNN, metric: Any) -> None:

@@ -135,8 +135,9 @@ class NeighborGraph:
         with execution_context(self._n_jobs):
             data = check_input(X)
             points.check_new(data, "the graph")
-            row_hashes(data)  # refuses NaN and infinity
-            found = self._nearest.query(points.encode(data, np.arange(data.values.shape[0])), k)
+            row_hashes(data, points.is_precomputed)  # refuses cells that are not numbers
+            batch = points.encode(data, np.arange(data.values.shape[0]))
+            found = self._nearest.query(batch, k, with_unrelated=True)
         return Matches(*_for_users(found, points, k, for_points=False))
 
 
@@ -215,7 +216,7 @@ def neighbor_graph(
         if nearest.points.n_rows < 2:
             raise InputError("X has 1 sample, and a neighbour graph needs at least 2.")
         k = _at_most(k, nearest.points.n_rows - 1)
-        found = nearest.knn_graph(k, None, edge_bytes=GRAPH_EDGE_BYTES, is_wide=True)
+        found = nearest.knn_graph(k, None, GRAPH_EDGE_BYTES, is_wide=True, with_unrelated=True)
     graph = NeighborGraph.__new__(NeighborGraph)
     graph._set(*_for_users(found, nearest.points, k, for_points=True))
     graph.recall, graph.search = found.recall, dict(found.search)

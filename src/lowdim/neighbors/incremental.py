@@ -32,4 +32,5 @@ def extend_knn(earlier: KNN, nearest: NearestNeighbors, k: int) -> KNN:
     new.push_many(np.tile(all_points, (size - known, 1)), distances)
     first, second = old.neighbors(), new.neighbors()
     distances = np.r_[first.distances, second.distances].astype(earlier.distances.dtype)
-    return replace(earlier, indices=np.r_[first.indices, second.indices], distances=distances)
+    indices = np.r_[first.indices, second.indices]
+    return nearest.related(replace(earlier, indices=indices, distances=distances))

@@ -17,6 +17,7 @@ from lowdim.runtime.memory import require_memory
 NARROW_EDGES = 2**30  # 32-bit offsets, which SciPy's graph routines need, also hold their reverses
 _EDGE_BYTES = 50  # what a fit takes for each neighbour, unless its method says otherwise
 _BYTES_A_POINT = 150  # coordinates, labels and an optimiser's state
+_CEILING_ROUND_OFF = 1e-5  # of a cosine distance of 1, summed over many columns in float32
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,13 @@ class NearestNeighbors:
         name: str | None = "n_neighbors",
         edge_bytes: int = _EDGE_BYTES,
         is_wide: bool = False,
+        with_unrelated: bool = False,
     ) -> KNN:
         """Each point's k nearest others. With too few points, warn if k is the parameter `name`.
 
         `edge_bytes` is the memory that the rest of the fit takes for each neighbour, and
-        `is_wide` says that it works with 64-bit offsets throughout.
+        `is_wide` says that it works with 64-bit offsets throughout. Points that share nothing
+        are no neighbours, unless `with_unrelated`.
         """
         size = len(self.points)
         if k >= size and name:
@@ -65,11 +68,34 @@ class NearestNeighbors:
             )
         if name and self.given is None and (found.indices[:, -1] < 0).mean() > 0.5:
             warn(f"{name}={k} was lowered: most rows of X hold fewer distances than that.")
-        return found
+        return found if with_unrelated else self.related(found)
 
-    def query(self, batch: Batch, k: int) -> KNN:
-        """Each row's k nearest points, or all if there are fewer."""
-        return self.search.query(batch, min(k, len(self.points)))
+    def query(self, batch: Batch, k: int, with_unrelated: bool = False) -> KNN:
+        """Each row's k nearest points, or all if there are fewer.
+
+        Those that share nothing with it are left out, unless `with_unrelated`. A new row always
+        keeps one, since it must be placed somewhere.
+        """
+        found = self.search.query(batch, min(k, len(self.points)))
+        return found if with_unrelated else self.related(found, int(not batch.are_points))
+
+    def related(self, found: KNN, at_least: int = 0) -> KNN:
+        """The same lists, with padding for the neighbours that share nothing with their query.
+
+        All such points tie, so which of them a search lists is arbitrary. They end a list, unless
+        negative cells put others farther still, and then their distance is one like any other.
+        """
+        if (ceiling := self.points.unrelated_distance) is None:
+            return found
+        slack = _CEILING_ROUND_OFF * ceiling
+        is_capped = np.abs(found.kth_distance - ceiling) <= slack
+        if not is_capped.any():
+            return found
+        unrelated = is_capped[:, None] & (found.distances >= ceiling - slack)
+        unrelated[:, :at_least] = False
+        indices = np.where(unrelated, -1, found.indices)
+        distances = np.where(unrelated, np.inf, found.distances)
+        return replace(found, indices=indices, distances=distances)
 
     def query_among(self, members: Array, batch: Batch, k: int) -> KNN:
         """Each row's k nearest among the points `members`, or all if there are fewer."""
