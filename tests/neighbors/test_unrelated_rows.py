@@ -72,7 +72,7 @@ def test_a_graph_lists_unrelated_rows_and_a_fit_on_it_drops_them(metric):
 
 
 def test_a_right_angle_among_wider_ones_is_an_edge():
-    X = [[1, 0], [0, 1], [-1, 0], [0, -1]]
+    X = [[1, 0], [0, 1], [-1, 0], [0, -1], [0, 0]]
     assert not lowdim.UMAP(metric="cosine", n_epochs=0).fit(X).component_labels_.any()
 
 

@@ -77,25 +77,22 @@ class NearestNeighbors:
         keeps one, since it must be placed somewhere.
         """
         found = self.search.query(batch, min(k, len(self.points)))
-        return found if with_unrelated else self.related(found, int(not batch.are_points))
+        if with_unrelated or (ceiling := self.points.unrelated_distance) is None:
+            return found
+        unrelated = _at_ceiling(found, ceiling) & ~_passes_ceiling(found, ceiling)[:, None]
+        unrelated[:, :1] &= batch.are_points
+        return _without(found, unrelated)
 
-    def related(self, found: KNN, at_least: int = 0) -> KNN:
-        """The same lists, with padding for the neighbours that share nothing with their query.
+    def related(self, graph: KNN) -> KNN:
+        """A kNN graph with padding for its edges between points that share nothing.
 
-        All such points tie, so which of them a search lists is arbitrary. They end a list, unless
-        negative cells put others farther still, and then their distance is one like any other.
+        All such points tie, so which of them a search lists is arbitrary. But if negative cells
+        put other neighbours farther still, their distance is one like any other.
         """
-        if (ceiling := self.points.unrelated_distance) is None:
-            return found
-        slack = _CEILING_ROUND_OFF * ceiling
-        is_capped = np.abs(found.kth_distance - ceiling) <= slack
-        if not is_capped.any():
-            return found
-        unrelated = is_capped[:, None] & (found.distances >= ceiling - slack)
-        unrelated[:, :at_least] = False
-        indices = np.where(unrelated, -1, found.indices)
-        distances = np.where(unrelated, np.inf, found.distances)
-        return replace(found, indices=indices, distances=distances)
+        ceiling = self.points.unrelated_distance
+        if ceiling is None or _passes_ceiling(graph, ceiling).any():
+            return graph
+        return _without(graph, _at_ceiling(graph, ceiling))
 
     def query_among(self, members: Array, batch: Batch, k: int) -> KNN:
         """Each row's k nearest among the points `members`, or all if there are fewer."""
@@ -122,3 +119,21 @@ class SearchBackend(Protocol):
         self, X: Any, metric: Any, metric_params: Any, options: SearchOptions
     ) -> NearestNeighbors:
         """The points of X, wherever this back end keeps them, with its search."""
+
+
+def _at_ceiling(found: KNN, ceiling: float) -> Array:
+    """A mask of the neighbours that are at least as far as the ceiling."""
+    return found.distances >= ceiling * (1 - _CEILING_ROUND_OFF)
+
+
+def _passes_ceiling(found: KNN, ceiling: float) -> Array:
+    """A mask of the queries that have a neighbour beyond the ceiling."""
+    return found.kth_distance > ceiling * (1 + _CEILING_ROUND_OFF)
+
+
+def _without(found: KNN, dropped: Array) -> KNN:
+    """The lists with padding for the entries of a mask, which must end their lists."""
+    if not dropped.any():
+        return found
+    indices = np.where(dropped, -1, found.indices)
+    return replace(found, indices=indices, distances=np.where(dropped, np.inf, found.distances))
