@@ -43,6 +43,8 @@ def _tasks() -> Iterator[Callable[[], Any]]:
     for X in double, single, sparse, small:
         for metric in "euclidean", "manhattan":
             yield partial(_search, X, metric)
+    # The sparse rows above hold so many copies that their search is exact.
+    yield partial(lowdim.neighbor_graph, sparse, method="approximate", verbose=False)
     for method in METHODS.values():
         for case in method.load()._WARM_UP:
             # Few columns keep the larger fits brief.
