@@ -1,7 +1,6 @@
 """The connected components of a graph, and how to lay them side by side."""
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from lowdim.core.errors import warn
 from lowdim.core.types import Array, Sparse
@@ -9,11 +8,8 @@ from lowdim.graph.edges import csr_pattern
 from lowdim.runtime.jit import jit
 
 _SAMPLED_EDGES = 3  # so few of each point's edges join most points, whose others then add nothing
-_MOST_SEPARATED = 300  # only so many of the largest components are pushed apart; others may overlap
 _JITTER = 1e-3  # as a share of its radius, so that balls with one centre can separate
-_MOST_PUSHES = 200  # bounds the time if some overlap is never resolved
-_CLEARANCE = 1.05  # pushes aim a little past touching, so that they end
-_DAMPING = 0.5  # of a push, since a ball may get several at once
+_CLEARANCE = 1 + 1e-6  # balls stop a little past touching, so that round-off leaves no overlap
 
 
 def connected_components(graph: Sparse) -> Array:
@@ -59,21 +55,65 @@ def component_means(values: Array, labels: Array) -> Array:
 
 
 def pushed_apart(centers: Array, radii: Array, rng: np.random.Generator) -> Array:
-    """New centres for some balls, at which they do not overlap. Smaller balls move more."""
+    """New centres for some balls, at which they do not overlap. Smaller balls move more.
+
+    A k-d tree halves the balls again and again. From its leaves up, each two halves slide apart
+    along their axis until they clear each other. So what lay to one side stays there, and balls
+    that are apart already stay where they are.
+    """
     centers = centers + _JITTER * radii[:, None] * rng.standard_normal(centers.shape)
-    moving, radii = centers[:_MOST_SEPARATED], radii[:_MOST_SEPARATED]
-    needed = radii[:, None] + radii
-    np.fill_diagonal(needed, 0)
-    share = radii**2 / (radii[:, None] ** 2 + radii**2 + 1e-300)
-    for _ in range(_MOST_PUSHES):
-        distances = cdist(moving, moving)
-        if (distances >= needed).all():
-            break
-        push = (
-            share * np.maximum(_CLEARANCE * needed - distances, 0) / np.maximum(distances, 1e-300)
-        )
-        moving += _DAMPING * (push.sum(axis=1)[:, None] * moving - push @ moving)
-    return centers
+    order, levels = _halved(centers)
+    centers, everyone = np.ascontiguousarray(centers[order]), np.arange(len(order))
+    radii = _CLEARANCE * radii[order].astype(np.float64)
+    areas = (radii / (radii.max() or 1)) ** 2 + 1e-300
+    for bounds, axes in reversed(levels):
+        half = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+        axis, outward = axes[half // 2], half % 2 * 2 - 1
+        fronts = radii - outward * centers[everyone, axis]  # how far towards the other half
+        slides = np.zeros(len(axes))
+        _slide(centers, radii, fronts, np.lexsort((-fronts, half)), bounds, axes, slides)
+        masses = np.bincount(half, areas)
+        shares = masses[half ^ 1] / (masses[half] + masses[half ^ 1])
+        centers[everyone, axis] += outward * shares * slides[half // 2]
+    return centers[np.argsort(order)]
+
+
+def _halved(centers: Array) -> tuple[Array, list[tuple[Array, Array]]]:
+    """A k-d tree: the order of its leaves and, for each level, its halves' bounds and its axes."""
+    order, bounds, levels = np.arange(len(centers)), np.array([0, len(centers)]), []
+    while (sizes := np.diff(bounds)).max() > 1:
+        cell, rows = np.repeat(np.arange(len(sizes)), sizes), centers[order]
+        starts = bounds[:-1]
+        axes = (np.maximum.reduceat(rows, starts) - np.minimum.reduceat(rows, starts)).argmax(1)
+        order = order[np.lexsort((centers[order, axes[cell]], cell))]
+        bounds = np.sort(np.r_[bounds, starts + sizes // 2])
+        levels.append((bounds, axes))
+    return order, levels
+
+
+@jit
+def _slide(
+    centers: Array,
+    radii: Array,
+    fronts: Array,
+    order: Array,
+    bounds: Array,
+    axes: Array,
+    slides: Array,
+) -> None:
+    """Write how far each two halves must slide apart. Only the balls at their fronts are met."""
+    for cell in range(len(axes)):
+        for i in order[bounds[2 * cell] : bounds[2 * cell + 1]]:
+            for j in order[bounds[2 * cell + 1] : bounds[2 * cell + 2]]:
+                if fronts[i] + fronts[j] <= slides[cell]:
+                    break
+                squared = (radii[i] + radii[j]) ** 2
+                for axis in range(centers.shape[1]):
+                    if axis != axes[cell]:
+                        squared -= (centers[i, axis] - centers[j, axis]) ** 2
+                if squared > 0:
+                    ahead = centers[i, axes[cell]] - centers[j, axes[cell]]
+                    slides[cell] = max(slides[cell], ahead + np.sqrt(squared))
 
 
 @jit

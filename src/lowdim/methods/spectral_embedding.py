@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -14,7 +15,7 @@ from lowdim.data.spaces.base import Batch
 from lowdim.graph.components import subgraph
 from lowdim.graph.edges import lengths
 from lowdim.graph.neighborhoods import Neighborhood
-from lowdim.methods.base import GRAPH_ATTRIBUTES, Embedding
+from lowdim.methods.base import GRAPH_ATTRIBUTES, Embedding, WarmUp
 from lowdim.spectral.centered_kernel import warn_of_zero_columns
 from lowdim.spectral.laplacian import LAPLACIAN, LaplacianEmbedding
 from lowdim.spectral.per_component import POLICIES, ComponentLayout, ComponentSplit, layout_schema
@@ -44,6 +45,8 @@ class SpectralEmbedding(Embedding):
         "eigen_solver_": Maybe(Plain(str)),
     }
     _STATE: ClassVar[Schema] = {"t": Number(POSITIVE.least, math.inf), **layout_schema(LAPLACIAN)}
+    # With one neighbour the graph falls apart.
+    _WARM_UP: ClassVar[Sequence[WarmUp]] = [WarmUp({}), WarmUp({"n_neighbors": 1})]
 
     @abstractmethod
     def _exponents(self) -> tuple[float, float]:
