@@ -259,11 +259,9 @@ def test_the_three_policies_for_parts():
     assert len(messages) == 1
     assert_array_equal(kept.component_labels_, part)
     alone = Isomap(**options).fit(S)
-    assert_allclose(
-        pdist(kept.embedding_[part != 1]),
-        pdist(np.r_[alone.embedding_, alone.transform(crumb)]),
-        atol=0.02,
-    )
+    assert_allclose(pdist(kept.embedding_[part == 0]), pdist(alone.embedding_), atol=1e-8)
+    assert_allclose(pdist(kept.embedding_[part == 2]), pdist(crumb), atol=1e-3)
+    assert cdist(kept.embedding_[part == 2], kept.embedding_[part != 2]).min() > 0.2
     assert r_squared(kept.transform(S[200:] + 9), U[200:]) > 0.98
 
     largest = Isomap(disconnected="largest", **options).fit(X)

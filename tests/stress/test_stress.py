@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from common import NEW, B, S, U, unrolling
+from common import NEW, B, S, U, accuracy, unrolling
 from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -11,6 +11,7 @@ from scipy.optimize import minimize
 from scipy.spatial import procrustes
 from scipy.spatial.distance import cdist, pdist, squareform
 from sklearn import manifold
+from sklearn.datasets import load_digits
 from sklearn.isotonic import isotonic_regression
 
 import lowdim
@@ -183,6 +184,13 @@ def test_spe_without_a_cutoff_keeps_all_distances():
     assert_allclose(
         pdist(SPE(init="random", cutoff=1e9, n_components=3).fit_transform(S)), pdist(S), atol=0.01
     )
+
+
+@pytest.mark.parametrize("k", [10, 30, 100])
+def test_spe_keeps_the_classes_of_its_start_under_any_k(k):
+    X, labels = load_digits(return_X_y=True)
+    start, end = (SPE(n_neighbors=k, max_iter=n).fit_transform(X) for n in (0, 100))
+    assert accuracy(end, labels) > accuracy(start, labels) - 0.05
 
 
 def test_spe_gives_threads_the_same_bits(monkeypatch):

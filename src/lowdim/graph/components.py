@@ -8,6 +8,9 @@ from lowdim.graph.edges import csr_pattern
 from lowdim.runtime.jit import jit
 
 _SAMPLED_EDGES = 3  # so few of each point's edges join most points, whose others then add nothing
+REACH = 1.1  # times a group's radius in a map is its own, for new rows too
+# More is kept clear, in spacings of its points, so that the gap to the next one shows as a gap.
+_GAP_SPACINGS = 3
 _JITTER = 1e-3  # as a share of its radius, so that balls with one centre can separate
 _CLEARANCE = 1 + 1e-6  # balls stop a little past touching, so that round-off leaves no overlap
 
@@ -52,6 +55,15 @@ def component_means(values: Array, labels: Array) -> Array:
     """The mean row of `values` in each connected component."""
     sums = [np.bincount(labels, column) for column in values.T]
     return np.stack(sums, axis=1) / np.bincount(labels)[:, None]
+
+
+def room_around(radii: Array, sizes: Array) -> Array:
+    """The radius to keep clear around each group of points, given the largest group first.
+
+    One without extent gets the room of one point of the largest.
+    """
+    rooms = radii * (REACH + _GAP_SPACINGS / np.sqrt(sizes))
+    return np.maximum(rooms, (radii[0] or 1) / np.sqrt(sizes[0]))
 
 
 def pushed_apart(centers: Array, radii: Array, rng: np.random.Generator) -> Array:

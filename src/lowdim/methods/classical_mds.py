@@ -12,9 +12,14 @@ from lowdim.data.points import Points
 from lowdim.data.spaces.base import Batch
 from lowdim.methods.base import Embedding
 from lowdim.spectral.centered_kernel import warn_of_zero_columns
-from lowdim.spectral.classical import ClassicalScaling, scale_distances, shifted_distances
+from lowdim.spectral.classical import (
+    ClassicalScaling,
+    scale_distances,
+    scaling_bytes,
+    shifted_distances,
+)
 from lowdim.spectral.kernel_pca import KERNEL_PCA, KernelPCAModel
-from lowdim.spectral.landmarks import LandmarkRule, check_landmarks, landmark_count
+from lowdim.spectral.landmarks import LandmarkRule, Landmarks, check_landmarks, landmark_count
 
 # Rules that switch at a number of points. Cailliez's constant takes whole eigendecompositions.
 _LANDMARKS = LandmarkRule(exact_up_to=5000, count=1000)
@@ -40,9 +45,10 @@ class ClassicalMDS(Embedding):
     additive_constant : bool, default=False
         First add to all distances the least constant that makes them Euclidean (Cailliez).
     n_landmarks : int, "auto" or None, default="auto"
-        Scale so many random rows, and place the rest by their distances to those. "auto" is exact
-        for Euclidean features at any size, and otherwise up to 5,000 rows (2,000 with the
-        constant). None is always exact.
+        Scale a weighted sample of so many rows, and place the rest by their distances to those.
+        "auto" is exact for Euclidean features at any size, and otherwise up to 5,000 rows (2,000
+        with the constant), or more where the last axis nearly ties with the next. None is always
+        exact.
     metric : str or callable, default="euclidean"
         "euclidean", "cosine", "correlation", "manhattan", "chebyshev", "canberra", "minkowski",
         "hamming", "jaccard", "braycurtis", a function of two rows, or "precomputed" if X holds
@@ -133,9 +139,14 @@ class ClassicalMDS(Embedding):
             scaling = ClassicalScaling(*KernelPCAModel.fit_linear(points, n_components))
         else:
             rule = _LANDMARKS_WITH_CONSTANT if add else _LANDMARKS
-            landmarks = rule.choose(len(points), settings.n_landmarks, n_components, seed)
-            scaling = scale_distances(points, landmarks, n_components, add)
-        (self._model, coordinates, eigenvalues, self.eigen_solver_), total, self._constant = scaling
+            cost = partial(scaling_bytes, add)
+            for count in rule.attempts(len(points), settings.n_landmarks, n_components, cost):
+                landmarks = Landmarks.among(points, count, seed)
+                scaling = scale_distances(points, landmarks, n_components, add)
+                if scaling.fit.is_settled:
+                    break
+        fit, total, self._constant = scaling
+        self._model, coordinates, eigenvalues, self.eigen_solver_, _ = fit
         warn_of_zero_columns(coordinates)
         unit = points.space.unit
         self.eigenvalues_ = eigenvalues * unit * unit

@@ -49,8 +49,8 @@ class Isomap(Embedding):
     prune_short_circuits : bool, default=False
         Leave out the edges that `short_circuits_` lists.
     n_landmarks : int, "auto" or None, default="auto"
-        Find paths from so many random rows only. "auto" is exact up to 10,000 rows, and None is
-        always exact.
+        Find paths from a weighted sample of so many rows only. "auto" is exact up to 10,000 rows,
+        and None is always exact.
     n_prototypes : int or None, default=None
         Embed so many k-means centroids, and place every row as a new one. It averages out noise.
     disconnected : "keep", "largest" or "error", default="keep"

@@ -15,6 +15,7 @@ from lowdim.core.validation import Input
 from lowdim.data.points import Points
 from lowdim.data.spaces.base import Batch
 from lowdim.methods.base import Embedding
+from lowdim.neighbors.given import check_graph
 from lowdim.neighbors.graph import NeighborGraph
 from lowdim.neighbors.nearest import NearestNeighbors
 from lowdim.runtime.parallel import execution_context
@@ -65,8 +66,9 @@ class KernelPCA(Embedding):
         A coordinate with λ/n at or below this is dropped: its column is zero, with a warning. Those
         that are only round-off are always dropped.
     n_landmarks : int, "auto" or None, default="auto"
-        Decompose the kernel matrix of so many random rows, and place the rest (Nyström's method).
-        "auto" is exact up to 5,000 rows, and None is always exact.
+        Decompose the kernel matrix of a weighted sample of so many rows, and place the rest
+        (Nyström's method). "auto" is exact up to 5,000 rows, or more where the last axis nearly
+        ties with the next. None is always exact.
     alpha : float, default=0.1
         The ridge of the regression behind `inverse_transform`.
     fit_inverse_transform : bool, default=False
@@ -218,6 +220,8 @@ class KernelPCA(Embedding):
         return kernel_metric(self._settings.kernel), None
 
     def _load(self, data: Input, graph: NeighborGraph | None, **extras: Any) -> NearestNeighbors:
+        if graph is not None:
+            check_graph(graph, data.values.shape[0])
         return NearestNeighbors.build(kernel_points(data, self._settings.kernel))
 
     def _embed(self, points: Points, settings: _Settings, seed: int) -> Array:
@@ -226,8 +230,7 @@ class KernelPCA(Embedding):
         if kernel.kind == "linear":
             fit, unit = KernelPCAModel.fit_linear(points, n_components)[0], points.space.unit
         else:
-            landmarks = _LANDMARKS.choose(len(points), settings.n_landmarks, n_components, seed)
-            fit = fit_kernel(points, kernel, landmarks, n_components)
+            fit = fit_kernel(points, kernel, _LANDMARKS, settings.n_landmarks, n_components, seed)
         # From the model's coordinates to the caller's units, and 0 for one that is dropped
         factors = unit * (fit.eigenvalues > settings.threshold * points.n_rows / unit / unit)
         coordinates, self._model, self._factors = fit.coordinates * factors, fit.model, factors

@@ -6,17 +6,16 @@ from typing import Any, ClassVar
 import numpy as np
 
 from lowdim.core import parameters
-from lowdim.core.errors import ParameterError
+from lowdim.core.errors import InputError, ParameterError
 from lowdim.core.fields import STATISTIC, Maybe, Plain, Schema, State
 from lowdim.core.types import Array
 from lowdim.data.points import Points
 from lowdim.data.spaces.base import Batch
-from lowdim.graph.components import subgraph
 from lowdim.graph.edges import lengths
 from lowdim.graph.neighborhoods import Neighborhood
 from lowdim.methods.base import GRAPH_ATTRIBUTES, Embedding
 from lowdim.spectral.centered_kernel import warn_of_zero_columns
-from lowdim.spectral.lle import VARIANTS, LLEEmbedding
+from lowdim.spectral.lle import LESS_MEMORY, VARIANTS, LLEEmbedding
 from lowdim.spectral.per_component import POLICIES, ComponentLayout, ComponentSplit, layout_schema
 
 
@@ -156,12 +155,16 @@ class LocallyLinearEmbedding(Embedding):
         graph = lengths(found)
         split = ComponentSplit.build(self._nearest, found, graph, settings.disconnected)
         options = settings.method, settings.reg, settings.n_components
-        embeddings = [
-            LLEEmbedding.fit(
-                points, members, found.within(members).indices, subgraph(graph, members), *options
-            )
-            for members in split.groups
-        ]
+        each = zip(split.groups, split.neighbors_within(found), split.subgraphs(graph), strict=True)
+        try:
+            embeddings = [
+                LLEEmbedding.fit(points, members, within.indices, edges, *options)
+                for members, within, edges in each
+            ]
+        except MemoryError:  # how far a sparse factor fills in is not known beforehand
+            raise InputError(
+                f"LLE of {len(points):,} rows ran out of memory. {LESS_MEMORY}"
+            ) from None
         self._layout = ComponentLayout.build(
             self._nearest, split, Neighborhood(found.k), embeddings
         )

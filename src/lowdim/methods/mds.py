@@ -6,6 +6,7 @@ from lowdim.core import parameters
 from lowdim.core.validation import Input
 from lowdim.layout.loop import Callback
 from lowdim.methods.stress_embedding import StressEmbedding
+from lowdim.neighbors.given import check_graph
 from lowdim.neighbors.graph import NeighborGraph
 from lowdim.neighbors.nearest import NearestNeighbors
 from lowdim.stress.weights import check_weights, points_with_missing_distances
@@ -34,8 +35,9 @@ class MDS(StressEmbedding):
     eps : float, default=1e-6
         Stop when an iteration lowers the stress by less than this share of it.
     n_landmarks : int, "auto" or None, default="auto"
-        Fit so many random rows, and place the rest. "auto" fits all rows up to 5,000, or up to
-        2,000 if non-metric. None, weights or missing distances always fit all.
+        Fit a weighted sample of so many rows, and place the rest. "auto" fits all rows up to 5,000
+        (2,000 if non-metric), or more where classical MDS's last axis nearly ties with the next.
+        None, weights or missing distances always fit all.
     normalized_stress : bool or "auto", default="auto"
         Whether `stress_` is Kruskal's stress-1. "auto" is True for non-metric MDS.
     metric : str or callable, default="euclidean"
@@ -163,5 +165,7 @@ class MDS(StressEmbedding):
     def _load(self, data: Input, graph: NeighborGraph | None, **extras: Any) -> NearestNeighbors:
         if extras["weights"] is None or self.metric != "precomputed":
             return super()._load(data, graph)
+        if graph is not None:
+            check_graph(graph, data.values.shape[0])
         weights = check_weights(extras["weights"], data.values.shape[0])
         return NearestNeighbors.build(points_with_missing_distances(data, weights))

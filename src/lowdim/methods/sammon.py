@@ -26,8 +26,8 @@ class Sammon(StressEmbedding):
     eps : float, default=1e-6
         Stop when an iteration lowers the stress by less than this share of it.
     n_landmarks : int, "auto" or None, default="auto"
-        Fit so many random rows, and place the rest. "auto" fits all rows up to 5,000. None or
-        missing distances always fit all.
+        Fit a weighted sample of so many rows, and place the rest. "auto" fits all rows up to 5,000.
+        None or missing distances always fit all.
     metric : str or callable, default="euclidean"
         "euclidean", "cosine", "correlation", "manhattan", "chebyshev", "canberra", "minkowski",
         "hamming", "jaccard", "braycurtis", a function of two rows, or "precomputed" if X holds

@@ -44,7 +44,7 @@ class SPE(Embedding):
         Pairs within this distance are near. None is the distance within which 95 % of rows have
         their `n_neighbors`.
     n_neighbors : int, default=10
-        The k of the kNN graph from which near pairs are drawn, since uniform ones are seldom near.
+        The k of the kNN graph from which near pairs are drawn, where uniform ones are seldom near.
     max_iter : int, default=100
         The number of cycles.
     learning_rate : float, default=2
@@ -169,7 +169,7 @@ class SPE(Embedding):
         self.cutoff_ = settings.cutoff or float(np.quantile(found.kth_distance, _COVERED)) * unit
         initial, cutoff = init.coordinates, self.cutoff_ / unit
         optimizer = SPEOptimizer(
-            points, graph, split.labels, initial, cutoff, settings.schedule, seed
+            points, graph, found.k, split.labels, initial, cutoff, settings.schedule, seed
         )
         run = optimize(optimizer, settings.schedule.cycles, self.callback, points.unique)
         self.n_iter_, self.stress_, self.init_ = run.n_iter, optimizer.cost(), init.name

@@ -12,7 +12,6 @@ from lowdim.core.fields import POSITIVE, STATISTIC, Floats, Maybe, Number, Plain
 from lowdim.core.types import Array
 from lowdim.data.points import Points
 from lowdim.data.spaces.base import Batch
-from lowdim.graph.components import subgraph
 from lowdim.graph.edges import lengths
 from lowdim.graph.neighborhoods import Neighborhood
 from lowdim.methods.base import GRAPH_ATTRIBUTES, Embedding, WarmUp
@@ -71,9 +70,7 @@ class SpectralEmbedding(Embedding):
         self._t = heat_width(settings.t, found, unit)
         split = ComponentSplit.build(self._nearest, found, graph, settings.disconnected)
         options = settings.n_components, self._t, settings.alpha, settings.time
-        embeddings = [
-            LaplacianEmbedding.fit(subgraph(graph, members), *options) for members in split.groups
-        ]
+        embeddings = [LaplacianEmbedding.fit(edges, *options) for edges in split.subgraphs(graph)]
         warn_of_zero_columns(embeddings[0].coordinates, "eigenvectors")
         self._layout = ComponentLayout.build(
             self._nearest, split, Neighborhood(found.k), embeddings

@@ -61,11 +61,13 @@ class StressEmbedding(Embedding):
     ) -> Array:
         weights = None if weights is None else check_weights(weights, points.n_rows)
         best = minimize_stress(points, settings, self.init, self.callback, seed, weights)
+        coordinates = best.model.all_coordinates(points)
+        best = best.over_all(points, coordinates)
         self._map, self.n_iter_, self.n_init_ = best.model, best.n_iter, best.n_init
         self.n_landmarks_ = landmark_count(best.model.landmarks, len(points))
         self.normalized_stress_, unit = settings.is_normalized, points.space.unit
         self.stress_ = best.normalized if settings.is_normalized else best.stress * unit * unit
-        return best.model.all_coordinates(points) * unit
+        return coordinates * unit
 
     def _place(self, batch: Batch, settings: StressSettings) -> Array:
         return self._map.place(self._points, batch) * self._points.space.unit
@@ -74,4 +76,4 @@ class StressEmbedding(Embedding):
         return self._map.to_state()
 
     def _import_state(self, state: State) -> None:
-        self._map = StressMap.from_state(state, self._points, self._settings.kind)
+        self._map = StressMap.from_state(state, self._settings.kind)

@@ -163,7 +163,7 @@ def _stateless(old: Record1) -> tuple[State, State]:
 def _layout(atlas: Record1, component: Callable[[Record1], State]) -> State:
     each = zip(atlas["division"]["groups"], atlas["scales"], atlas["shifts"], strict=True)
     components = [
-        {"members": members, "scale": scale, "shift": shift, **component(chart)}
+        {"members": members, "scale": scale, "shift": shift, "reach": np.inf, **component(chart)}
         for (members, scale, shift), chart in zip(each, atlas["charts"], strict=True)
     ]
     k, labels = atlas["neighborhood"]["k"], atlas["division"]["labels"]
@@ -219,6 +219,7 @@ def _geodesic_chart(chart: Record1) -> State:
     paths, scaling = chart["geodesics"], chart["scaling"]
     return {
         **_pick(paths, edges="graph", landmarks="sources"),
+        "chances": np.full(len(paths["sources"]), len(paths["sources"]) / paths["graph"].shape[0]),
         "geodesics": paths["room"][: len(paths["sources"]), : paths["graph"].shape[0]].copy(),
         **_projection(scaling),
         **_pick(scaling, "coordinates", "subspace"),
@@ -277,7 +278,7 @@ def _stress(old: Record1) -> tuple[State, State]:
         "n_landmarks_": landmark_count(fitted["landmarks"], len(old["_coordinates"])),
     }
     curve = None if fitted["curve"] is None else np.array(fitted["curve"])
-    return chosen, _pick(fitted, "landmarks", "coordinates", "floor") | {"curve": curve}
+    return chosen, _pick(fitted, "landmarks", "coordinates", "masses", "floor") | {"curve": curve}
 
 
 _METHODS = {

@@ -14,6 +14,7 @@ from lowdim.linalg.products import TILE, multiply_tile, rowwise_product
 from lowdim.runtime.jit import jit
 from lowdim.runtime.parallel import parallel_for
 from lowdim.runtime.simd.vector import WIDTH
+from lowdim.spectral.landmarks import Landmarks
 
 # Rules that switch at a number of points
 _FLOAT64_UP_TO = 4096  # above this, halving a matrix's memory matters more than its precision
@@ -25,6 +26,10 @@ _DISTANCE_NOISE = 1e-10  # the same for distances, of which a kNN graph keeps te
 
 _SPARE_VECTORS = 6  # at least; they speed up the eigensolver's convergence
 _CLOSE_RATIO = 4  # a sample may confuse axes whose eigenvalues are within this factor
+# Close axes are at most so many for a landmark, which must span them, and so many values in all.
+_AXES_A_LANDMARK, _MOST_PLACED = 1 / 8, 1 << 26
+_SETTLED_RATIO = 1.1  # placing all points leaves errors of some per cent in the eigenvalues
+_MEMORY_MARGIN = 1.25  # over a matrix's own bytes, for the blocks in which it is filled
 _CHUNK = 512  # terms that are summed in float32, before the sum goes on in float64
 _PRODUCT_BLOCK = 80 * TILE  # rows of the matrix for one thread, in whole tiles
 _CACHED_CELLS, _LEAST_ROWS = 1 << 16, 8  # squared at a time, so that the squares stay in cache
@@ -74,6 +79,7 @@ class CenteredKernelEigen:
     coordinates: Array
     projection: KernelProjection
     subspace: Array  # the solver's vectors, from which a similar problem can start
+    is_settled: bool = True  # false if other landmarks might have picked another last axis
 
     @classmethod
     def fit(
@@ -128,7 +134,7 @@ class CenteredKernelEigen:
     def fit_landmarks(
         cls,
         matrix: Array,
-        landmarks: Array,
+        landmarks: Landmarks,
         n_components: int,
         counts: Array,
         place_all: Callable[[KernelProjection], Array],
@@ -140,18 +146,25 @@ class CenteredKernelEigen:
         A sample can swap or mix axes with similar eigenvalues. So `place_all` places the points
         on those further axes too, and a PCA of all points then picks among them.
         """
-        weights, is_partial = counts[landmarks].astype(np.float64), len(landmarks) < len(counts)
+        weights, is_partial = landmarks.weights(counts), len(landmarks) < len(counts)
         sample = cls.fit(
             matrix, n_components, weights, is_distance, start, with_close_axes=is_partial
         )
         if not is_partial:
             return sample
+        most = int(min(_AXES_A_LANDMARK * len(landmarks), _MOST_PLACED / len(counts)))
+        if len(sample.eigenvalues) == sample.subspace.shape[1] < most:  # more may be as close
+            wide = np.random.default_rng(0).standard_normal((len(landmarks), most))
+            close = cls.fit(matrix, n_components, weights, is_distance, wide, with_close_axes=True)
+            sample = replace(close, subspace=sample.subspace)
         placed = place_all(sample.projection)
-        pca = WeightedPCA.fit(placed, n_components, counts.astype(np.float64))
-        turn = pca.projection
+        pca = WeightedPCA.fit(placed, n_components + 1, counts.astype(np.float64))
+        values, following = pca.eigenvalues[:-1], pca.eigenvalues[-1]
+        turn = replace(pca.projection, axes=pca.projection.axes[:, :-1])
         projector, shift = sample.projection.projector @ turn.axes, turn.mean @ turn.axes
         projection = replace(sample.projection, projector=projector, shift=shift)
-        return cls(pca.eigenvalues, turn.transform(placed), projection, sample.subspace)
+        is_settled = bool(values[-1] >= _SETTLED_RATIO * following)
+        return cls(values, turn.transform(placed), projection, sample.subspace, is_settled)
 
 
 def _kernel_product(matrix: Array, vectors: Array, is_distance: bool) -> Array:
@@ -204,6 +217,11 @@ def _add_products(rows: Array, size: int, square: bool, panels: Array, out: Arra
 def precision_for(size: int) -> type:
     """The dtype of a kernel or distance matrix over so many points."""
     return np.float64 if size <= _FLOAT64_UP_TO else np.float32
+
+
+def matrix_bytes(size: int, dtype: type) -> float:
+    """The memory that it takes to fill and decompose a matrix over so many points."""
+    return _MEMORY_MARGIN * size**2 * np.dtype(dtype).itemsize
 
 
 def warn_of_zero_columns(coordinates: Array, cause: str = "positive eigenvalues") -> None:

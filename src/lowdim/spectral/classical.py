@@ -10,12 +10,12 @@ from lowdim.core.errors import InputError
 from lowdim.core.types import Array
 from lowdim.data.points import Points
 from lowdim.data.spaces.base import Batch, square_matrix
-from lowdim.runtime.memory import require_memory
-from lowdim.spectral.centered_kernel import KernelProjection, precision_for
+from lowdim.spectral.centered_kernel import KernelProjection, matrix_bytes, precision_for
 from lowdim.spectral.kernel_pca import KernelPCAFit, KernelPCAModel
+from lowdim.spectral.landmarks import Landmarks
 
 _WHOLE_SPECTRUM = 1000  # so many points' eigenvalues are cheap to compute in full
-_CAILLIEZ_BYTES = 48  # a pair takes six float64 matrices in the search for the constant
+_CAILLIEZ_BYTES = 72  # a pair takes nine float64 matrices in the search for the constant
 _CAILLIEZ_ROUNDS = 50  # at most; the search converges quadratically
 _CAILLIEZ_TOLERANCE = 1e-12  # of the trace; a negative eigenvalue this small is round-off
 
@@ -28,23 +28,27 @@ class ClassicalScaling(NamedTuple):
     constant: float = 0.0  # added to every distance between two different points
 
 
+def scaling_bytes(add_constant: bool, size: int) -> float:
+    """The memory that the scaling of so many landmarks takes."""
+    return size**2 * _CAILLIEZ_BYTES if add_constant else matrix_bytes(size, precision_for(size))
+
+
 def scale_distances(
-    points: Points, landmarks: Array, n_components: int, add_constant: bool
+    points: Points, landmarks: Landmarks, n_components: int, add_constant: bool
 ) -> ClassicalScaling:
     """Kernel PCA under −δ²/2, optionally after adding Cailliez's constant to each δ."""
-    counts, size = points.unique.counts.astype(np.float64), len(landmarks)
-    dtype = np.dtype(precision_for(size))
-    needed = size**2 * (_CAILLIEZ_BYTES if add_constant else dtype.itemsize)
-    require_memory(needed, f"Exact scaling of {size:,} rows", "Use n_landmarks='auto'.")
-    distances = square_matrix(partial(known_distances, points), points.batch(landmarks), dtype)
+    counts, batch = points.unique.counts, points.batch(landmarks.indices)
+    distances = square_matrix(
+        partial(known_distances, points), batch, precision_for(len(landmarks))
+    )
     constant = _cailliez_constant(distances) if add_constant else 0.0
     distances += constant
     np.fill_diagonal(distances, 0)
     between = partial(shifted_distances, points, constant)
     fit = KernelPCAModel.fit(points, landmarks, distances, between, n_components, True)
-    weights, projection = counts[landmarks], fit.model.projection
+    weights, projection = landmarks.weights(counts), fit.model.projection
     assert isinstance(projection, KernelProjection)
-    total = _positive_total(distances, weights, projection.means) * counts.sum() / weights.sum()
+    total = _positive_total(distances, weights, projection.means)
     return ClassicalScaling(fit, max(total, fit.eigenvalues.sum()), constant)
 
 

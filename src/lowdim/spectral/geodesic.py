@@ -11,7 +11,6 @@ from lowdim.graph.components import connected_components
 from lowdim.graph.edges import heads_of, with_weights
 from lowdim.graph.shortest_paths.geodesics import Geodesics
 from lowdim.neighbors.knn import KNN
-from lowdim.runtime.memory import require_memory
 from lowdim.runtime.parallel import parallel_for
 from lowdim.spectral.centered_kernel import (
     KERNEL_PROJECTION,
@@ -19,14 +18,17 @@ from lowdim.spectral.centered_kernel import (
     KernelProjection,
     precision_for,
 )
+from lowdim.spectral.landmarks import Landmarks
 
 _MEMORY_MARGIN = 1.04  # over the bytes of the geodesics themselves
 _PLACED_CELLS = 1 << 22  # geodesics of new rows that are held at a time, which bounds memory
 _MOMENT_CELLS = 1 << 17  # geodesics in a block, which bounds a thread's float64 copy
+_LEAST_CHANCE = 1e-30  # far below any that a fit gives, and its inverse cannot overflow
 
 GEODESIC: Schema = {
     "edges": Graph("members"),
     "landmarks": Indices(("landmarks",), "members", is_ascending=True),
+    "chances": Floats(("landmarks",), _LEAST_CHANCE, 1),
     "geodesics": Floats(("landmarks", "members"), 0, or_float32=True),
     **KERNEL_PROJECTION,
     "subspace": Floats(("landmarks", "vectors")),
@@ -39,6 +41,7 @@ class GeodesicEmbedding:
     """The Isomap coordinates of one connected component, and its out-of-sample extension."""
 
     geodesics: Geodesics
+    chances: Array  # that each landmark had of being drawn
     projection: KernelProjection
     coordinates: Array
     subspace: Array  # the eigensolver's vectors, from which `updated` starts
@@ -50,7 +53,12 @@ class GeodesicEmbedding:
         geodesics = Geodesics(state["edges"], state["landmarks"], state["geodesics"])
         projection = KernelProjection.from_state(state, is_distance=True)
         return cls(
-            geodesics, projection, state["coordinates"], state["subspace"], state["densities"]
+            geodesics,
+            state["chances"],
+            projection,
+            state["coordinates"],
+            state["subspace"],
+            state["densities"],
         )
 
     def to_state(self) -> State:
@@ -58,6 +66,7 @@ class GeodesicEmbedding:
             "coordinates": self.coordinates,
             "edges": self.geodesics.graph,
             "landmarks": self.geodesics.sources,
+            "chances": self.chances,
             "geodesics": self.geodesics.matrix,
             **self.projection.to_state(),
             "subspace": self.subspace,
@@ -68,35 +77,36 @@ class GeodesicEmbedding:
     def fit(
         cls,
         graph: Sparse,
-        landmarks: Array,
+        landmarks: Landmarks,
         n_components: int,
         counts: Array,
         densities: Array | None = None,
     ) -> "GeodesicEmbedding":
         """Embed a connected graph of lengths. `counts` holds each point's number of copies."""
-        size, dtype = graph.shape[0], precision_for(graph.shape[0])
-        needed = _MEMORY_MARGIN * len(landmarks) * size * np.dtype(dtype).itemsize
-        work = f"Isomap with paths from {len(landmarks):,} of {size:,} rows"
-        require_memory(needed, work, "Use n_landmarks='auto', or fewer.")
-        geodesics = Geodesics.build(_conformal(graph, densities), landmarks, dtype)
-        return cls._from_geodesics(geodesics, n_components, counts, densities, None)
+        dtype = precision_for(graph.shape[0])
+        geodesics = Geodesics.build(_conformal(graph, densities), landmarks.indices, dtype)
+        return cls._from_geodesics(
+            geodesics, landmarks.chances, n_components, counts, densities, None
+        )
 
     def updated(self, graph: Sparse, counts: Array, densities: Array | None) -> "GeodesicEmbedding":
         """The embedding of a graph with more points. It uses up this one's geodesics."""
         geodesics = self.geodesics.updated(_conformal(graph, densities))
-        start = self.subspace
+        start, chances = self.subspace, self.chances
         if geodesics.is_complete:  # a new point starts where its nearest old one is
+            chances = np.ones(len(counts))
             start = np.r_[start, start[geodesics.matrix[len(start) :, : len(start)].argmin(axis=1)]]
         has_spares = start.shape[1] < len(self.subspace)
         n_components = self.coordinates.shape[1]
         return self._from_geodesics(
-            geodesics, n_components, counts, densities, start if has_spares else None
+            geodesics, chances, n_components, counts, densities, start if has_spares else None
         )
 
     @classmethod
     def _from_geodesics(
         cls,
         geodesics: Geodesics,
+        chances: Array,
         n_components: int,
         counts: Array,
         densities: Array | None,
@@ -104,13 +114,15 @@ class GeodesicEmbedding:
     ) -> "GeodesicEmbedding":
         scaling = CenteredKernelEigen.fit_landmarks(
             geodesics.among_sources,
-            geodesics.sources,
+            Landmarks(geodesics.sources, chances),
             n_components,
             counts,
             lambda sample: sample.transform(geodesics.matrix.T),
             start=start,
         )
-        return cls(geodesics, scaling.projection, scaling.coordinates, scaling.subspace, densities)
+        return cls(
+            geodesics, chances, scaling.projection, scaling.coordinates, scaling.subspace, densities
+        )
 
     def place(self, points: Points, neighbors: KNN, local: KNN) -> Array:
         if self.densities is not None:
@@ -147,6 +159,20 @@ class GeodesicEmbedding:
         g, d, gg, dd, gd = sums.T / max(len(sources) * (len(Y) - 1), 1)
         variances = (gg - g * g) * (dd - d * d)
         return (1 - (gd - g * d) ** 2 / np.where(variances > 0, variances, np.inf)).clip(0, 1)
+
+
+def geodesic_landmarks(graph: Sparse, count: int, counts: Array, seed: int) -> Landmarks:
+    """`count` landmarks, or all, by the geodesics of a connected graph of lengths."""
+
+    def measure(pivots: Array) -> Array:
+        return Geodesics.build(graph, pivots, precision_for(len(counts))).matrix.T
+
+    return Landmarks.draw(count, counts, measure, seed)
+
+
+def geodesic_bytes(size: int, count: int) -> float:
+    """The memory that the geodesics of `size` points from `count` landmarks take."""
+    return _MEMORY_MARGIN * count * size * np.dtype(precision_for(size)).itemsize
 
 
 def mean_distances(neighbors: KNN) -> Array:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,14 @@ from lowdim.neighbors.dimension import likeliest_dimension
 from lowdim.neighbors.incremental import extend_knn
 from lowdim.neighbors.knn import KNN
 from lowdim.neighbors.nearest import NearestNeighbors
-from lowdim.spectral.geodesic import GEODESIC, GeodesicEmbedding, mean_distances
+from lowdim.runtime.memory import require_memory
+from lowdim.spectral.geodesic import (
+    GEODESIC,
+    GeodesicEmbedding,
+    geodesic_bytes,
+    geodesic_landmarks,
+    mean_distances,
+)
 from lowdim.spectral.landmarks import LandmarkRule
 from lowdim.spectral.per_component import ComponentLayout, ComponentSplit, layout_schema
 
@@ -90,12 +98,8 @@ class IsomapModel:
         earlier: "IsomapModel | None" = None,
     ) -> "IsomapModel":
         """Fit Isomap, repairing the paths of any `earlier` fit of the first of these points."""
-
-        def landmarks(size: int) -> Array:
-            return LANDMARKS.choose(size, settings.n_landmarks, settings.n_components, seed)
-
-        points = nearest.points
-        exact = settings.radius is not None or len(landmarks(len(points))) == len(points)
+        points, wanted = nearest.points, (settings.n_landmarks, settings.n_components)
+        exact = settings.radius is not None or LANDMARKS.number(len(points), *wanted) == len(points)
         nearest = nearest.with_recall(1.0 if exact else _LANDMARK_RECALL)
         found = _search(nearest, settings, earlier)
         rule = _choose_rule(points, found, settings, seed)
@@ -108,15 +112,18 @@ class IsomapModel:
         )
         counts, densities = points.unique.counts, _densities(neighbors, graph, settings.conformal)
 
-        def embed(members: Array) -> GeodesicEmbedding:
-            edges, sources = subgraph(graph, members), landmarks(len(members))
+        def embed(members: Array, edges: Sparse) -> GeodesicEmbedding:
+            count = LANDMARKS.affordable(
+                len(members), *wanted, partial(geodesic_bytes, len(members))
+            )
             local = counts[members], None if densities is None else densities[members]
-            before = earlier and earlier._continued_by(members, len(sources) == len(members))
+            before = earlier and earlier._continued_by(members, count == len(members))
             if before:
                 return before.updated(edges, *local)
-            return GeodesicEmbedding.fit(edges, sources, settings.n_components, *local)
+            landmarks = geodesic_landmarks(edges, count, counts[members], seed)
+            return GeodesicEmbedding.fit(edges, landmarks, settings.n_components, *local)
 
-        embeddings = [embed(members) for members in split.groups]
+        embeddings = list(map(embed, split.groups, split.subgraphs(graph)))
         layout = ComponentLayout.build(nearest, split, rule, embeddings, keeps_distances=True)
         return cls(nearest.without_graph(), found, whole, layout)
 
@@ -144,7 +151,7 @@ class IsomapModel:
             **self.layout.to_state(),
         }
 
-    @property
+    @cached_property
     def embeddings(self) -> list[GeodesicEmbedding]:
         return [one for one in self.layout.embeddings if isinstance(one, GeodesicEmbedding)]
 
@@ -199,12 +206,18 @@ def _best_k(nearest: KNN, mutual: bool, n_components: int, seed: int) -> int:
     """
     most = nearest.indices.shape[1]
     members = members_of(connected_components(lengths(nearest, mutual)))[0]
-    landmarks = _TRIAL_LANDMARKS.choose(len(members), "auto", n_components, seed)
+    count, counts = (
+        _TRIAL_LANDMARKS.number(len(members), "auto", n_components),
+        np.ones(len(members)),
+    )
+    work = f"Choosing n_neighbors for {len(members):,} rows"
+    require_memory(geodesic_bytes(len(members), count), work, "Give n_neighbors as a number.")
+    landmarks = geodesic_landmarks(subgraph(lengths(nearest, mutual), members), count, counts, seed)
     misfits: dict[int, float] = {}
     for k in range(min(_FIRST_TRIAL, most), most + 1):
         graph = subgraph(lengths(nearest.nearest(k), mutual), members)
         if len(misfits) < _TRIALS and (misfits or not connected_components(graph).any()):
-            embedding = GeodesicEmbedding.fit(graph, landmarks, n_components, np.ones(len(members)))
+            embedding = GeodesicEmbedding.fit(graph, landmarks, n_components, counts)
             misfits[k] = embedding.residual_variances()[-1]
     return min(misfits, key=misfits.__getitem__)
 

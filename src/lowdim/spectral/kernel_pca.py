@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,14 +13,15 @@ from lowdim.data.points import Points
 from lowdim.data.spaces.base import Batch, by_blocks, square_matrix
 from lowdim.linalg.eigen import top_solver
 from lowdim.linalg.pca import LinearProjection, WeightedPCA
-from lowdim.runtime.memory import require_memory
 from lowdim.spectral.centered_kernel import (
     KERNEL_PROJECTION,
     CenteredKernelEigen,
     KernelProjection,
+    matrix_bytes,
     precision_for,
 )
 from lowdim.spectral.kernels import RADIAL, KernelFunction
+from lowdim.spectral.landmarks import LandmarkRule, Landmarks
 
 # Each row's kernel values, or its distances, against some of the points
 Between: TypeAlias = Callable[[Batch, Array], Array]
@@ -38,6 +39,7 @@ class KernelPCAFit(NamedTuple):
     coordinates: Array
     eigenvalues: Array
     solver: str
+    is_settled: bool = True
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class KernelPCAModel:
     def fit(
         cls,
         points: Points,
-        landmarks: Array,
+        landmarks: Landmarks,
         matrix: Array,
         between: Between,
         n_components: int,
@@ -69,14 +71,14 @@ class KernelPCAModel:
         """Decompose `matrix`, the values among the landmarks, and place the other points."""
 
         def place_all(projection: KernelProjection) -> Array:
-            return cls(projection, landmarks).transform(between, points.batch())
+            return cls(projection, landmarks.indices).transform(between, points.batch())
 
         counts = points.unique.counts.astype(np.float64)
         eigen = CenteredKernelEigen.fit_landmarks(
             matrix, landmarks, n_components, counts, place_all, is_distance
         )
-        model, solver = cls(eigen.projection, landmarks), top_solver(*eigen.subspace.shape)
-        return KernelPCAFit(model, eigen.coordinates, eigen.eigenvalues, solver)
+        model, solver = cls(eigen.projection, landmarks.indices), top_solver(*eigen.subspace.shape)
+        return KernelPCAFit(model, eigen.coordinates, eigen.eigenvalues, solver, eigen.is_settled)
 
     @classmethod
     def from_state(cls, state: State, is_distance: bool) -> "KernelPCAModel":
@@ -101,13 +103,27 @@ class KernelPCAModel:
 
 
 def fit_kernel(
-    points: Points, kernel: KernelFunction, landmarks: Array, n_components: int
+    points: Points,
+    kernel: KernelFunction,
+    rule: LandmarkRule,
+    n_landmarks: Any,
+    n_components: int,
+    seed: int,
 ) -> KernelPCAFit:
     """Kernel PCA under a kernel function."""
-    # Only radial kernel functions are known to have a size and variation that float32 can hold.
-    size, between = len(landmarks), partial(kernel.between, points)
-    dtype = np.dtype(precision_for(size) if kernel.kind in RADIAL else np.float64)
-    work = f"The kernel matrix of {size:,} rows"
-    require_memory(size**2 * dtype.itemsize, work, "Use n_landmarks='auto'.")
-    matrix = square_matrix(between, points.batch(landmarks), dtype)
-    return KernelPCAModel.fit(points, landmarks, matrix, between, n_components, False)
+
+    def dtype(size: int) -> type:
+        # Only radial kernel functions are known to have a size and variation that float32 can hold.
+        return precision_for(size) if kernel.kind in RADIAL else np.float64
+
+    def cost(size: int) -> float:
+        return matrix_bytes(size, dtype(size))
+
+    between = partial(kernel.between, points)
+    for size in rule.attempts(len(points), n_landmarks, n_components, cost):
+        landmarks = Landmarks.among(points, size, seed)
+        matrix = square_matrix(between, points.batch(landmarks.indices), dtype(size))
+        fit = KernelPCAModel.fit(points, landmarks, matrix, between, n_components, False)
+        if fit.is_settled:
+            break
+    return fit

@@ -16,11 +16,14 @@ from lowdim.graph.local import has_true_grams, local_grams, neighborhoods_per_bl
 from lowdim.linalg.eigen import with_fixed_signs
 from lowdim.linalg.products import weighted_mean
 from lowdim.neighbors.knn import KNN
+from lowdim.runtime.memory import require_memory
 from lowdim.runtime.parallel import parallel_for
 from lowdim.spectral import patches
 from lowdim.spectral.eigensolvers import Problem, bottom_eigenpairs
 
 VARIANTS = ("standard", "modified", "hessian", "ltsa")
+LESS_MEMORY = "Lower n_neighbors, or fit a sample of the rows and transform the rest."
+_PATCH_BYTES = 28  # for a cell of a patch: its value in two copies, and its column in two widths
 _MOST_OPENINGS = 100  # rounds of linking closed groups, which may join into larger closed ones
 
 
@@ -66,6 +69,9 @@ class LLEEmbedding:
                 parallel_for(work, size, block, "Fitting patches", points.is_serial)
             )
 
+        if method != "standard":
+            work = f"LLE with method={method!r} of {size:,} rows"
+            require_memory(_PATCH_BYTES * size * (indices.shape[1] + 1) ** 2, work, LESS_MEMORY)
         root = None
         if method == "standard":
             weights = solve(lambda G, at: patches.reconstruction_weights(G, present[at], reg))

@@ -1,9 +1,10 @@
-"""Maps of kNN graphs that may fall apart: one embedding for each sizeable connected component.
+"""Maps of kNN graphs that may fall apart: one embedding for each connected component.
 
 Bridging the components would bend them, and one eigenproblem for all would shrink each to a dot.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -14,32 +15,19 @@ from lowdim.core.fields import Count, Floats, Indices, Number, Records, Schema, 
 from lowdim.core.types import Array, Sparse
 from lowdim.data.points import Points
 from lowdim.data.spaces.base import Batch
-from lowdim.graph.components import (
-    connected_components,
-    members_of,
-    pushed_apart,
-    warn_of_components,
-)
-from lowdim.graph.edges import heads_of, lengths, with_weights
+from lowdim.graph.components import connected_components, members_of, subgraph, warn_of_components
+from lowdim.graph.edges import lengths
 from lowdim.graph.neighborhoods import Neighborhood
+from lowdim.graph.outliers import far_outliers, loose_outliers, pieces_of
 from lowdim.neighbors.knn import KNN
 from lowdim.neighbors.nearest import NearestNeighbors
-from lowdim.spectral.centered_kernel import CenteredKernelEigen
+from lowdim.spectral.arrangement import Arrangement
 
 POLICIES = ("keep", "largest", "error")
 
-# Rules that switch at a number of points
-# A connected component with fewer points, or under one in so many of all, is placed as new rows.
-_LEAST_POINTS, _LEAST_ONE_IN = 6, 100
-_OUTLIERS_ONE_IN = 20  # a group with over one in so many of all points is data, however far
-
-_FAR = 20  # an edge this many times longer than the neighbourhood that it enters is an outlier's
 _MOST_ANCHORS = 16  # for a row that no embedded point lists; more would only average it inward
 # The search for a k that would connect the graph only serves a message, so its cost is capped.
 _MOST_TRIED_EDGES, _MOST_TRIED_K = 2e7, 1024
-_LEAST_RADIUS = 0.01  # of the largest embedding's, so that one without extent still gets room
-_ROOM = 1.1  # times an embedding's radius is kept clear, which leaves a gap between two
-_CENTROID_SAMPLE = 12  # points of each group, since all pairs among the samples are measured
 
 
 def layout_schema(component: Schema, vertices: str = "points") -> Schema:
@@ -48,6 +36,7 @@ def layout_schema(component: Schema, vertices: str = "points") -> Schema:
         "members": Indices(("members",), vertices, is_ascending=True),
         "scale": Number(),
         "shift": Floats(("dimensions",)),
+        "reach": Number(0, math.inf),
         "coordinates": Floats(("members", "dimensions")),
     }
     return {
@@ -73,12 +62,14 @@ class ComponentEmbedding(Protocol):
 class ComponentSplit:
     """The groups of points that get an embedding of their own.
 
-    Tiny connected components and far outliers are in no group, and are placed afterwards.
+    Those of the connected components come first, from the largest down, and then those of far
+    outliers. Other loose outliers are in no group, and are placed afterwards.
     """
 
     labels: Array  # each point's connected component
     groups: Sequence[Array]
     only_largest: bool
+    n_far: int = 0  # the groups of far outliers, which only a fit needs to tell
 
     @classmethod
     def build(
@@ -90,7 +81,6 @@ class ComponentSplit:
         mutual: bool = False,
     ) -> "ComponentSplit":
         """Split a graph under one of the `POLICIES`, with a warning or error if it falls apart."""
-        points = nearest.points
         labels = connected_components(graph)
         if labels.any() and policy == "error":
             raise InputError(
@@ -99,24 +89,33 @@ class ComponentSplit:
                 "or disconnected='keep' embeds each alone."
             )
         warn_of_components(labels, "n_neighbors", policy == "largest")
-        inner = ~_far_outliers(neighbors, graph)
-        if not inner.all():
-            graph = with_weights(graph, inner[heads_of(graph)] & inner[graph.indices])
-        components = members_of(labels if inner.all() else connected_components(graph))
-        if policy == "largest":
-            return cls(
-                labels, [next(members for members in components if not labels[members[0]])], True
-            )
-        least = max(len(points) / _LEAST_ONE_IN, _LEAST_POINTS)
-        kept = {0}
-        if not points.is_fully_measurable:  # no known distance may attach one that is left out
-            kept = {
-                *np.unique([labels[members[0]] for members in components], return_index=True)[1]
-            }
-        groups = [
-            members for i, members in enumerate(components) if len(members) >= least or i in kept
-        ]
-        return cls(labels, groups, False)
+        is_far = far_outliers(neighbors, graph, labels)
+        is_loose = loose_outliers(neighbors, graph, labels) & ~is_far
+        pieces = pieces_of(graph, is_far, is_loose) if (is_far | is_loose).any() else labels
+        is_wanted = ~is_loose & ((labels == 0) | (policy != "largest"))
+        groups = [members for members in members_of(pieces) if is_wanted[members[0]]]
+        groups.sort(key=lambda members: bool(is_far[members[0]]))
+        n_far = sum(bool(is_far[members[0]]) for members in groups)
+        return cls(labels, groups, policy == "largest", min(n_far, len(groups) - 1))
+
+    def subgraphs(self, graph: Sparse) -> Iterator[Sparse]:
+        """The graph within each group. Renumbering it once keeps the cost linear."""
+        if len(self.groups) == 1:
+            yield subgraph(graph, self.groups[0])
+            return
+        order, start = np.concatenate(self.groups), 0
+        blocks = graph[order][:, order]
+        for members in self.groups:
+            block = slice(start, start := start + len(members))
+            yield blocks[block, block]
+
+    def neighbors_within(self, neighbors: KNN) -> Iterator[KNN]:
+        """The kNN graph within each group, numbered among its members."""
+        group_of, local = self.numbering()
+        for number, members in enumerate(self.groups):
+            own = neighbors.rows(members)
+            kept = (own.indices >= 0) & (group_of[own.indices] == number)
+            yield replace(own, indices=local[own.indices]).only(kept)
 
     def numbering(self) -> tuple[Array, Array]:
         """Each point's group and its number within that, or -1 for both."""
@@ -137,6 +136,7 @@ class ComponentLayout:
     local: Array  # each point's number within its embedding
     scales: Array
     shifts: Array
+    reaches: Array  # how far from its embedding's centre a new row may go, short of the others
     coordinates: Array
 
     @classmethod
@@ -149,14 +149,25 @@ class ComponentLayout:
         keeps_distances: bool = False,
     ) -> "ComponentLayout":
         """Arrange the embeddings, unscaled if they keep distances, and place the other points."""
-        points = nearest.points
-        scales, shifts = _arrange(points, split.groups, embeddings, keeps_distances)
-        coordinates = np.full((len(points), shifts.shape[1]), np.nan)
-        for number, members in enumerate(split.groups):
-            coordinates[members] = embeddings[number].coordinates * scales[number] + shifts[number]
-        layout = cls(
-            split, neighborhood, embeddings, *split.numbering(), scales, shifts, coordinates
-        )
+        points, groups, numbering = nearest.points, split.groups, split.numbering()
+        maps, n_hosts = [one.coordinates for one in embeddings], len(groups) - split.n_far
+        balls = Arrangement.sized(maps, keeps_distances)
+        balls = balls.like_the_data(points, groups[:n_hosts], keeps_distances)
+        coordinates = np.full((len(points), maps[0].shape[1]), np.nan)
+        placing = balls.scales, balls.shifts, np.full(len(groups), np.inf), coordinates
+        layout = cls(split, neighborhood, embeddings, *numbering, *placing)
+        if split.n_far:  # the place that one would get as a new row gives its group's direction
+            hosts = replace(layout, embedding_of=np.where(numbering[0] < n_hosts, numbering[0], -1))
+            firsts = np.array([members[0] for members in groups[n_hosts:]])
+            links = hosts._nearest_embedded(nearest, points.batch(firsts))
+            owners = hosts.embedding_of[links.indices[:, 0]].clip(min=0)
+            balls = balls.with_outliers(owners, hosts._place_by(points, links))
+        if len(groups) > 1:
+            layout = replace(layout, shifts=balls.shifts, reaches=balls.reaches)
+        for members, Y, scale, shift in zip(
+            groups, maps, layout.scales, layout.shifts, strict=True
+        ):
+            coordinates[members] = Y * scale + shift
         is_wanted = ~(split.only_largest & (split.labels > 0))
         if len(loose := np.flatnonzero((layout.embedding_of < 0) & is_wanted)):
             links = layout._nearest_embedded(nearest, points.batch(loose))
@@ -173,20 +184,25 @@ class ComponentLayout:
         coordinates: Array,
     ) -> "ComponentLayout":
         """A saved layout. `embeddings` are those of the state's components, in order."""
-        groups, scales, shifts = (
+        groups, scales, shifts, reaches = (
             [component[name] for component in state["components"]]
-            for name in ("members", "scale", "shift")
+            for name in ("members", "scale", "shift", "reach")
         )
         require(np.bincount(np.concatenate(groups)).max() == 1, "components must share no member")
         split = ComponentSplit(state["labels"], groups, policy == "largest")
-        placing = np.array(scales), np.array(shifts), coordinates
+        placing = np.array(scales), np.array(shifts), np.array(reaches), coordinates
         return cls(split, neighborhood, embeddings, *split.numbering(), *placing)
 
     def to_state(self) -> State:
-        each = zip(self.split.groups, self.scales, self.shifts, self.embeddings, strict=True)
         components = [
-            {"members": members, "scale": float(scale), "shift": shift, **embedding.to_state()}
-            for members, scale, shift, embedding in each
+            {
+                "members": self.split.groups[number],
+                "scale": float(self.scales[number]),
+                "shift": self.shifts[number],
+                "reach": float(self.reaches[number]),
+                **embedding.to_state(),
+            }
+            for number, embedding in enumerate(self.embeddings)
         ]
         return {"k": self.neighborhood.k, "labels": self.split.labels, "components": components}
 
@@ -215,30 +231,22 @@ class ComponentLayout:
         owners = np.where(found.indices < 0, -1, self.embedding_of[found.indices])
         chosen = owners[np.arange(len(owners)), (owners >= 0).argmax(axis=1)]
         out = np.zeros((len(owners), self.shifts.shape[1]))
-        for number in np.unique(chosen[chosen >= 0]):
-            rows = np.flatnonzero(chosen == number)
+        for number, rows in enumerate(members_of(chosen + 1)[1:]):
+            if not len(rows):
+                continue
             kept = owners[rows] == number
             indices = np.where(kept, found.indices[rows], -1)
             near = KNN(indices, np.where(kept, found.distances[rows], np.inf))
             local = replace(near, indices=np.where(kept, self.local[indices], -1))
-            out[rows] = (
-                self.embeddings[number].place(points, near, local) * self.scales[number]
-                + self.shifts[number]
-            )
+            embedding = self.embeddings[number]
+            placed = embedding.place(points, near, local) * self.scales[number]
+            if (reach := self.reaches[number]) < np.inf:
+                center = embedding.coordinates.mean(axis=0) * self.scales[number]
+                lengths = np.linalg.norm(placed - center, axis=1, keepdims=True)
+                drawn_in = center + (placed - center) * (reach / np.maximum(lengths, 1e-300))
+                placed = np.where(lengths > reach, drawn_in, placed)
+            out[rows] = placed + self.shifts[number]
         return out
-
-
-def _far_outliers(neighbors: KNN, graph: Sparse) -> Array:
-    """A mask of small groups that hang on by very long edges. One would claim a whole axis."""
-    reach, size = neighbors.kth_distance, graph.shape[0]
-    reach = np.maximum(reach, np.median(reach))
-    long = graph.data > _FAR * np.minimum(reach[heads_of(graph)], reach[graph.indices])
-    if not long.any() or not reach.all():
-        return np.zeros(size, bool)
-    pieces = connected_components(with_weights(graph, ~long))
-    hanging = np.bincount(pieces[graph.indices[long]], minlength=pieces.max() + 1) > 0
-    most = min(neighbors.indices.shape[1], size // _OUTLIERS_ONE_IN)
-    return (hanging & (np.bincount(pieces) <= most))[pieces]
 
 
 def _what_connects(nearest: NearestNeighbors, k: int, mutual: bool) -> str:
@@ -262,51 +270,3 @@ def _what_connects(nearest: NearestNeighbors, k: int, mutual: bool) -> str:
             return f"n_neighbors={k} would connect them"
         low = k
     return f"n_neighbors={enough} would connect them"
-
-
-def _arrange(
-    points: Points,
-    groups: Sequence[Array],
-    embeddings: Sequence[ComponentEmbedding],
-    keeps_distances: bool,
-) -> tuple[Array, Array]:
-    """Each embedding's scale and shift. Gaps follow the data's, but never dwarf the embeddings."""
-    width, rng = embeddings[0].coordinates.shape[1], np.random.default_rng(0)
-    scales = np.ones(len(embeddings))
-    if len(embeddings) == 1:
-        return scales, np.zeros((1, width))
-    means = np.array([embedding.coordinates.mean(axis=0) for embedding in embeddings])
-    offsets = [
-        np.linalg.norm(embedding.coordinates - mean, axis=1)
-        for embedding, mean in zip(embeddings, means, strict=True)
-    ]
-    radii = np.array([offset.max() for offset in offsets])
-    if not keeps_distances:
-        spreads = np.array([np.sqrt(np.mean(offset**2)) for offset in offsets])
-        wanted = spreads[0] * np.sqrt([len(members) / len(groups[0]) for members in groups])
-        scales = wanted / np.where(spreads > 0, spreads, np.inf)
-    radii = np.maximum(radii * scales, _LEAST_RADIUS * (radii[0] or 1))
-    centroids = (
-        _centroids(points, groups, width)
-        if points.is_fully_measurable
-        else rng.standard_normal(means.shape)
-    )
-    extent, widest = np.linalg.norm(centroids, axis=1).max() or 1, 2 * np.linalg.norm(radii)
-    if extent > widest or not (keeps_distances and points.is_fully_measurable):
-        centroids *= widest / extent
-    return scales, pushed_apart(centroids, _ROOM * radii, rng) - means * scales[:, None]
-
-
-def _centroids(points: Points, groups: Sequence[Array], width: int) -> Array:
-    """Classical MDS of the distances between the groups' centroids, from a few points of each."""
-    sample = np.concatenate(
-        [
-            members[np.linspace(0, len(members) - 1, _CENTROID_SAMPLE).astype(int)]
-            for members in groups
-        ]
-    )
-    squares = np.square(points.distances(points.batch(sample), sample))
-    shape = len(groups), _CENTROID_SAMPLE, len(groups), _CENTROID_SAMPLE
-    means = squares.reshape(shape).mean(axis=(1, 3))
-    between = means - (means.diagonal() + means.diagonal()[:, None]) / 2
-    return CenteredKernelEigen.fit(np.sqrt(between.clip(min=0)), width).coordinates

@@ -1,6 +1,8 @@
 """What MDS and Sammon's mapping share: initialisations, landmarks, SMACOF runs and new rows."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,14 +12,17 @@ from scipy.sparse.csgraph import shortest_path
 from lowdim.core.errors import warn
 from lowdim.core.fields import POSITIVE, Floats, Indices, Maybe, Schema, State
 from lowdim.core.types import Array, Matrix
-from lowdim.data.points import Points
+from lowdim.data.points import MOST_ROWS, Points
 from lowdim.data.spaces.base import Batch, by_blocks
 from lowdim.layout.initialization import check_init, given_init
 from lowdim.layout.loop import Callback, optimize
+from lowdim.runtime.memory import require_memory
 from lowdim.spectral.centered_kernel import CenteredKernelEigen
-from lowdim.spectral.landmarks import LandmarkRule
+from lowdim.spectral.kernel_pca import KernelPCAModel
+from lowdim.spectral.landmarks import LandmarkRule, Landmarks
+from lowdim.stress.estimate import estimated_stress
 from lowdim.stress.isotonic import Disparities
-from lowdim.stress.pairs import Pairs, landmark_masses
+from lowdim.stress.pairs import Pairs, pair_bytes
 from lowdim.stress.smacof import SMACOF
 from lowdim.stress.transform import place_by_stress
 
@@ -39,6 +44,7 @@ _VACUOUS_STRESS, _VACUOUS_POINTS = 1e-3, 4
 STRESS_MAP: Schema = {
     "landmarks": Indices(("landmarks",), "points"),
     "coordinates": Floats(("landmarks", "dimensions")),
+    "masses": Floats(("landmarks",), POSITIVE.least, MOST_ROWS),
     "floor": POSITIVE,
     "curve": Maybe(Floats((2, "knots"))),
 }
@@ -69,16 +75,16 @@ class StressMap:
     curve: tuple[Array, Array] | None = None  # if non-metric, from dissimilarity to disparity
 
     @classmethod
-    def from_state(cls, state: State, points: Points, kind: str) -> "StressMap":
+    def from_state(cls, state: State, kind: str) -> "StressMap":
         landmarks, curve = state["landmarks"], state["curve"]
-        masses = landmark_masses(points, landmarks)
         knots = None if curve is None else (curve[0], curve[1])
-        return cls(kind, landmarks, state["coordinates"], masses, state["floor"], knots)
+        return cls(kind, landmarks, state["coordinates"], state["masses"], state["floor"], knots)
 
     def to_state(self) -> State:
         return {
             "landmarks": self.landmarks,
             "coordinates": self.coordinates,
+            "masses": self.masses,
             "floor": self.floor,
             "curve": None if self.curve is None else np.array(self.curve),
         }
@@ -117,6 +123,15 @@ class Outcome:
     stress: float  # raw, in working units, and scaled up from landmarks to all rows
     normalized: float  # Kruskal's stress-1, or Sammon's stress
     n_init: int = 1  # the runs of which this was the best
+
+    def over_all(self, points: Points, Y: Array) -> "Outcome":
+        """The outcome with the stress of the whole map Y, where only landmarks were fitted."""
+        model = self.model
+        if len(model.landmarks) == len(points) or model.kind == "nonmetric":
+            return self
+        floor = model.floor if model.kind == "sammon" else None
+        stress, normalized = estimated_stress(points, Y, model.landmarks, model.masses, floor)
+        return replace(self, stress=stress, normalized=normalized)
 
 
 class _Fit:
@@ -171,14 +186,22 @@ def minimize_stress(
 
     `weights` has a cell for each pair of rows.
     """
-    # A sample of an incomplete matrix might not hang together.
-    setting = settings.n_landmarks if weights is None and points.is_fully_measurable else None
-    rule = _NONMETRIC_LANDMARKS if settings.kind == "nonmetric" else _METRIC_LANDMARKS
-    landmarks = rule.choose(len(points), setting, settings.n_components, seed)
-    dtype = np.float64 if len(landmarks) <= _FLOAT64_UP_TO else np.float32
-    pairs = Pairs.build(points, landmarks, settings.kind, weights, dtype)
-    fit, outcomes = _Fit(points, landmarks, pairs, settings), []
-    for initial in _initializations(points, pairs, landmarks, settings, init, seed):
+    init, classical = check_init(init, settings.n_components, STRESS_INITS), None
+    for count in _landmark_counts(points, settings, weights is not None):
+        landmarks = Landmarks.among(points, count, seed)
+        dtype = np.float64 if count <= _FLOAT64_UP_TO else np.float32
+        pairs = Pairs.build(points, landmarks, settings.kind, weights, dtype)
+        if not isinstance(init, str) or init != "classical_mds":
+            break
+        classical, is_settled = _classical(points, landmarks, pairs, settings.n_components)
+        if is_settled:
+            break
+    fit, outcomes = _Fit(points, landmarks.indices, pairs, settings), []
+    if isinstance(init, str):
+        initials = _initializations(pairs, settings, classical, seed)
+    else:
+        initials = [given_init(init, points.unique, points.space.unit)[landmarks.indices]]
+    for initial in initials:
         fit.solver.restart(initial)
         run = optimize(fit, settings.max_iter, callback, points.unique)
         outcomes.append(fit.outcome(run.n_iter))
@@ -198,29 +221,42 @@ def minimize_stress(
     return replace(best, n_init=len(outcomes))
 
 
+def _landmark_counts(points: Points, settings: StressSettings, is_weighted: bool) -> Iterable[int]:
+    """The numbers of landmarks to try, in order."""
+    if is_weighted or not points.is_fully_measurable:  # a sample might not hang together
+        work = f"Stress over all pairs of {len(points):,} rows, with weights or missing distances,"
+        remedy = "Fit a sample of the rows, and transform the rest."
+        require_memory(pair_bytes(True, len(points)), work, remedy)
+        return [len(points)]
+    rule = _NONMETRIC_LANDMARKS if settings.kind == "nonmetric" else _METRIC_LANDMARKS
+    cost = partial(pair_bytes, settings.kind != "metric")
+    return rule.attempts(len(points), settings.n_landmarks, settings.n_components, cost)
+
+
+def _classical(
+    points: Points, landmarks: Landmarks, pairs: Pairs, n_components: int
+) -> tuple[Array, bool]:
+    """The landmarks' places in the classical MDS of all points, and whether that is settled."""
+    distances = pairs.distances
+    if len(landmarks) < len(points):
+        fit = KernelPCAModel.fit(points, landmarks, distances, points.distances, n_components, True)
+        return fit.coordinates[landmarks.indices], fit.is_settled
+    if pairs.weights is not None and (missing := pairs.weights + np.eye(len(distances)) == 0).any():
+        known = sp.csr_array(np.maximum(distances, 1e-30) * ~missing)
+        distances = np.where(missing, shortest_path(known), distances)
+    return CenteredKernelEigen.fit(distances, n_components, pairs.masses).coordinates, True
+
+
 def _initializations(
-    points: Points, pairs: Pairs, landmarks: Array, settings: StressSettings, init: Any, seed: int
+    pairs: Pairs, settings: StressSettings, first: Array | None, seed: int
 ) -> list[Array]:
-    """The landmarks' initial coordinates for each run. All after the first are random."""
-    init, rng = check_init(init, settings.n_components, STRESS_INITS), np.random.default_rng(seed)
-    if not isinstance(init, str):
-        return [given_init(init, points.unique, points.space.unit)[landmarks]]
-    count = settings.n_init
+    """The landmarks' initial coordinates for each run. All but a given `first` are random."""
+    count, size, rng = settings.n_init, len(pairs.masses), np.random.default_rng(seed)
     if count == "auto":
         most = _MOST_RUNS if settings.kind == "nonmetric" else 1
-        count = int(np.clip(_POINTS_IN_ALL_RUNS // len(landmarks), 1, most))
-    shape = len(landmarks), settings.n_components
+        count = int(np.clip(_POINTS_IN_ALL_RUNS // size, 1, most))
+    shape = size, settings.n_components
     initials = [rng.standard_normal(shape) * pairs.distances.mean() / 2 for _ in range(count)]
-    if init == "classical_mds":
-        distances = pairs.distances
-        if (
-            pairs.weights is not None
-            and (missing := pairs.weights + np.eye(len(distances)) == 0).any()
-        ):
-            known = sp.csr_array(np.maximum(distances, 1e-30) * ~missing)
-            distances = np.where(missing, shortest_path(known), distances)
-        initials[0] = (
-            CenteredKernelEigen.fit(distances, shape[1], pairs.masses).coordinates
-            + _NOISE * initials[0]
-        )
+    if first is not None:
+        initials[0] = first + _NOISE * initials[0]
     return initials

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from lowdim.core.types import Sparse
-from lowdim.graph.components import subgraph
 from lowdim.graph.neighborhoods import Neighborhood
 from lowdim.layout.initialization import Initialization, check_init, given_init
 from lowdim.neighbors.nearest import NearestNeighbors
-from lowdim.spectral.geodesic import GeodesicEmbedding
+from lowdim.runtime.memory import require_memory
+from lowdim.spectral.geodesic import GeodesicEmbedding, geodesic_bytes, geodesic_landmarks
 from lowdim.spectral.landmarks import LandmarkRule
 from lowdim.spectral.per_component import ComponentLayout, ComponentSplit
 from lowdim.spectral.principal import principal_coordinates
@@ -40,9 +40,12 @@ def initialize_spe(
     if init == "pca" and points.is_fully_measurable:
         return Initialization(principal_coordinates(points, n_components, rng) + noise, "pca")
     embeddings = []
-    for members in split.groups:
-        landmarks = _LANDMARKS.choose(len(members), "auto", n_components, seed)
-        edges, counts = subgraph(graph, members), np.ones(len(members))
+    for members, edges in zip(split.groups, split.subgraphs(graph), strict=True):
+        size = len(members)
+        count, counts = _LANDMARKS.number(size, "auto", n_components), np.ones(size)
+        work = f"Initialising {size:,} rows by Isomap"
+        require_memory(geodesic_bytes(size, count), work, "Use init='random'.")
+        landmarks = geodesic_landmarks(edges, count, counts, seed)
         embeddings.append(GeodesicEmbedding.fit(edges, landmarks, n_components, counts))
     layout = ComponentLayout.build(
         nearest, split, Neighborhood(_NEIGHBORS), embeddings, keeps_distances=True

@@ -10,7 +10,7 @@ from lowdim.core.errors import InputError
 from lowdim.core.types import Array, Matrix
 from lowdim.data.points import Points
 from lowdim.data.spaces.base import square_matrix
-from lowdim.runtime.memory import require_memory
+from lowdim.spectral.landmarks import Landmarks
 
 # The memory for a pair: one float32 distance with a margin, or with weights several float64 arrays
 _PLAIN_PAIR_BYTES, _WEIGHTED_PAIR_BYTES = 5, 60
@@ -25,23 +25,24 @@ class Pairs:
     """
 
     distances: Array
-    masses: Array  # counts over their common factor, so that repeating all rows changes nothing
+    masses: Array  # rows over the counts' common factor, so repeating all rows changes nothing
     weights: Array | None
     floor: float  # Sammon's weights stop growing below this distance
 
     @classmethod
     def build(
-        cls, points: Points, landmarks: Array, kind: str, row_weights: Matrix | None, dtype: type
+        cls,
+        points: Points,
+        landmarks: Landmarks,
+        kind: str,
+        row_weights: Matrix | None,
+        dtype: type,
     ) -> "Pairs":
         """Measure and weigh all pairs of landmarks. A missing distance gets the weight 0."""
-        size, counts = len(landmarks), points.unique.counts[landmarks]
-        plain = kind == "metric" and row_weights is None and points.is_fully_measurable
-        remedy = "Use n_landmarks='auto', which needs all distances and no weights."
-        needed = (_PLAIN_PAIR_BYTES if plain else _WEIGHTED_PAIR_BYTES) * size**2
-        require_memory(needed, f"Stress over all pairs of {size:,} rows", remedy)
-        distances = square_matrix(points.distances, points.batch(landmarks), dtype)
+        size, counts = len(landmarks), points.unique.counts
+        distances = square_matrix(points.distances, points.batch(landmarks.indices), dtype)
         np.fill_diagonal(distances, 0)
-        masses, weights = landmark_masses(points, landmarks), None
+        masses, weights = landmarks.weights(counts // np.gcd.reduce(counts)), None
         if row_weights is not None:  # the mean weight between two points' rows
             inverse = points.unique.inverse
             means = sp.csr_array((1 / counts[inverse], (inverse, np.arange(len(inverse)))))
@@ -64,7 +65,6 @@ class Pairs:
         return cls(distances, masses, weights, floor)
 
 
-def landmark_masses(points: Points, landmarks: Array) -> Array:
-    """The landmarks' numbers of copies, over their common factor."""
-    counts = points.unique.counts[landmarks]
-    return counts / np.gcd.reduce(counts)
+def pair_bytes(is_weighted: bool, size: int) -> float:
+    """The memory that the stress over all pairs of so many landmarks takes."""
+    return (_WEIGHTED_PAIR_BYTES if is_weighted else _PLAIN_PAIR_BYTES) * size**2

@@ -12,6 +12,7 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from lowdim.core.types import Array, Sparse
 from lowdim.data.points import Points
+from lowdim.graph.components import component_means, pushed_apart, room_around
 from lowdim.runtime.jit import jit
 from lowdim.runtime.parallel import parallel_for
 
@@ -19,6 +20,13 @@ from lowdim.runtime.parallel import parallel_for
 _POINTS_PER_CYCLE, _MOST_REPEATS = 30_000, 10  # fewer points repeat a cycle, which costs little
 # A shuffle is serial, so from this many points on only one cycle in so many has one.
 _RARE_SHUFFLES_FROM, _SHUFFLE_EVERY = 1 << 15, 10
+
+# Edges make up for the near pairs that uniform ones miss. More would outweigh the far pairs, which
+# alone keep the map from folding.
+_MOST_NEIGHBORS = 10  # as by default; a graph of more is thinned to as many edges
+# Shares of a point's pairs that are near: at the first it needs all its edges, at the second none
+_SELDOM_NEAR, _OFTEN_NEAR = 0.05, 0.1
+_TRIAL_ROUNDS = 30  # of uniform pairs, which show each point's share
 
 _COST_SAMPLE = 4096  # uniform pairs at most, so that the stress takes little time
 _BLOCK = 1 << 15  # pairs, enough to be worth a thread
@@ -38,14 +46,15 @@ class SPESchedule:
 class SPEOptimizer:
     """Minimises SPE's stress, by moving the two points of a pair at a time.
 
-    A cycle visits every edge of the kNN graph, and as many uniform pairs as points. Small data
-    repeat that up to ten times in a cycle, which costs little.
+    A cycle visits as many uniform pairs as points, and edges of the kNN graph where those are
+    seldom near. Small data repeat that up to ten times in a cycle, which costs little.
     """
 
     def __init__(
         self,
         points: Points,
         graph: Sparse,
+        k: int,
         labels: Array,
         initial: Array,
         cutoff: float,
@@ -68,9 +77,12 @@ class SPEOptimizer:
         edges = graph[self.order][:, self.order].tocoo()
         once = edges.row < edges.col
         heads, tails = edges.row[once].astype(np.int32), edges.col[once].astype(np.int32)
+        self.edges = heads, tails, edges.data[once]
+        needed = self._needed_edges(k)
+        heads, tails, targets = (array[needed] for array in self.edges)
         colors = _color_edges(heads, tails, len(points))
         by_color = np.argsort(colors, kind="stable")
-        self.near = heads[by_color], tails[by_color], edges.data[once][by_color]
+        self.near = heads[by_color], tails[by_color], targets[by_color]
         self.bounds = np.r_[0, np.cumsum(np.bincount(colors))]
         self.repeats = (
             1
@@ -78,6 +90,7 @@ class SPEOptimizer:
             else int(np.clip(_POINTS_PER_CYCLE // len(points), 1, _MOST_REPEATS))
         )
         self.cost_pairs = self._uniform_pairs(min(len(points) // 2, _COST_SAMPLE))
+        self.has_moved = False
 
     def step(self, iteration: int) -> bool:
         schedule = self.schedule
@@ -90,23 +103,44 @@ class SPEOptimizer:
                 far = self._uniform_pairs(len(self.Y) // 2)
                 parallel_for(partial(_adjust, self.Y, *far, self.cutoff, rate), len(far[0]), _BLOCK)
             self._sweep_edges(rate)
+        self.has_moved = True
         return False
 
     def coordinates(self) -> Array:
-        return self.Y[self.new_number] * self.points.space.unit
+        Y = self.Y[self.new_number]
+        heads, tails, targets = self.cost_pairs
+        between = targets[self.labels[self.order[heads]] != self.labels[self.order[tails]]]
+        # Nothing has kept connected components apart, unless most of their pairs are near.
+        if self.has_moved and self.labels.any() and (between < 0).sum() >= len(between) / 2:
+            Y = _apart(Y, self.labels)
+        return Y * self.points.space.unit
 
     def cost(self) -> float:
         """Σ (d − δ)²/δ ÷ Σ δ over the edges and some uniform pairs. Far ones may be farther."""
         heads, tails, targets = (
-            np.r_[a, b] for a, b in zip(self.near, self.cost_pairs, strict=True)
+            np.r_[a, b] for a, b in zip(self.edges, self.cost_pairs, strict=True)
         )
         errors = np.linalg.norm(self.Y[heads] - self.Y[tails], axis=1) - targets
         apart = targets > 1e-20
         errors = np.where(targets <= self.cutoff, errors, errors.clip(max=0))[apart]
         return float((errors**2 / targets[apart]).sum() / (targets[targets > 0].sum() or 1))
 
+    def _needed_edges(self, k: int) -> Array:
+        """A mask of edges, drawn so that a point has the fewer, the more near pairs it meets."""
+        met = np.zeros(len(self.Y))
+        for _ in range(_TRIAL_ROUNDS):
+            heads, tails, targets = self._uniform_pairs(len(self.Y) // 2)
+            is_near = (targets >= 0) & (targets <= self.cutoff)
+            met[heads] += is_near
+            met[tails] += is_near
+        heads, tails, _ = self.edges
+        shares = (met[heads] + met[tails]) / (2 * _TRIAL_ROUNDS)
+        chances = np.interp(shares, [_SELDOM_NEAR, _OFTEN_NEAR], [1, 0])
+        chances *= min(_MOST_NEIGHBORS / k, 1)
+        return self.rng.random(len(heads)) < chances
+
     def _sweep_edges(self, rate: float) -> None:
-        """Adjust every edge once, a colour at a time."""
+        """Adjust each needed edge once, a colour at a time."""
         if self.bounds[-1] < _LEAST_BLOCKS * _BLOCK:
             heads, tails, targets = self.near
             _adjust(self.Y, heads, tails, targets, self.cutoff, rate, 0, len(heads))
@@ -136,6 +170,15 @@ class SPEOptimizer:
             *parallel_for(work, count, _BLOCK, serial=points.is_serial), strict=True
         )
         return np.concatenate(heads), np.concatenate(tails), np.concatenate(targets)
+
+
+def _apart(Y: Array, labels: Array) -> Array:
+    """A map with its connected components shifted, where they overlap."""
+    means, sizes = component_means(Y, labels), np.bincount(labels)
+    radii = np.zeros(len(sizes))
+    np.maximum.at(radii, labels, np.linalg.norm(Y - means[labels], axis=1))
+    centers = pushed_apart(means, room_around(radii, sizes), np.random.default_rng(0))
+    return Y + (centers - means)[labels]
 
 
 @jit
