@@ -14,6 +14,7 @@ RESULTS = (
     lowdim.Comparison,
     lowdim.Evaluation,
     lowdim.Step,
+    lowdim.quality.Tear,
     lowdim.TableModel,
     lowdim.quality.Alignment,
 )

@@ -6,8 +6,8 @@ import dask
 import dask.array as da
 import pytest
 from numpy.testing import assert_array_equal
-from rare_groups import among_topics, far_from_blobs, group_recalls, off_a_subspace
 
+from benchmarks.rare import among_topics, far_from_blobs, group_recalls, off_a_subspace
 from lowdim import neighbor_graph
 
 CASES = {

@@ -37,9 +37,12 @@ def test_a_row_that_shares_nothing_is_a_component(method, metric, form):
     assert np.isfinite(model.transform(np.r_[STRANGER, ROWS[60:] + STRANGER])).all()
 
 
-# t-SNE refuses a graph that holds too few distances for its perplexity.
-@pytest.mark.parametrize("method", [method for method in ON_GRAPHS if method is not lowdim.TSNE])
-@pytest.mark.parametrize("metric", ["jaccard", "precomputed"])
+@pytest.mark.parametrize(
+    ("method", "metric"),
+    # t-SNE refuses a matrix that holds too few distances for its perplexity.
+    [(method, "precomputed") for method in ON_GRAPHS if method is not lowdim.TSNE]
+    + [(method, "jaccard") for method in ON_GRAPHS],
+)
 @pytest.mark.parametrize("size", [2, 40])
 def test_all_rows_may_be_unrelated(method, metric, size):
     X, new = np.split(np.eye(size + 1), [size])

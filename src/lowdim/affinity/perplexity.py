@@ -60,9 +60,9 @@ class PerplexityAffinity:
         if self.uses_all_pairs:
             return _all_pairs(nearest.points)
         wanted = min(self.n_neighbors(size), size - 1)
-        found = nearest.knn_graph(wanted, None, _EDGE_BYTES, is_wide=True)
+        found = nearest.knn_graph(wanted, None, _EDGE_BYTES, is_wide=True, with_unrelated=True)
         _check_enough(found, max(usable), wanted)
-        return found
+        return nearest.related(found)
 
     def weights(self, distances: Array, n_points: int) -> Array:
         return conditionals(distances, self.usable(n_points))

@@ -41,15 +41,6 @@ class KNN:
         distances = np.where(kept, self.distances, np.inf)
         return self._with(*(np.take_along_axis(a, order, axis=1) for a in (indices, distances)))
 
-    def within(self, members: Array) -> "KNN":
-        """The kNN graph among some of the points, numbered among themselves."""
-        if len(members) == len(self.indices):
-            return self
-        numbers = np.full(len(self.indices) + 1, -1, np.int32)  # the last one is padding's
-        numbers[members] = np.arange(len(members))
-        local = numbers[self.indices[members]]
-        return self._with(local, self.distances[members]).only(local >= 0)
-
     def rows(self, chosen: Array | slice) -> "KNN":
         """Only some of the queries."""
         return self._with(self.indices[chosen], self.distances[chosen])

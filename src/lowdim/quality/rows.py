@@ -76,7 +76,7 @@ class Rows:
         nearest = self.nearest
         if nearest.given is not None and nearest.given.k < k:
             nearest = nearest.without_graph()
-        return nearest.knn_graph(k, None, edge_bytes=GRAPH_EDGE_BYTES, is_wide=True)
+        return nearest.knn_graph(k, None, GRAPH_EDGE_BYTES, is_wide=True, with_unrelated=True)
 
     def neighbors(self, k: int) -> Array:
         """Every row's k nearest others, from the kNN search, with -1 as padding."""

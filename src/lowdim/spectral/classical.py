@@ -62,8 +62,8 @@ def known_distances(points: Points, batch: Batch, others: Array) -> Array:
     distances = points.distances(batch, others)
     if not np.isfinite(distances).all():
         raise InputError(
-            "This method needs every distance, but sparse X leaves some out. "
-            "Pass a dense matrix, or use a method that works from neighbours, such as Isomap."
+            "This method needs every distance, but X leaves some out, as a sparse matrix or as "
+            "infinity. Pass them all, or use a method that works from neighbours, such as Isomap."
         )
     return distances
 
