@@ -38,7 +38,7 @@ class TSNE(NeighborEmbedding):
         Multiplies the attraction. After 90 iterations it fades, to end at `momentum_switch_iter`.
     learning_rate : float or "auto", default="auto"
         The size of the steps. "auto" is max(n / early_exaggeration / 4, 50). Where that exceeds 50,
-        it rises once exaggeration ends, to n / 4 at most.
+        it rises as exaggeration fades, to n / 4 at most.
     max_iter : int, default=750
         The most iterations, counting the exaggerated ones.
     momentum : float, default=0.5
@@ -92,7 +92,7 @@ class TSNE(NeighborEmbedding):
     n_iter_ : int
         The number of iterations that were run.
     learning_rate_ : float
-        The learning rate during exaggeration.
+        The learning rate under full exaggeration.
     final_learning_rate_ : float
         The learning rate after it.
     momentum_switch_iter_ : int
@@ -227,8 +227,7 @@ class TSNE(NeighborEmbedding):
         schedule, size = recipe.schedule, len(self._points)
         self.kl_divergence_, self.repulsion_ = optimizer.cost(), optimizer.choices["repulsion"]
         self.perplexity_ = np.array(recipe.affinity.usable(size))
-        self.learning_rate_ = schedule.rate(size, is_early=True)
-        self.final_learning_rate_ = schedule.rate(size, is_early=False)
+        self.learning_rate_, self.final_learning_rate_ = schedule.rates(size)
         self.momentum_switch_iter_ = schedule.momentum_switch_iter
 
 

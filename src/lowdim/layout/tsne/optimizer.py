@@ -115,7 +115,7 @@ class TSNEOptimizer:
         momentum = schedule.momentum if since < 0 else schedule.final_momentum
         low, high, rescaled = self._box()
         self._forces(low, high, None if rescaled or not iteration else iteration)
-        rate, push = schedule.rate(self.size, since < 0), 1 / self.repulsion.normalizer
+        rate, push = schedule.rate(self.size, iteration), 1 / self.repulsion.normalizer
         values = exaggeration, push, rate, momentum, schedule.min_gain, self.slope
         rates = _Rates(*map(np.float32, values))
 

@@ -57,11 +57,16 @@ class TSNESchedule:
             self.early_exaggeration ** min((self.momentum_switch_iter - iteration) / fading, 1)
         )
 
-    def rate(self, n_points: int, is_early: bool) -> float:
-        """The learning rate in one phase.
+    def rates(self, n_points: int) -> tuple[float, float]:
+        """The first and the final learning rate.
 
         Without exaggeration longer steps are stable, but only a large map needs them to unfold.
         """
         early = max(n_points / self.early_exaggeration / _POINTS_PER_RATE, _LEAST_RATE)
         late = max(min(early**3 / _LEAST_RATE**2, n_points / _POINTS_PER_RATE), early)
-        return self.learning_rate or (early if is_early else late)
+        return self.learning_rate or early, self.learning_rate or late
+
+    def rate(self, n_points: int, iteration: int) -> float:
+        """One iteration's learning rate, which rises as the exaggeration falls."""
+        early, late = self.rates(n_points)
+        return min(early * (self.early_exaggeration / self.exaggeration(iteration)), late)
