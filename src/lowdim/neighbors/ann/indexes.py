@@ -9,7 +9,7 @@ import numpy as np
 from lowdim.core.types import Array
 from lowdim.core.validation import Input
 from lowdim.data.metrics import CHEBYSHEV, EUCLIDEAN, Metric
-from lowdim.data.spaces.base import Batch, Space, by_blocks, points_of
+from lowdim.data.spaces.base import Batch, Space, points_of
 from lowdim.data.spaces.custom import CustomFeatures
 from lowdim.data.spaces.features import DenseFeatures, SparseFeatures, fit_features
 from lowdim.data.spaces.precomputed import Distances
@@ -18,6 +18,7 @@ from lowdim.neighbors.ann.inverted import InvertedIndex
 from lowdim.neighbors.ann.ivf import IVFIndex, scan_cost
 from lowdim.neighbors.ann.rare import RarePoints
 from lowdim.neighbors.tuning import SearchParams
+from lowdim.runtime.parallel import parallel_for
 
 NNDESCENT_CANDIDATES = 128  # the candidates that a row measures in one round of NN-descent
 _SORT_QUERIES_ABOVE = 1024  # fewer new rows are not worth sorting by their nearest centroid
@@ -41,6 +42,7 @@ _BRUTE_FORCE_BELOW = 2e8  # if all pairs cost less than this, no index pays for 
 _RARE_ROUND_SHARE = 0.015
 _LEAST_RARE_COST = 1e7
 _RARE_ONE_IN = 8
+_BLOCK_ROWS = 4096  # whose strangeness a thread measures at a time
 
 
 class Indexes:
@@ -105,8 +107,12 @@ class Indexes:
 
     def _strangeness(self, batch: Batch) -> Array:
         index = self.approximate
-        width = index.coordinates.shape[1] if isinstance(index, IVFIndex) else 1
-        return by_blocks(lambda block: index.strangeness(self._as_features(block)), batch, width)
+
+        def work(start: int, stop: int) -> Array:
+            return index.strangeness(self._as_features(batch.take(np.arange(start, stop))))
+
+        # An empty block first makes what all the blocks share.
+        return np.concatenate([work(0, 0), *parallel_for(work, len(batch.which), _BLOCK_ROWS)])
 
     @cached_property
     def pair_cost(self) -> float:

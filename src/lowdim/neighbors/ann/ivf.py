@@ -148,7 +148,7 @@ class IVFIndex:
         relative = remoteness / self._usual_remoteness[lists].min(axis=1)
         if not self.sketch:
             return np.c_[remoteness, relative]
-        squared_length = (np.square(queries) / self._variances).sum(axis=1)
+        squared_length = np.einsum("ij,ij,j->i", queries, queries, 1 / self._variances)
         return np.c_[remoteness, relative, queries[:, -1] ** 2, squared_length]
 
     @property
