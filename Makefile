@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-clients test-stress test-lowest same-bits lint bench bench-stages docs
+.PHONY: demo test test-clients test-stress test-lowest same-bits lint bench bench-shape bench-stages docs
 
 demo: .venv/.installed
 	$(BIN)/python examples/digits_table.py demo/digits.csv
@@ -44,6 +44,10 @@ lint: .venv/.dev
 # All cases, or some: make bench CASES="umap-images umap-text"
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks $(CASES)
+	$(if $(CASES),,$(MAKE) bench-shape)
+
+bench-shape: .venv/.bench
+	$(BIN)/python -m benchmarks.limits
 
 bench-stages: .venv/.bench
 	$(BIN)/python -m benchmarks.stages

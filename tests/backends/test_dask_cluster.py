@@ -50,14 +50,15 @@ def count_calls():
     counting(Placer, "__init__"), counting(IVFIndex, "fit")
 
 
-def test_each_worker_gets_the_model_once_and_builds_one_index(client):
+def test_each_worker_gets_the_model_once_and_builds_each_index_once(client):
     model, X = lowdim.UMAP(n_epochs=20).fit(BLOBS), BLOBS[:2000] + 0.01
     client.run(count_calls)
     placed = model.transform(da.from_array(X, chunks=(50, -1))).compute()
     np.testing.assert_array_equal(placed, model.transform(X))
     counts = client.run(lambda: (Placer.calls, IVFIndex.calls))
-    assert (1, 1) in counts.values()
-    assert set(counts.values()) <= {(1, 1), (0, 0)}
+    # One index holds all the points, and one the rare ones.
+    assert (1, 2) in counts.values()
+    assert set(counts.values()) <= {(1, 2), (0, 0)}
     np.testing.assert_array_equal(model.transform(frame(X, 5)).compute(), placed)
 
 

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 from common import B
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import lowdim
-from lowdim.layout.initialization import Initialization
+from lowdim.layout.initialization import Initialization, drawn_in
 from lowdim.layout.umap.forces import UMAPForces
 from lowdim.layout.umap.schedule import UMAPSchedule
 
@@ -54,3 +56,20 @@ def test_weak_edges_pull_too_when_they_take_turns(monkeypatch):
     monkeypatch.setattr("lowdim.layout.tsne.optimizer.LAZY_EDGES_ABOVE", len(X))
     plain = model.fit_transform(X) - X[:, :2]
     assert np.linalg.norm(lazy - plain) < 1e-3 * np.linalg.norm(plain)
+
+
+def test_tsne_exaggeration_fades_as_the_rate_rises():
+    schedule = lowdim.TSNE(momentum_switch_iter=190)._check(2).schedule
+    factors = [schedule.exaggeration(at) for at in (0, 90, 140, 190, 700)]
+    assert factors == pytest.approx([12, 12, 12**0.5, 1, 1])
+    rates = [schedule.rate(48_000, at) for at in (0, 140, 190)]
+    assert rates == pytest.approx([1000, 1000 * 12**0.5, 12_000])
+
+
+@given(st.integers(0, 2**32 - 1), st.floats(1, 12), st.integers(1, 20))
+def test_far_points_do_not_set_the_scale_of_an_initialization(seed, log_distance, n_far):
+    Y = np.random.default_rng(seed).normal(size=(1000, 2))
+    Y[:n_far] += 10**log_distance
+    drawn = drawn_in(Y)
+    assert drawn[n_far:].std() > 0.6 * drawn.std()
+    assert np.linalg.norm(drawn[:n_far], axis=1).min() > 2 * drawn.std()

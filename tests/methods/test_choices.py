@@ -64,8 +64,9 @@ def test_the_initialization_is_named():
     assert lowdim.UMAP(init=B[:, :2], **brief).fit(B).init_ == "given"
     for name in "pca", "spectral", "random":
         assert lowdim.UMAP(init=name, **brief).fit(roll).init_ == name
-    assert lowdim.TSNE(init="pca", max_iter=0).fit(B).init_ == "pca"
-    assert lowdim.TSNE(init="pca", max_iter=0).fit(np.r_[B, B + 99]).init_ == "smoothed_pca"
+    assert lowdim.TSNE(max_iter=0).fit(roll).init_ == "isomap"
+    assert lowdim.TSNE(max_iter=0).fit(B).init_ == "pca"
+    assert lowdim.TSNE(max_iter=0).fit(np.r_[B, B + 99]).init_ == "smoothed_pca"
     assert lowdim.SPE(max_iter=0).fit(S).init_ == "isomap"
 
 

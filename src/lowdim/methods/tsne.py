@@ -16,6 +16,7 @@ from lowdim.layout.loop import Callback
 from lowdim.layout.tsne.edges import backbone
 from lowdim.layout.tsne.forces import REPULSIONS, TSNEForces
 from lowdim.layout.tsne.schedule import TSNESchedule
+from lowdim.layout.unfold import could_be_flat
 from lowdim.methods.base import WarmUp
 from lowdim.methods.neighbor_embedding import NeighborEmbedding, Recipe
 
@@ -36,6 +37,7 @@ class TSNE(NeighborEmbedding):
         The effective number of neighbours. A list averages the affinities of each.
     early_exaggeration : float, default=12
         Multiplies the attraction. After 90 iterations it fades, to end at `momentum_switch_iter`.
+        From a random initialisation it holds until then.
     learning_rate : float or "auto", default="auto"
         The size of the steps. "auto" is max(n / early_exaggeration / 4, 50). Where that exceeds 50,
         it rises as exaggeration fades, to n / 4 at most.
@@ -54,10 +56,11 @@ class TSNE(NeighborEmbedding):
         Stop if the KL divergence, checked every 50 iterations, has not fallen for so long.
     min_grad_norm : float, default=1e-7
         Stop if the gradient is this short. Both stops wait until exaggeration has ended.
-    init : "auto", "pca", "spectral", "random" or array, default="auto"
+    init : "auto", "pca", "spectral", "random" or array, default="pca"
         The initialisation. "auto" unfolds curves and sheets, takes PCA smoothed along the graph for
-        other data, and lays connected components side by side. "pca" becomes "auto" if the graph
-        falls apart. An array of shape (n_rows, n_components) is used as it is.
+        other data, and lays connected components side by side. "pca" becomes "auto" for curves,
+        sheets and graphs that fall apart, which a projection would fold or overlay. An array of
+        shape (n_rows, n_components) is used as it is.
     method : "auto", "exact", "barnes_hut" or "fft", default="auto"
         How the repulsion is computed. "exact" uses all pairs, in the affinities too. The others use
         3 × perplexity neighbours, and repel by Barnes–Hut or, in two dimensions, by FFT. "auto"
@@ -162,7 +165,7 @@ class TSNE(NeighborEmbedding):
         min_gain: float = 0.01,
         n_iter_without_progress: int = 300,
         min_grad_norm: float = 1e-7,
-        init: Any = "auto",
+        init: Any = "pca",
         method: str = "auto",
         metric: Any = "euclidean",
         metric_params: dict[str, Any] | None = None,
@@ -218,9 +221,16 @@ class TSNE(NeighborEmbedding):
     def _initialize(
         self, name: str, graph: Sparse, labels: Array, recipe: Recipe, seed: int
     ) -> Initialization:
-        # One projection would put connected components on top of each other.
-        name = "auto" if name == "pca" and labels.any() else name
-        graph = backbone(graph, labels) if name == "auto" else graph
+        if name in ("auto", "pca"):
+            strong, size = backbone(graph, labels), len(labels)
+            # One projection would fold a sheet, and put connected components on top of each other.
+            is_settled = name == "auto" or labels.any()
+            if is_settled or could_be_flat(
+                strong, np.arange(size), strong.nnz / size, recipe.n_components
+            ):
+                automatic = super()._initialize("auto", strong, labels, recipe, seed)
+                if is_settled or automatic.edge_length:
+                    return automatic
         return super()._initialize(name, graph, labels, recipe, seed)
 
     def _keep_choices(self, recipe: Any, optimizer: LayoutOptimizer) -> None:

@@ -1,6 +1,6 @@
 """t-SNE's schedule: early exaggeration, momentum, gains, the learning rate and when to stop."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lowdim.core.types import Array
 from lowdim.layout.initialization import Initialization
@@ -38,12 +38,15 @@ class TSNESchedule:
     min_gain: float
     min_grad_norm: float
     n_iter_without_progress: int
+    fades: bool = True  # whether exaggeration ends gradually
 
     def prepare(self, init: Initialization, forces: TSNEForces) -> tuple[Array, "TSNESchedule"]:
-        """The initial coordinates, and this schedule."""
+        """The initial coordinates, and the schedule that suits them."""
         if init.edge_length:
             return init.coordinates * (_SHEET_EDGE / init.edge_length), self
-        return init.coordinates * (1 if init.name == "given" else _INIT_SPREAD), self
+        # Random starts serve to expose a map's accidents, which fading would make more alike.
+        schedule = replace(self, fades=init.name != "random")
+        return init.coordinates * (1 if init.name == "given" else _INIT_SPREAD), schedule
 
     def exaggeration(self, iteration: int) -> float:
         """The factor on the attraction. It holds at first, and then falls to 1 by equal ratios.
@@ -52,7 +55,7 @@ class TSNESchedule:
         """
         if iteration >= self.momentum_switch_iter:
             return 1.0
-        fading = max(self.momentum_switch_iter - _FULL_EXAGGERATION, 1)
+        fading = max(self.momentum_switch_iter - _FULL_EXAGGERATION, 1) if self.fades else 1
         return float(
             self.early_exaggeration ** min((self.momentum_switch_iter - iteration) / fading, 1)
         )

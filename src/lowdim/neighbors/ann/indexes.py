@@ -111,8 +111,8 @@ class Indexes:
         def work(start: int, stop: int) -> Array:
             return index.strangeness(self._as_features(batch.take(np.arange(start, stop))))
 
-        # An empty block first makes what all the blocks share.
-        return np.concatenate([work(0, 0), *parallel_for(work, len(batch.which), _BLOCK_ROWS)])
+        work(0, 1)  # makes what the threads would each make for themselves
+        return np.concatenate(parallel_for(work, len(batch.which), _BLOCK_ROWS))
 
     @cached_property
     def pair_cost(self) -> float:

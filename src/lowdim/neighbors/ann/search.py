@@ -78,6 +78,7 @@ class CPUSearch:
             if self._is_exact(k)
             else self._approximate_graph(k)
         )
+        vars(self).pop("_rare_search", None)  # a copy of rows, which new rows seldom need
         if self.size * self.width > _LARGE_CELLS:
             self.indexes = Indexes(self.space, self.options.seed)
         return found
