@@ -13,6 +13,7 @@ from lowdim.core import parameters
 from lowdim.core.maps import check_map, standardized
 from lowdim.core.sampling import draw, evenly
 from lowdim.core.types import Array
+from lowdim.data.spaces.features import DenseFeatures
 from lowdim.graph.components import members_of
 from lowdim.quality.cuts import Fabric
 from lowdim.quality.pieces import VISIBLE, pieces, radius
@@ -21,6 +22,7 @@ from lowdim.quality.score import sample_size
 from lowdim.runtime.parallel import execution_context
 
 SAMPLED_POINTS = 10_000  # a gap that shows among more rows shows among so many, at a bounded cost
+_SAMPLED_VALUES = 1 << 23  # the sample is a copy, so long rows get a smaller one, down to half
 # With fewer neighbours, the chance gaps among random rows on a curve would pass for true ones.
 _NEIGHBORS = 30
 _NEIGHBORHOODS = 12  # small data gets fewer, so that it holds so many neighbourhoods
@@ -147,7 +149,10 @@ class TearFinder:
     def build(cls, data: Rows, n_neighbors: Any, sample: Any, seed: int) -> "TearFinder | None":
         """Search the neighbours. None if there are too few distinct rows to judge."""
         n = len(data.points)
-        size = sample_size(sample, SAMPLED_POINTS, n)
+        most, space = SAMPLED_POINTS, data.points.space
+        if isinstance(space, DenseFeatures):
+            most = min(most, max(_SAMPLED_VALUES // space.rows.shape[1], most // 2))
+        size = sample_size(sample, most, n)
         if not data.points.is_fully_measurable:  # a sample would lose most known distances
             size = n
         k = min(_NEIGHBORS, size // _NEIGHBORHOODS)
