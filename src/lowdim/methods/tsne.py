@@ -221,17 +221,17 @@ class TSNE(NeighborEmbedding):
     def _initialize(
         self, name: str, graph: Sparse, labels: Array, recipe: Recipe, seed: int
     ) -> Initialization:
-        if name in ("auto", "pca"):
-            strong, size = backbone(graph, labels), len(labels)
-            # One projection would fold a sheet, and put connected components on top of each other.
-            is_settled = name == "auto" or labels.any()
-            if is_settled or could_be_flat(
-                strong, np.arange(size), strong.nnz / size, recipe.n_components
-            ):
-                automatic = super()._initialize("auto", strong, labels, recipe, seed)
-                if is_settled or automatic.edge_length:
-                    return automatic
-        return super()._initialize(name, graph, labels, recipe, seed)
+        if name not in ("auto", "pca"):
+            return super()._initialize(name, graph, labels, recipe, seed)
+        strong, size = backbone(graph, labels), len(labels)
+        # One projection would put connected components on top of each other, and fold a sheet.
+        if name == "auto" or labels.any():
+            return super()._initialize("auto", strong, labels, recipe, seed)
+        if could_be_flat(strong, np.arange(size), strong.nnz / size, recipe.n_components):
+            unfolded = super()._initialize("auto", strong, labels, recipe, seed)
+            if unfolded.edge_length:
+                return unfolded
+        return super()._initialize("pca", graph, labels, recipe, seed)
 
     def _keep_choices(self, recipe: Any, optimizer: LayoutOptimizer) -> None:
         schedule, size = recipe.schedule, len(self._points)

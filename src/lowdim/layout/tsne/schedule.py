@@ -27,7 +27,7 @@ _SHEET_EDGE = 2.0  # the mean length of a strong edge
 
 @dataclass(frozen=True)
 class TSNESchedule:
-    """The two phases of t-SNE's descent. The fields are the parameters of `lowdim.TSNE`."""
+    """The two phases of t-SNE's descent. All fields but `fades` are parameters of `TSNE`."""
 
     n_iter: int
     early_exaggeration: float
