@@ -16,7 +16,6 @@ from hypothesis import strategies as st
 from lowdim import InputError, LowdimWarning, ParameterError
 from lowdim.core.errors import LowdimError
 from lowdim.io.dataset import read_dataset
-from lowdim.io.numbers import number
 from lowdim.io.options import ColumnSelection, ReadOptions
 from lowdim.io.readers import csv as csv_reader
 from lowdim.io.readers import sheet
@@ -24,6 +23,7 @@ from lowdim.io.readers.anndata import using_anndata
 from lowdim.io.readers.dialect import Dialect
 from lowdim.io.readers.opening import open_source
 from lowdim.io.readers.plain import PlainReader
+from lowdim.preprocessing.numbers import number
 
 X = np.random.default_rng(0).normal(0, 30, (12, 3)).round(2)
 NAMES = ["Zoë", "Ann Lee", "Müller", *"defghijkl"]

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from lowdim.core.errors import InputError, ParameterError
-from lowdim.io.options import ColumnSelection, DecimalMark, ReadOptions
-from lowdim.preprocessing.options import Missing, Scale
+from lowdim.io.options import ColumnSelection, ReadOptions
+from lowdim.preprocessing.options import DecimalMark, Missing, Scale
 
 if TYPE_CHECKING:
     from lowdim.core.types import Array, Matrix

@@ -10,10 +10,11 @@ import numpy as np
 from lowdim.core.errors import InputError, ParameterError
 from lowdim.core.text import hint, listed
 from lowdim.core.types import Array
-from lowdim.io.numbers import holds_numbers, is_missing, numbers
-from lowdim.io.options import ColumnSelection, DecimalMark
+from lowdim.io.options import ColumnSelection
 from lowdim.io.readers.base import Source
 from lowdim.preprocessing.block import Column
+from lowdim.preprocessing.numbers import holds_numbers, is_missing, numbers
+from lowdim.preprocessing.options import DecimalMark
 
 TEXT, EMPTY, ROW_NUMBERS, IDENTIFIERS = "text", "empty", "row numbers", "identifiers"
 _ID_NAME = re.compile(

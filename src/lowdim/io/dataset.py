@@ -7,17 +7,19 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from lowdim.core.errors import InputError, warn
-from lowdim.core.text import counted, listed, unique
+from lowdim.core.errors import warn
+from lowdim.core.text import listed, unique
 from lowdim.core.types import Array
 from lowdim.io import columns
+from lowdim.io.distances import as_distance_matrix
 from lowdim.io.labels import label_values, read_labels
-from lowdim.io.options import ColumnSelection, DecimalMark, ReadOptions
+from lowdim.io.options import ColumnSelection, ReadOptions
 from lowdim.io.readers.base import Source
 from lowdim.io.readers.opening import Content, open_source
 from lowdim.io.readers.sheet import Sheet
 from lowdim.io.readers.unpacking import reraise_as_input_error
 from lowdim.preprocessing.block import Block, locate_missing
+from lowdim.preprocessing.options import DecimalMark
 
 _NEARLY_A_NUMBER = re.compile(r"[<>~']?\s*[-+−]?(\d*[.,])?\d+(\s+[^\d\s]+)?")
 _TOTAL = re.compile(r"((grand|column) )?(totals?|sum|summe|gesamt|mean|average):?", re.I)
@@ -57,7 +59,7 @@ class Dataset:
         """Describe rows that were read from a source, and join their labels to them."""
         label = columns.label_column(source, selection)
         if selection.labels is not None:
-            label, cells = read_labels(selection.labels, selection.label, table)
+            label, cells, _ = read_labels(selection.labels, selection.label, source, table)
             label = unique([label], taken=reasons)[0]
             table = replace(table, carried={**table.carried, label: cells})
             reasons = {**reasons, label: f"from {selection.labels}"}
@@ -81,19 +83,19 @@ def read_dataset(path: str, read_options: ReadOptions, selection: ColumnSelectio
     with open_source(path, read_options, holding) as source, reraise_as_input_error(source.name):
         head = source.head()
         reasons = columns.carried_columns(source, selection, head)
-        embedded, table = _read(source, reasons)
+        embedded, table = source.read_apart(reasons)
         # The first rows can mislead: a column may be empty there, and hold numbers further down.
         if any(len(table) > len(head[name]) for name in reasons if name in head):
             judged = columns.carried_columns(source, selection, table.carried)
             if list(judged) != list(reasons):
-                embedded, table = _read(source, judged)
+                embedded, table = source.read_apart(judged)
             reasons = judged
         totals = None
         if isinstance(source, Sheet) and _ends_in_totals(table):
             warn(f"The last row of {source.name} sums up the others, and gets no coordinates.")
             table, totals = _slice_rows(table, slice(-1)), _slice_rows(table, slice(-1, None))
         if selection.distances:
-            reasons, embedded, table = _as_distance_matrix(source, reasons, embedded, table)
+            reasons, embedded, table = as_distance_matrix(source, reasons, embedded, table)
         elif not selection.columns:
             warn_of_doubts(embedded, reasons, table)
     data = Dataset.from_source(source, table, reasons, selection, embedded)
@@ -101,12 +103,6 @@ def read_dataset(path: str, read_options: ReadOptions, selection: ColumnSelectio
         cells = {name: totals.carried.get(name, np.array([None])) for name in data.table.carried}
         data = replace(data, totals=Block(totals.numbers, cells))
     return data
-
-
-def _read(source: Source, reasons: dict[str, str]) -> tuple[list[str], Block]:
-    """The embedded columns' names, and all rows with the columns in `reasons` carried."""
-    embedded = [name for name in source.names if name not in reasons]
-    return embedded, source.read(embedded, list(reasons))
 
 
 def _ends_in_totals(table: Block) -> bool:
@@ -134,32 +130,6 @@ def _ends_in_totals(table: Block) -> bool:
 def _slice_rows(table: Block, rows: slice) -> Block:
     numbers, carried = table.numbers[rows], {name: c[rows] for name, c in table.carried.items()}
     return Block(numbers, carried, table.first_missing if locate_missing(numbers) else None)
-
-
-def _as_distance_matrix(
-    source: Source, reasons: dict[str, str], embedded: list[str], table: Block
-) -> tuple[dict[str, str], list[str], Block]:
-    """Check that a table of distances is square, and put its columns in the order of its rows.
-
-    Its rows may be named by numbers, and the table is then read again.
-    """
-    if len(embedded) == len(table) + 1 and embedded[0] == source.names[0] in source.head():
-        reasons = {embedded[0]: "row names", **reasons}
-        embedded, table = _read(source, reasons)
-    if len(embedded) != len(table):
-        raise InputError(
-            f"{source.name} has {counted(len(table), 'row')} and {len(embedded):,} columns of "
-            "numbers, but --metric precomputed needs a square matrix of distances."
-        )
-    for cells in table.carried.values():
-        names = [str(cell).strip() for cell in cells.tolist()]
-        if names != embedded and sorted(names) == sorted(embedded):
-            return reasons, names, source.read(names, list(reasons))
-    if not table.carried and source.named:
-        names = unique(["name"], taken=embedded)
-        reasons = {names[0]: "from the header"}
-        table = replace(table, carried={names[0]: np.array(embedded, object)})
-    return reasons, embedded, table
 
 
 def warn_of_doubts(embedded: list[str], reasons: dict[str, str], table: Block) -> None:

@@ -1,7 +1,7 @@
 """Labels from a file of their own, and labels as values to colour by."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,17 +9,27 @@ from lowdim.core.errors import InputError
 from lowdim.core.text import counted, listed
 from lowdim.core.types import Array
 from lowdim.io.columns import holds_codes, position
-from lowdim.io.numbers import is_missing, numbers, strays
-from lowdim.io.options import DecimalMark, ReadOptions
+from lowdim.io.options import ReadOptions
+from lowdim.io.readers.base import Source
 from lowdim.io.readers.csv import CSVReader
 from lowdim.io.readers.opening import open_source
 from lowdim.io.readers.sheet import Sheet
 from lowdim.preprocessing.block import Block, Column, numbered
+from lowdim.preprocessing.numbers import is_missing, numbers, strays
+from lowdim.preprocessing.options import DecimalMark
 
 _HEADINGS = {"label", "labels", "class", "cluster", "group", "target", "type", "x", "y"}
 
 
-def read_labels(path: str, column: str | None, table: Block) -> tuple[str, Column]:
+class Labels(NamedTuple):
+    """A file's labels, in the order of a table's rows."""
+
+    name: str
+    cells: Column
+    keys: tuple[str, ...] = ()  # the table's columns that they were joined on
+
+
+def read_labels(path: str, column: str | None, rows: Source, table: Block) -> Labels:
     """Read a name, and a label for each row: by a column that both files have, or else in order."""
     with open_source(path, ReadOptions(), "labels") as source:
         if isinstance(source, Sheet):
@@ -35,10 +45,10 @@ def read_labels(path: str, column: str | None, table: Block) -> tuple[str, Colum
         if key != name and key in table.carried and (named or len(names) == 2):
             order = _join_order(columns[key], table.carried[key], key, path)
             if order is not None:
-                return name if named else "label", labels[order]
+                return Labels(name if named else "label", labels[order], (key,))
     if len(labels) != len(table):
         raise InputError(f"{path} has {counted(len(labels), 'label')} for {len(table):,} rows.")
-    return name if named else "label", labels
+    return Labels(name if named else "label", labels)
 
 
 def label_values(column: Column, decimal: DecimalMark) -> Array:

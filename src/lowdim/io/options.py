@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
-DecimalMark = Literal[".", ","]
+from lowdim.preprocessing.options import DecimalMark
 
 
 @dataclass(frozen=True)

@@ -22,10 +22,10 @@ from lowdim.core.extras import optional
 from lowdim.core.matrices import stacked
 from lowdim.core.text import counted, unique
 from lowdim.core.types import Array
-from lowdim.io.numbers import number
 from lowdim.io.readers.anndata import using_anndata
 from lowdim.io.readers.unpacking import COMPRESSORS
 from lowdim.preprocessing.block import Block, Column
+from lowdim.preprocessing.numbers import number
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 _LIBRARIES = {

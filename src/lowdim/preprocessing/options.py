@@ -1,8 +1,7 @@
-"""The choices of --missing and --scale. Nothing numeric is imported, so the help can use them."""
+"""The choices in preparing a table. Nothing numeric is imported, so the help can use them."""
 
 from typing import Literal
 
+DecimalMark = Literal[".", ","]
 Missing = Literal["error", "drop", "median"]
-
-
 Scale = Literal["none", "standard", "robust"]

@@ -1,7 +1,7 @@
 """What every reader offers: named columns, a look at their first cells, and blocks of rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,8 @@ import pyarrow as pa
 from lowdim.core.errors import InputError
 from lowdim.core.matrices import stacked
 from lowdim.core.text import listed
-from lowdim.io.options import DecimalMark
 from lowdim.preprocessing.block import Block, Column
+from lowdim.preprocessing.options import DecimalMark
 
 BLOCK_CELLS = 1 << 18  # trades a block's memory against its fixed cost
 ROW_NAMES = ""  # as R and pandas head their row names
@@ -38,6 +38,11 @@ class Source(ABC):
     @abstractmethod
     def read(self, embedded: Sequence[str], carried: Sequence[str]) -> Block:
         """All rows at once."""
+
+    def read_apart(self, carried: Collection[str]) -> tuple[list[str], Block]:
+        """All rows with these columns carried, and the names of the others, which hold numbers."""
+        embedded = [name for name in self.names if name not in carried]
+        return embedded, self.read(embedded, list(carried))
 
     def count(self) -> int:
         """The number of rows."""

@@ -12,8 +12,9 @@ from typing import Any
 import duckdb
 
 from lowdim.core.errors import ParameterError
-from lowdim.io.numbers import is_missing, number
-from lowdim.io.options import DecimalMark, ReadOptions
+from lowdim.io.options import ReadOptions
+from lowdim.preprocessing.numbers import is_missing, number
+from lowdim.preprocessing.options import DecimalMark
 
 NAMES = {",": "comma", "\t": "tab", ";": "semicolon", " ": "space", "|": "pipe"}
 _ONE_NUMBER = re.compile(r"[-+]?(0|[1-9]\d*)(,\d+)?([eE][-+]?\d+)?")

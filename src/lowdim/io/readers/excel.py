@@ -9,10 +9,10 @@ import numpy as np
 from lowdim.core.errors import InputError
 from lowdim.core.extras import optional
 from lowdim.core.text import listed
-from lowdim.io.numbers import numbers
 from lowdim.io.options import ReadOptions
 from lowdim.io.readers.grid import Row
 from lowdim.io.readers.sheet import Sheet
+from lowdim.preprocessing.numbers import numbers
 
 _SAMPLED_ROWS = 100  # enough to tell a sheet of notes from a table, without converting it all
 

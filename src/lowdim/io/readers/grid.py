@@ -9,10 +9,10 @@ import numpy as np
 from lowdim.core.errors import InputError
 from lowdim.core.text import unique
 from lowdim.core.types import Array
-from lowdim.io.numbers import holds_numbers, is_missing, numbers, strays
-from lowdim.io.options import DecimalMark
 from lowdim.io.readers.base import ROW_NAMES
 from lowdim.preprocessing.block import numbered
+from lowdim.preprocessing.numbers import holds_numbers, is_missing, numbers, strays
+from lowdim.preprocessing.options import DecimalMark
 
 _TYPICAL_ROWS = 50  # the first rows are held against so many; trades time against evidence
 _SYMMETRY_RTOL = 1e-3  # the two triangles of distances may have been rounded differently

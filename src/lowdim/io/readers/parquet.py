@@ -14,11 +14,11 @@ from pyarrow import compute, parquet
 from lowdim.core.errors import InputError
 from lowdim.core.text import listed, unique
 from lowdim.core.types import Array
-from lowdim.io.numbers import misspelled, numbers
 from lowdim.io.readers.base import BLOCK_CELLS, Source, joined_column
 from lowdim.io.readers.stores import refuse_stores
 from lowdim.io.readers.unpacking import reraise_as_input_error
 from lowdim.preprocessing.block import Block, Column, typed_block
+from lowdim.preprocessing.numbers import misspelled, numbers
 from lowdim.runtime.memmap import empty_memmap
 
 _PIECE_CELLS = 1 << 24  # what one Dask task reads; trades its memory against the number of tasks

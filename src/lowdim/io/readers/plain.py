@@ -11,8 +11,8 @@ import pyarrow as pa
 from pyarrow import csv
 
 from lowdim.core.types import Array
-from lowdim.io.options import DecimalMark
 from lowdim.io.readers.dialect import Dialect
+from lowdim.preprocessing.options import DecimalMark
 
 _MISSING_MARKS = ["", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "-", "?"]
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from lowdim.core.errors import InputError
 from lowdim.core.text import counted
-from lowdim.io.numbers import decimal_mark, misspelled, numbers
 from lowdim.io.options import ReadOptions
 from lowdim.io.readers.base import BLOCK_CELLS, Source
 from lowdim.io.readers.grid import Row, TableExtent, is_blank, locate_table
 from lowdim.preprocessing.block import Block, Column, locate_missing
+from lowdim.preprocessing.numbers import decimal_mark, misspelled, numbers
 
 # The table is located in first rows that exceed both of these, which trade time against evidence.
 _HEAD_CELLS = 50_000

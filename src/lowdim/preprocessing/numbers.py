@@ -11,7 +11,7 @@ import numpy as np
 
 from lowdim.core.errors import InputError
 from lowdim.core.types import Array
-from lowdim.io.options import DecimalMark
+from lowdim.preprocessing.options import DecimalMark
 
 _MISSING = re.compile(
     r"|[-–—.?]+|n[/.]?[ad]\.?|[-+]?nan|null|none|nil|missing|<na>|\\n|#n/a|#[a-z/0]+[!?]", re.I
