@@ -39,6 +39,7 @@ if TYPE_CHECKING:  # for editors and type checkers alone
     from lowdim.neighbors.graph import neighbor_graph as neighbor_graph
     from lowdim.persistence.archive import load as load
     from lowdim.persistence.archive import save as save
+    from lowdim.preprocessing.encoder import TableEncoder as TableEncoder
     from lowdim.preprocessing.table_model import TableModel as TableModel
 
 # Names load on first use, so that the command starts without any numeric library.
@@ -51,6 +52,7 @@ _HOMES = {
     "NeighborsTransformer": "integrations.sklearn",
     "ParameterError": "core.errors",
     "Step": "layout.loop",
+    "TableEncoder": "preprocessing.encoder",
     "TableModel": "preprocessing.table_model",
     "compare": "evaluation.compare",
     "embed_anndata": "integrations.anndata",

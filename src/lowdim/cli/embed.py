@@ -2,6 +2,7 @@
 
 import math
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -55,6 +56,8 @@ def embed(
     form = Format.from_path(out, verbatim)
     picture = None if plot is None else picture_format(plot)
     model = make_estimator(method and method.lower(), param or [], inputs, params)
+    if model.get_params().get("kernel") == "precomputed" and inputs.scale == "auto":
+        inputs = replace(inputs, scale="none")  # a kernel matrix is no table of features
     method, paths = str(method_of(model)), [plot, report, save_model]
     with staged([out, *paths], [path, inputs.labels, params]) as outputs:
         if fit_sample is None and scheduler is None:
@@ -77,7 +80,7 @@ def embed(
                 raise InputError("--report needs the features or distances of 2 rows or more.")
             judging.write_report(outputs[report], *scored, title)
     written = "standard output" if out == "-" else out
-    if form.suffix == ".npy" and data.reasons:
+    if form.suffix == ".npy" and data.table.carried:
         written += " (coordinates only)"
     say(inputs, "Wrote", " and ".join(filter(None, (written, *paths))))
     # After the outputs are in place, so that Ctrl-C during the scores loses no map.
@@ -110,7 +113,7 @@ def _save(model: Any, prepared: Prepared, output: Any) -> None:
     """Write the model, with its table's columns and preparation."""
     from lowdim.persistence.archive import write_model
 
-    whole = lowdim.TableModel(model, prepared.preparation, tuple(prepared.data.reasons))
+    whole = lowdim.TableModel(model, prepared.encoder)
     with output.writing() as file:
         write_model(whole, file)
 

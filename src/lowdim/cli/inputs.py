@@ -11,12 +11,13 @@ import typer
 
 from lowdim.core.errors import InputError, ParameterError
 from lowdim.io.options import ColumnSelection, ReadOptions
-from lowdim.preprocessing.options import DecimalMark, Missing, Scale
+from lowdim.preprocessing.options import Choices, DecimalMark, Missing, Scale
 
 if TYPE_CHECKING:
     from lowdim.core.types import Array, Matrix
     from lowdim.io.dataset import Dataset
-    from lowdim.preprocessing.preparation import Preparation
+    from lowdim.preprocessing.encoder import TableEncoder
+    from lowdim.preprocessing.notes import Notes
 
 InputPath = Annotated[
     str,
@@ -39,8 +40,6 @@ Verbatim = Annotated[
     bool, typer.Option("--verbatim", help="Put no ' before formulas in CSV or TSV.")
 ]
 _COLUMNS, _PREPARING, _READING, _RUNNING = "Columns", "Preparing", "Reading", "Running"
-# Under other metrics, a column's variance does not measure its weight.
-_NORM_METRICS = (None, "euclidean", "manhattan", "chebyshev", "minkowski")
 
 
 def _option(panel: str, metavar: str | None, text: str, *names: str, **more: Any) -> Any:
@@ -49,12 +48,13 @@ def _option(panel: str, metavar: str | None, text: str, *names: str, **more: Any
 
 @dataclass(frozen=True)
 class Prepared:
-    """A table, its fitted preparation, and the rows that come out of that."""
+    """A table, its fitted encoder, and the rows that come out of that."""
 
     data: "Dataset"
-    preparation: "Preparation"
+    encoder: "TableEncoder"
     X: "Matrix"  # the rows that go into the map
     kept: "Array"  # which of the table's rows those are
+    notes: "Notes"
 
     @property
     def labels(self) -> "Array | None":
@@ -81,8 +81,8 @@ class Inputs:
     ] = None
     missing: Annotated[
         Missing, _option(_PREPARING, None, "What a missing or infinite cell leads to.")
-    ] = "error"
-    scale: Annotated[Scale, _option(_PREPARING, None, "Give all columns one scale.")] = "none"
+    ] = "auto"
+    scale: Annotated[Scale, _option(_PREPARING, None, "How the columns are weighed.")] = "auto"
     pca: Annotated[
         int | None, _option(_PREPARING, "N", "Reduce to N principal components.", "--pca", min=1)
     ] = None
@@ -125,9 +125,16 @@ class Inputs:
 
     @property
     def selection(self) -> ColumnSelection:
-        distances = self.metric == "precomputed"
+        preparing = Choices(
+            missing=self.missing,
+            scale=self.scale,
+            metric=self.metric or "euclidean",
+            pca=self.pca,
+            seed=self.seed,
+        )
+        is_unsaid = self.metric is None and self.scale == "auto" and not self.columns
         return ColumnSelection(
-            self.columns or (), self.exclude or (), self.label, self.labels, distances
+            self.columns or (), self.exclude or (), self.label, self.labels, preparing, is_unsaid
         )
 
     def execution_context(self) -> AbstractContextManager[None]:
@@ -143,7 +150,7 @@ class Inputs:
         from lowdim.io.dataset import read_dataset
 
         distances = self.selection.distances
-        if distances and (self.pca or self.scale != "none" or self.missing != "error"):
+        if distances and (self.pca or not {self.scale, self.missing} <= {"auto", "none", "error"}):
             raise ParameterError("--scale, --pca and --missing are for features, not distances.")
         with self.execution_context():
             data = read_dataset(path, self.read_options, self.selection)
@@ -155,18 +162,10 @@ class Inputs:
 
     def prepared(self, data: "Dataset") -> Prepared:
         """Fit the preparation to a table that was read, and apply it."""
-        from lowdim.preprocessing.preparation import Preparation, warn_of_swamping
+        from lowdim.preprocessing.encoder import TableEncoder
 
-        table = data.table, data.embedded, data.named, data.name
-        steps = Preparation.fit(*table, self.missing, self.scale, self.pca, self.seed)
-        X, kept = steps.apply(data.table, data.name)
-        if not kept.any():
-            raise InputError(
-                f"{data.name}: every row has a missing value; {data.table.first_missing}."
-            )
-        if self.scale == "none" and self.metric in _NORM_METRICS:
-            warn_of_swamping(data.table.numbers if self.pca else X, data.embedded)
-        return Prepared(data, steps, X, kept)
+        encoder = TableEncoder._from_table(data.whole, data.decisions, data.choices)
+        return Prepared(data, encoder, *encoder._steps.apply(data.table, data.name))
 
 
 def with_inputs(command: Callable[..., None]) -> Callable[..., None]:

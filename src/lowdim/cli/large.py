@@ -76,18 +76,19 @@ def embed_in_blocks(
         read = cluster.read_rows if cluster else some_rows
         data, n_rows = read_sample(source, inputs.selection, size, inputs.seed, read)
         prepared, method = inputs.prepared(data), str(method_of(model))
+        steps = prepared.encoder._steps
         describe(inputs, prepared, n_rows)
         form.check(data.table, n_rows - len(data.table))
         start = time.perf_counter()
-        model.fit(prepared.X if fit_sample else cluster.features(source, prepared.preparation))
+        model.fit(prepared.X if fit_sample else cluster.features(source, steps))
         say_fitted(
             inputs, model, time.perf_counter() - start, f" of {len(model.embedding_):,} rows"
         )
-        whole = lowdim.TableModel(model, prepared.preparation)
-        rows = (cluster.RemotePlacing if cluster else Placing)(source, whole, list(data.embedded))
+        whole = lowdim.TableModel(model, prepared.encoder)
+        rows = (cluster.RemotePlacing if cluster else Placing)(source, whole, list(whole.columns))
         with output.writing() as file:
             form.write(file, watched(inputs, rows), method, data.embedded, data.anndata)
-        say_missing(inputs, rows)
+        say_missing(inputs, rows.notes, steps)
         return prepared, model.transform(prepared.X)
 
 

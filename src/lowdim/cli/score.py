@@ -29,7 +29,7 @@ def score(
     report: judging.ReportPath = None,
     as_json: judging.AsJson = False,
 ) -> None:
-    """Say what a map keeps of a table. Prepare the table as it was prepared for the map."""
+    """Say what a map keeps of a table. The table is prepared as embed prepares it."""
     from lowdim.core.atomic import staged
     from lowdim.io.coordinates import read_coordinates
 

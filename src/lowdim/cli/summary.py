@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from lowdim.cli.inputs import Inputs, Prepared
-from lowdim.core.text import counted, listed
+from lowdim.core.text import counted
 from lowdim.methods.registry import METHODS, method_of
 
 if TYPE_CHECKING:
     from lowdim.io.placing import Placing
     from lowdim.io.writers import EmbeddedBlock
+    from lowdim.preprocessing.notes import Notes
+    from lowdim.preprocessing.preparation import Preparation
 
 
 def say(inputs: Inputs, heading: str, text: str) -> None:
@@ -31,28 +33,16 @@ def describe(inputs: Inputs, prepared: Prepared, n_rows: int | None = None) -> N
 
     If `prepared` is a sample, `n_rows` counts the whole table.
     """
-    from lowdim.preprocessing.preparation import count_missing
-
     data = prepared.data
     say_read(inputs, n_rows or len(data.table), data.name, data.remarks)
     if n_rows and n_rows > len(data.table):
         say(inputs, "Sampled", f"{counted(len(data.table), 'row')}, also for any plot and scores")
-    say(inputs, "Embedded", f"{counted(len(data.embedded), 'column')}: {listed(data.embedded, 12)}")
-    groups: dict[str, list[str]] = {}
-    for name, reason in data.reasons.items():
-        groups.setdefault(reason, []).append(name)
-    carried = [f"{listed(names, 12)} ({reason})" for reason, names in groups.items()]
-    say(inputs, "Carried", "; ".join(carried) or "no columns")
-    if data.table.first_missing and not n_rows:
-        done = f"{counted(count_missing(data.table), 'cell')} filled with the column's median"
-        if inputs.missing == "drop":
-            done = f"{counted(int((~prepared.kept).sum()), 'row')} left without coordinates"
-        say(inputs, "Missing", f"{done}; first, {data.table.first_missing}")
-    steps = [f"{inputs.scale} scale"] * (inputs.scale != "none")
-    if inputs.pca:
-        steps.append(counted(inputs.pca, "principal component"))
-    if steps:
-        say(inputs, "Prepared", ", then ".join(steps))
+    for heading, text in prepared.encoder._explanation():
+        say(inputs, heading, text)
+    if inputs.labels is not None:
+        say(inputs, "Labels", f"{data.label_name} from {inputs.labels}")
+    if not n_rows:
+        say_missing(inputs, prepared.notes, prepared.encoder._steps)
 
 
 def say_fitted(inputs: Inputs, model: Any, seconds: float, rows: str = "") -> None:
@@ -92,11 +82,12 @@ def watched(inputs: Inputs, rows: "Placing") -> "Iterator[EmbeddedBlock]":
             yield block
 
 
-def say_missing(inputs: Inputs, rows: "Placing") -> None:
-    """Say what became of the placed rows' missing values, if they had any."""
-
-    if rows.first_missing:
-        done = "filled with the fitted medians"
-        if rows.model.preparation.missing == "drop":
-            done = f"{counted(rows.n_dropped, 'row')} left without coordinates"
-        say(inputs, "Missing", f"{done}; first, {rows.first_missing}")
+def say_missing(inputs: Inputs, notes: "Notes", steps: "Preparation") -> None:
+    """Say what became of some rows' missing values, and warn of any rows that were left out."""
+    if notes.first_missing:
+        how = "with the column's median" if steps.donors is None else "from the nearest like row"
+        how = "with 0" if steps.missing == "zero" else how
+        done = [f"{counted(notes.n_filled, 'cell')} filled {how}"] * bool(notes.n_filled)
+        done += [f"{counted(notes.n_dropped, 'row')} left out"] * bool(notes.n_dropped)
+        say(inputs, "Missing", "; ".join([*done, f"first, {notes.first_missing}"]))
+    notes.warn_of_dropped(steps.missing != "drop")

@@ -28,9 +28,9 @@ def transform(
     path: InputPath,
     out: OutputPath,
     novelty: Annotated[
-        bool,
-        typer.Option("--novelty", help="Add how far each row is from the fitted ones; 1 is far."),
-    ] = False,
+        bool | None,
+        typer.Option(help="Add how far each row is from the fitted ones; 1 is far. The default."),
+    ] = None,
     missing: Annotated[
         Missing | None, typer.Option(help="What a missing cell leads to; by default as in the fit.")
     ] = None,
@@ -46,6 +46,7 @@ def transform(
     form = Format.from_path(out, verbatim)
     if novelty and form.suffix == ".npy":
         raise ParameterError("--novelty adds a column, and .npy holds the coordinates alone.")
+    novelty = novelty is not False and form.suffix != ".npy"
     with (
         staged([out], [saved, path]) as outputs,
         cluster_at(scheduler, form) as cluster,
@@ -59,7 +60,7 @@ def transform(
             embedded = matched_columns(source, model, inputs.exclude or ())
             rows = (cluster.RemotePlacing if cluster else Placing)(source, model, embedded, novelty)
             with outputs[out].writing() as file:
-                form.write(file, watched(inputs, rows), method, embedded, source.anndata)
+                form.write(file, watched(inputs, rows), method, rows.numeric, source.anndata)
     _describe(inputs, rows)
     say(inputs, "Placed", f"by {METHODS[method].title} in {time.perf_counter() - start:.1f} s")
     say(inputs, "Wrote", "standard output" if out == "-" else out)
@@ -69,26 +70,28 @@ def _load_model(saved: str, missing: Missing | None, inputs: Inputs) -> "lowdim.
     """Load a saved model, and apply --jobs and --missing to it."""
     model = lowdim.TableModel.from_model(lowdim.load(saved))
     model.estimator.set_params(n_jobs=inputs.jobs, verbose=False)
-    steps = model.preparation
-    if missing == "median" and steps.medians is None:
+    steps = model._steps
+    lacking = {"median": steps.medians is None}
+    lacking["auto"] = lacking["nearest"] = steps.donors is None and steps.missing != "auto"
+    if missing is not None and lacking.get(missing):
         raise ParameterError(
-            f"{saved} holds no medians. Use --missing drop, or fit it with --missing median."
+            f"{saved} holds no {'medians' if missing == 'median' else 'rows to fill gaps from'}. "
+            f"Use --missing drop, or fit it with --missing {missing}."
         )
-    if missing not in (None, "median"):
-        steps = replace(steps, missing=missing or "error", medians=None)
-    return replace(model, preparation=steps)
+    model.encoder._steps = replace(steps, missing=missing or steps.missing)
+    return model
 
 
 def _describe(inputs: Inputs, rows: "Placing") -> None:
-    """Say what was read, and how its columns were matched to the model's."""
-
-    source, steps = rows.source, rows.model.preparation
-    say_read(inputs, rows.n_rows, source.name, source.remarks)
+    """Say what was read, how its columns were matched to the model's, and what was unlike them."""
+    source, steps, notes = rows.source, rows.model._steps, rows.notes
+    say_read(inputs, notes.n_rows, source.name, source.remarks)
     how = "by name" if source.named and steps.named else "by position"
-    say(
-        inputs,
-        "Matched",
-        f"{counted(len(rows.embedded), 'column')} {how}: " + listed(rows.embedded, 12),
-    )
-    say(inputs, "Carried", listed(rows.carried, 12) or "no columns")
-    say_missing(inputs, rows)
+    matched = f"{counted(len(rows.embedded), 'column')} {how}: {listed(rows.embedded, 12)}"
+    say(inputs, "Matched", matched)
+    carried = [name for name in rows.carried if name not in rows.embedded]
+    say(inputs, "Carried", listed(carried, 12) or "no columns")
+    say_missing(inputs, notes, steps)
+    notes.warn_of_drift()
+    if rows.with_novelty:
+        say(inputs, "Novelty", f"above 1 in {counted(notes.n_novel, 'row')}; 1 in 20 is usual")

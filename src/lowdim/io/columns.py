@@ -1,61 +1,58 @@
-"""Which of a table's columns are embedded, and why the others are carried."""
+"""The columns that options choose, and a first look at what a source's columns hold."""
 
 import fnmatch
-import re
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from lowdim.core.errors import InputError, ParameterError
+from lowdim.core.errors import ParameterError
 from lowdim.core.text import hint, listed
-from lowdim.core.types import Array
 from lowdim.io.options import ColumnSelection
 from lowdim.io.readers.base import Source
-from lowdim.preprocessing.block import Column
-from lowdim.preprocessing.numbers import holds_numbers, is_missing, numbers
-from lowdim.preprocessing.options import DecimalMark
-
-TEXT, EMPTY, ROW_NUMBERS, IDENTIFIERS = "text", "empty", "row numbers", "identifiers"
-_ID_NAME = re.compile(
-    r"(?i:(.*[\W_])?id|idx|index|row[\W_]?(n|no|nr|num|number|names?|id)?"
-    r"|unnamed: 0|no\.|nr\.?|#)|.*[a-z]I[Dd]"
-)
-_CODE = re.compile(r"0\d+|[-+]?\d{16,}")  # arithmetic would lose a leading zero, or last digits
-_MIN_NUMBERED_ROWS = 10  # fewer whole numbers may rise, or form a shuffled count, by chance
+from lowdim.preprocessing.block import Block
+from lowdim.preprocessing.options import Choices
+from lowdim.preprocessing.roles.decide import decide
+from lowdim.preprocessing.roles.decision import QUANTITY, Decision
+from lowdim.preprocessing.table import Table
 
 
-def carried_columns(
-    source: Source, selection: ColumnSelection, cells: dict[str, Column]
-) -> dict[str, str]:
-    """The reason for each column that is not embedded, in the table's order."""
-    excluded = select(source, selection.exclude, "--exclude")
+def choices_for(source: Source, selection: ColumnSelection) -> Choices:
+    """The choices of preparation, with the columns that the options and the format set apart."""
     chosen = select(source, selection.columns, "--columns")
-    label = label_column(source, selection)
-    annotations, reasons = source.annotations(), {}
-    for name in source.names:
-        reason = None
-        if name == label:
-            reason = "label"
-        elif name in excluded:
-            reason = "excluded"
-        elif chosen:
-            reason = None if name in chosen else "not chosen"
-        elif name in annotations:
-            reason = "annotation" if name else "row names"
-        elif name in cells:
-            reason = _reason_to_carry(
-                name, cells[name].tolist(), source.decimal, selection.distances
-            )
-        if reason:
-            reasons[name] = reason
-    if len(reasons) == len(source.names):
-        found = listed([f"{name or '(unnamed)'} ({why})" for name, why in reasons.items()])
-        raise InputError(
-            f"{source.name} has no column of numbers to embed, only {found}. "
-            "If it was misread, see --delimiter, --decimal and --columns."
-        )
-    return reasons
+    apart = source.annotations().intersection(source.names) - chosen
+    carried = {name: "annotation" if name else "row names" for name in apart}
+    carried |= dict.fromkeys(select(source, selection.exclude, "--exclude"), "excluded")
+    if (label := label_column(source, selection)) is not None:
+        carried[label] = "label"
+    return replace(selection.preparing, chosen=chosen, carried=carried)
+
+
+def first_decisions(source: Source, choices: Choices) -> dict[str, Decision]:
+    """What the first rows say of each column, and so which columns to read as numbers."""
+    head = source.head()
+    if _is_matrix(source):
+        return {
+            name: Decision("other", False, "")
+            if name in choices.carried or (choices.chosen and name not in choices.chosen)
+            else QUANTITY
+            for name in source.names
+        }
+    count = len(head[source.names[0]])
+    block = Block(np.empty((count, 0)), head).sliced(slice(max(count - 1, 3)))  # less any totals
+    return decide(table_of(source, (), block), choices)
+
+
+def table_of(source: Source, numeric: Sequence[str], block: Block) -> Table:
+    """Rows that were read from a source, with these columns as their numbers."""
+    names, kind = tuple(source.names), (source.named, _is_matrix(source), source.decimal)
+    return Table(source.name, names, tuple(numeric), block, *kind)
+
+
+def others(source: Source, names: Sequence[str]) -> list[str]:
+    """The source's columns that are not among these."""
+    taken = set(names)
+    return [name for name in source.names if name not in taken]
 
 
 def label_column(source: Source, selection: ColumnSelection) -> str | None:
@@ -97,32 +94,5 @@ def position(names: list[str], item: str, option: str, file: str) -> int:
     raise ParameterError(f"{option}: {file} has no column {item!r}.{advice}")
 
 
-def may_number_rows(values: Array) -> bool:
-    """Whether these are whole numbers that rise throughout, or count the rows in some order."""
-    if len(values) < _MIN_NUMBERED_ROWS or not np.isfinite(values).all() or (values % 1).any():
-        return False
-    return bool((values[1:] > values[:-1]).all() or (np.diff(np.sort(values)) == 1).all())
-
-
-def holds_codes(cells: list[Any]) -> bool:
-    """Whether any cell has a leading zero, or more digits than a float keeps."""
-    return any(_CODE.fullmatch(str(cell).strip()) for cell in cells)
-
-
-def _reason_to_carry(
-    name: str, cells: list[Any], decimal: DecimalMark, distances: bool
-) -> str | None:
-    """Why a column with these cells is not embedded, or None if it is a feature."""
-    values = numbers(cells, decimal)
-    if not holds_numbers(cells, values):
-        return EMPTY if all(map(is_missing, cells)) else TEXT
-    present = values[np.isfinite(values)]
-    if distances or (present % 1).any():
-        return None
-    if holds_codes(cells):
-        return IDENTIFIERS
-    if len(present) == len(values) > 2:
-        is_shuffled = len(values) >= _MIN_NUMBERED_ROWS and values.min() in (0, 1)
-        if (np.diff(np.sort(values) if is_shuffled else values) == 1).all():
-            return ROW_NUMBERS
-    return IDENTIFIERS if _ID_NAME.fullmatch(name) else None
+def _is_matrix(source: Source) -> bool:
+    return len(source.head()) < len(source.names)

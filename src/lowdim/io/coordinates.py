@@ -1,6 +1,5 @@
 """A finished map, read back and matched to the rows of its table."""
 
-from dataclasses import replace
 from itertools import count, takewhile
 from typing import Any
 
@@ -18,6 +17,8 @@ from lowdim.io.readers.base import Source, joined
 from lowdim.io.readers.opening import open_source
 from lowdim.io.readers.unpacking import reraise_as_input_error
 from lowdim.preprocessing.block import Block
+from lowdim.preprocessing.options import Choices
+from lowdim.preprocessing.roles.decision import numeric_columns
 
 _MAX_GUESSED_COLUMNS = 3  # more named columns of numbers than a picture has are not all a map's
 
@@ -46,7 +47,7 @@ def read_coordinates(path: str, choice: str | None, data: Dataset) -> tuple[list
     if np.isinf(Y).any():
         row = np.isinf(Y).any(axis=1).argmax()
         raise InputError(f"{source.name} holds infinity in row {row + 1}.")
-    return names, Y[_row_order(block, replace(data, table=table), source.name)][: len(data.table)]
+    return names, Y[_row_order(block, table, source.name, data.name)][: len(data.table)]
 
 
 def _coordinate_columns(source: Source, choice: str | None, data: Dataset) -> list[str]:
@@ -56,9 +57,9 @@ def _coordinate_columns(source: Source, choice: str | None, data: Dataset) -> li
         return [name for name in source.names if name in chosen]
     if dims := list(takewhile(source.names.__contains__, (f"dim{j}" for j in count(1)))):
         return dims
-    others = {*columns.carried_columns(source, ColumnSelection(), source.head())}
-    others |= {*data.table.carried} if source.named else set()
-    names = [name for name in source.names if name not in others]
+    choices = columns.choices_for(source, ColumnSelection(preparing=Choices(missing="drop")))
+    numeric = numeric_columns(columns.first_decisions(source, choices))
+    names = [name for name in numeric if not source.named or name not in data.table.carried]
     if not names or (source.named and len(names) > _MAX_GUESSED_COLUMNS):
         raise InputError(
             f"{source.name} has the columns {listed(source.names)}. "
@@ -81,14 +82,14 @@ def _obsm_entry(source: AnnDataReader, choice: str | None) -> tuple[list[str], A
     return [choice], np.array(source.anndata.obsm[choice], np.float64)
 
 
-def _row_order(block: Block, data: Dataset, name: str) -> Any:
+def _row_order(block: Block, table: Block, name: str, table_name: str) -> Any:
     """The index that puts the map's rows in the table's order.
 
     Columns that both files carry tell if the map was sorted in the meantime.
     """
     moved = None
     for key, cells in block.carried.items():
-        found, expected = _texts(cells), _texts(data.table.carried[key])
+        found, expected = _texts(cells), _texts(table.carried[key])
         if found != expected and sorted(found) == sorted(expected):
             row_of = {text: row for row, text in enumerate(found)}
             if len(row_of) == len(found):
@@ -96,7 +97,7 @@ def _row_order(block: Block, data: Dataset, name: str) -> Any:
             moved = key
     if moved is not None:
         raise InputError(
-            f"Going by column {moved!r}, {name} has its rows in another order than {data.name}."
+            f"Going by column {moved!r}, {name} has its rows in another order than {table_name}."
         )
     return slice(None)
 

@@ -8,7 +8,7 @@ import numpy as np
 from lowdim.core.errors import InputError
 from lowdim.core.text import counted, listed
 from lowdim.core.types import Array
-from lowdim.io.columns import holds_codes, position
+from lowdim.io.columns import position
 from lowdim.io.options import ReadOptions
 from lowdim.io.readers.base import Source
 from lowdim.io.readers.csv import CSVReader
@@ -17,6 +17,7 @@ from lowdim.io.readers.sheet import Sheet
 from lowdim.preprocessing.block import Block, Column, numbered
 from lowdim.preprocessing.numbers import is_missing, numbers, strays
 from lowdim.preprocessing.options import DecimalMark
+from lowdim.preprocessing.roles.codes import holds_codes
 
 _HEADINGS = {"label", "labels", "class", "cluster", "group", "target", "type", "x", "y"}
 

@@ -1,9 +1,9 @@
 """What a user may say about an input. Nothing numeric is imported, so the help can use it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from lowdim.preprocessing.options import DecimalMark
+from lowdim.preprocessing.options import Choices, DecimalMark
 
 
 @dataclass(frozen=True)
@@ -20,10 +20,15 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class ColumnSelection:
-    """Which columns to embed, and where the labels are."""
+    """Which columns to embed and how, and where the labels are."""
 
     columns: Sequence[str] = ()
     exclude: Sequence[str] = ()
     label: str | None = None
     labels: str | None = None
-    distances: bool = False
+    preparing: Choices = field(default_factory=Choices)
+    may_be_distances: bool = False  # no option says whether the table holds them, or features
+
+    @property
+    def distances(self) -> bool:
+        return self.preparing.metric == "precomputed"

@@ -7,11 +7,15 @@ import numpy as np
 from lowdim.core.sampling import draw
 from lowdim.core.types import Array
 from lowdim.io import columns
-from lowdim.io.dataset import Dataset, warn_of_doubts
+from lowdim.io.dataset import Dataset
 from lowdim.io.options import ColumnSelection
 from lowdim.io.readers.base import Source, joined
 from lowdim.io.readers.unpacking import reraise_as_input_error
 from lowdim.preprocessing.block import Block
+from lowdim.preprocessing.roles.codes import ROW_NUMBERS
+from lowdim.preprocessing.roles.decide import decide
+from lowdim.preprocessing.roles.decision import Decision, numeric_columns
+from lowdim.preprocessing.table import Table
 
 Reader = Callable[[Source, Sequence[str], Sequence[str], Array], Block]
 
@@ -31,23 +35,23 @@ def read_sample(
 ) -> tuple[Dataset, int]:
     """Read `size` random rows, and count the rows of the whole table."""
     with reraise_as_input_error(source.name):
-        head, count = source.head(), source.count()
+        choices, count = columns.choices_for(source, selection), source.count()
         rows = draw(size, count, seed)
 
-        def divided(reasons: dict[str, str]) -> tuple[list[str], Block]:
-            embedded = [name for name in source.names if name not in reasons]
-            return embedded, read(source, embedded, list(reasons), rows)
+        def divided(decisions: dict[str, Decision]) -> Table:
+            numeric = numeric_columns(decisions)
+            block = read(source, numeric, columns.others(source, numeric), rows)
+            return columns.table_of(source, numeric, block)
 
-        first = columns.carried_columns(source, selection, head)
-        embedded, table = divided(first)
+        first = columns.first_decisions(source, choices)
+        table = divided(first)
         # The first rows can mislead, but only they can show that a column counts the rows.
-        counting = {name: head[name] for name, why in first.items() if why == columns.ROW_NUMBERS}
-        reasons = columns.carried_columns(source, selection, {**table.carried, **counting})
-        if list(reasons) != list(first):
-            embedded, table = divided(reasons)
-    if not selection.columns:
-        warn_of_doubts(embedded, reasons, table)
-    return Dataset.from_source(source, table, reasons, selection, embedded), count
+        counting = {name: found for name, found in first.items() if found.reason == ROW_NUMBERS}
+        decisions = decide(table, choices) | counting
+        if tuple(numeric_columns(decisions)) != table.numeric:
+            table = divided(decisions)
+    label = columns.label_column(source, selection)
+    return Dataset.from_source(source, table, decisions, choices, label), count
 
 
 def _take_rows(blocks: Iterable[Block], rows: Array) -> Iterable[Block]:

@@ -22,7 +22,7 @@ from lowdim.methods.registry import METHODS, method_of
 from lowdim.persistence.codec import decode, encode
 from lowdim.persistence.migrations import from_format_1
 from lowdim.persistence.schema import from_document, to_document
-from lowdim.preprocessing.table_model import TableModel
+from lowdim.preprocessing.table_model import TableModel, is_table_pipeline
 from lowdim.runtime.memory import require_memory
 from lowdim.runtime.parallel import execution_context
 
@@ -38,9 +38,9 @@ def save(model: Embedding | TableModel, path: str | os.PathLike[str]) -> None:
 
     Parameters
     ----------
-    model : fitted estimator or TableModel
-        One of lowdim's own. A callable metric or kernel cannot be saved, and a callback is left
-        out.
+    model : fitted estimator, TableModel or Pipeline
+        One of lowdim's own, or a pipeline of a `TableEncoder` and one, which loads as a
+        `TableModel`. A callable metric or kernel cannot be saved, and a callback is left out.
     path : str or path
         The file to write. An earlier one is replaced only when the new one is whole.
 
@@ -54,6 +54,7 @@ def save(model: Embedding | TableModel, path: str | os.PathLike[str]) -> None:
     >>> np.array_equal(loaded.embedding_, model.embedding_)
     True
     """
+    model = TableModel.from_model(model) if is_table_pipeline(model) else model
     estimator = model.estimator if isinstance(model, TableModel) else model
     method = method_of(estimator)
     if method is None or type(estimator) is not METHODS[method].load():
@@ -76,8 +77,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     Returns
     -------
     estimator or TableModel
-        What was saved. The command saves a `lowdim.TableModel`, which also applies its choice of
-        columns, its scaling and its PCA.
+        What was saved. The command saves a `lowdim.TableModel`, which also applies its
+        `TableEncoder`.
 
     Examples
     --------

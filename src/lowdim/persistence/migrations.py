@@ -120,8 +120,16 @@ def _points(points: Record1) -> State:
 
 def _table(model: Record1) -> State:
     steps = model["preparation"]
-    names = "named", "missing", "medians", "spreads", "axes", "origin"
-    return _pick(steps, *names, embedded="columns", centers="centres") | _pick(model, "carried")
+    carried = [(name, "other", False, "carried") for name in model["carried"]]
+    return _pick(
+        steps, "named", "missing", "medians", "spreads", "axes", "origin", centers="centres"
+    ) | {
+        # It did not record the table's order, nor which of two scales the numbers came from.
+        "names": (*steps["columns"], *model["carried"]),
+        "embedded": steps["columns"],
+        "decisions": carried,
+        "scale": "none" if steps["spreads"] is None else "standard",
+    }
 
 
 # For each method: the parameters of its fit, and then its new attributes and its state

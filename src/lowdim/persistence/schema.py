@@ -4,7 +4,7 @@ A document is a mapping of plain values and arrays. Its names belong to the form
 follow the code. Each estimator declares its own `attributes` and `state`.
 """
 
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
@@ -27,9 +27,8 @@ from lowdim.methods.base import Embedding
 from lowdim.methods.registry import METHODS, method_of
 from lowdim.neighbors.nearest import NearestNeighbors
 from lowdim.neighbors.search import SEARCH_METHODS, SearchOptions
+from lowdim.persistence.encoder import export_encoder, import_encoder
 from lowdim.persistence.points import export_points, import_points
-from lowdim.preprocessing.options import Missing
-from lowdim.preprocessing.preparation import Preparation
 from lowdim.preprocessing.table_model import TableModel
 from lowdim.runtime.backend import backend_for
 
@@ -53,23 +52,12 @@ DOCUMENT: Schema = {
     "table": Maybe(Plain(dict)),
 }
 EMBEDDING: Schema = {"embedding_": Floats(("rows", "dimensions"), with_nan=True)}
-TABLE: Schema = {
-    "embedded": Plain(tuple),
-    "carried": Plain(tuple),
-    "named": Plain(bool),
-    "missing": Word(get_args(Missing)),
-    "medians": Maybe(Floats(("embedded",))),
-    "centers": Maybe(Floats(("embedded",))),
-    "spreads": Maybe(Floats(("embedded",), POSITIVE.least)),
-    "axes": Maybe(Floats(("columns", "embedded"))),
-    "origin": Maybe(Floats(("columns",))),
-}
 
 
 def to_document(model: Embedding | TableModel) -> State:
     """All that a file holds of a fitted model. The arrays are the model's own, not copies."""
     if isinstance(model, TableModel):
-        return to_document(model.estimator) | {"table": _export_table(model)}
+        return to_document(model.estimator) | {"table": export_encoder(model.encoder)}
     has_state = len(model._points) > 1  # a single point is fitted by no method
     return {
         "method": method_of(model),
@@ -108,7 +96,9 @@ def from_document(saved: Any) -> Embedding | TableModel:
     model.set_output(transform=document["output"])
     if document["extras"]:
         model._extras = document["extras"]
-    return model if document["table"] is None else _import_table(document["table"], model, sizes)
+    if document["table"] is None:
+        return model
+    return TableModel(model, import_encoder(document["table"], sizes))
 
 
 def _attributes(model: Embedding) -> Schema:
@@ -124,33 +114,3 @@ def _parameters(model: Embedding) -> dict[str, Any]:
     if hasattr(given.get("init"), "__array__"):
         given["init"] = np.asarray(given["init"], np.float64)
     return given
-
-
-def _export_table(model: TableModel) -> State:
-    steps = model.preparation
-    return {
-        "embedded": tuple(steps.columns),
-        "carried": tuple(model.carried),
-        "named": bool(steps.named),
-        "missing": steps.missing,
-        "medians": steps.medians,
-        "centers": steps.centers,
-        "spreads": steps.spreads,
-        "axes": steps.axes,
-        "origin": steps.origin,
-    }
-
-
-def _import_table(saved: Any, estimator: Embedding, sizes: Sizes) -> TableModel:
-    table = checked(TABLE, saved, sizes)
-    embedded, carried = table["embedded"], table["carried"]
-    require(all(isinstance(name, str) for name in embedded + carried), "names must be text")
-    count = sizes.get("embedded", len(embedded))
-    require(len(embedded) == count, "embedded must name each column")
-    require(
-        table["axes"] is not None or count == sizes["columns"], "embedded is too wide or narrow"
-    )
-    require((table["axes"] is None) == (table["origin"] is None), "axes must come with an origin")
-    arrays = (table[name] for name in ("medians", "centers", "spreads", "axes", "origin"))
-    steps = Preparation(embedded, table["named"], table["missing"], *arrays)
-    return TableModel(estimator, steps, carried)

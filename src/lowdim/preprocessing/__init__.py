@@ -1,1 +1,1 @@
-"""From a table's numbers to the rows that a method embeds. No reader is imported."""
+"""From a table's cells to the rows that a method embeds. No reader is imported."""

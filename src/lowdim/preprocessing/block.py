@@ -16,12 +16,19 @@ Column: TypeAlias = Any  # a NumPy or Arrow array of cells, as the file holds th
 class Block:
     """Consecutive rows of a table."""
 
-    numbers: Matrix  # the embedded columns, with NaN for a missing value
+    numbers: Matrix  # the columns that are read as numbers, with NaN for a missing value
     carried: dict[str, Column]
     first_missing: str | None = None  # where the first non-finite cell is, and what it holds
+    first_row: int | None = None  # the number that messages give it, where that is known
 
     def __len__(self) -> int:
         return int(self.numbers.shape[0])
+
+    def sliced(self, rows: slice) -> "Block":
+        """Some of the rows. `first_missing` stays if any of their cells is missing."""
+        numbers, carried = self.numbers[rows], {n: c[rows] for n, c in self.carried.items()}
+        has_gaps = self.first_missing and locate_missing(numbers)
+        return Block(numbers, carried, self.first_missing if has_gaps else None)
 
 
 def locate_missing(numbers: Matrix) -> tuple[int, int] | None:

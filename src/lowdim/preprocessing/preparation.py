@@ -1,256 +1,236 @@
-"""What is done to a table's numbers before a fit, kept so that new rows can get the same."""
+"""The fitted steps from a table's cells to a method's rows, kept so that new rows get the same."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from lowdim.core.errors import InputError, ParameterError, warn
-from lowdim.core.matrices import as_dense, rows_per_block, stored_columns
-from lowdim.core.types import Array, Matrix, Sparse
+from lowdim.core.errors import InputError
+from lowdim.core.matrices import as_dense
+from lowdim.core.types import Array, Matrix
+from lowdim.preprocessing import doubts
 from lowdim.preprocessing.block import Block
-from lowdim.preprocessing.options import Missing, Scale
+from lowdim.preprocessing.coding import Coding
+from lowdim.preprocessing.missing import (
+    HotDeck,
+    blanks_may_be_zeros,
+    choose_donors,
+    is_mostly_empty,
+)
+from lowdim.preprocessing.notes import Notes
+from lowdim.preprocessing.options import Choices, Missing
+from lowdim.preprocessing.projection import PrincipalAxes
+from lowdim.preprocessing.ranges import Ranges
+from lowdim.preprocessing.roles.decision import QUANTITY, Decision
+from lowdim.preprocessing.scaling import Scaling, check_amounts, check_suits_metric
+from lowdim.preprocessing.statistics import (
+    as_floats,
+    by_columns,
+    extremes,
+    missing_cells,
+    quantiles,
+    sample_of,
+)
+from lowdim.preprocessing.table import Table
+from lowdim.preprocessing.units import AMOUNTS, COUNTS, unit_groups
 from lowdim.runtime.memmap import map_rows
-from lowdim.runtime.parallel import parallel_for
 
-# A column swamps the others if it holds more than this share of the variance, and they hold on
-# average less than this share of its own. A long, thin shape in few columns is then no fault.
-_SWAMPING_SHARE, _SWAMPED_SHARE = 0.9, 0.02
-_SWAMPING_ROWS = 2000  # about so many are sampled, as a warning needs only rough variances
-_QUANTILE_CELLS = 1 << 21  # bounds the copy of columns that each thread sorts
-_SUM_BLOCKS = 8  # usual blocks in one partial sum; trades memory against fixed costs
-_REMEDY = "Go on with --missing drop or --missing median, or carry the column with --exclude."
+_REMEDY = "Go on with --missing auto or --missing drop, or carry the column with --exclude."
+
+
+class PreparedRows(NamedTuple):
+    """A block of rows, ready to embed."""
+
+    X: Matrix
+    kept: Array  # which of the block's rows X holds
+    notes: Notes
 
 
 @dataclass(frozen=True)
 class Preparation:
-    """The fitted steps from a table's numbers to a method's rows: missing values, scale and PCA.
+    """Coding, filling, scaling and PCA, as they were fitted to a table.
 
     It holds only arrays and JSON's types. Each row's result depends on that row alone, to the bit.
-    For a new table, pass each of `source.blocks(preparation.columns, carried)` to `apply`.
+    For a new table, pass each of `source.blocks(coding.numeric, coding.worded)` to `apply`.
     """
 
-    columns: tuple[str, ...]
+    coding: Coding
     named: bool  # False if the names only stand for positions
     missing: Missing = "error"
     medians: Array | None = None
-    centers: Array | None = None
-    spreads: Array | None = None
-    axes: Array | None = None  # one principal direction a row
-    origin: Array | None = None  # the mean, along the axes
+    donors: Array | None = None  # coded rows, from which "auto" and "nearest" fill gaps
+    is_of_amounts: bool = False  # so a blank in a new table may stand for zero
+    scaling: Scaling = field(default_factory=Scaling)
+    projection: PrincipalAxes | None = None
+    ranges: Ranges | None = None
+    decisions: Mapping[str, Decision] = field(default_factory=dict)  # of all but plain quantities
 
     @classmethod
-    def fit(
-        cls,
-        table: Block,
-        columns: tuple[str, ...],
-        named: bool,
-        name: str,
-        missing: Missing = "error",
-        scale: Scale = "none",
-        pca: int | None = None,
-        seed: int = 0,
-    ) -> "Preparation":
-        """Learn from a table the medians, scales and principal axes that the options ask for."""
-        medians = _medians(table, columns, name) if missing == "median" else None
-        steps = cls(columns, named, missing, medians)
-        if scale == "none" and pca is None:
+    def fit(cls, table: Table, decisions: dict[str, Decision], choices: Choices) -> "Preparation":
+        """Fit the steps to a table that holds just its embedded quantities as numbers."""
+        check_suits_metric(choices, sp.issparse(table.block.numbers))
+        embedded = tuple(name for name, decision in decisions.items() if decision.is_embedded)
+        doubts.check_columns(table, decisions, embedded)
+        is_features = choices.metric != "precomputed"
+        coding = Coding.fit(table, embedded, is_features and choices.missing != "error")
+        notable = {name: found for name, found in decisions.items() if found is not QUANTITY}
+        steps = cls(coding, table.named, choices.missing, decisions=notable)
+        if not is_features:
+            return replace(steps, missing="error")
+        X, notes = coding.apply(table.block)
+        steps = replace(steps, is_of_amounts=choices.is_of_abundances)
+        steps._check_gaps(X, notes, table.name, _REMEDY, is_fitted=False)
+        kept = steps._kept(X, notes)
+        if not kept.any():
+            raise InputError(f"{table.name}: every row has missing values; {notes.first_missing}.")
+        steps = steps._with_filling(X, kept, table.name, choices.seed)
+        if notes.first_missing:  # the scale is that of the values that a donor has not given
+            fill = steps._filled if steps.donors is None else np.asarray
+            X = map_rows(fill, X, np.flatnonzero(kept))
+        steps = steps._with_scaling(X, choices)
+        doubts.warn_of_fit(table, coding, choices, X, kept)
+        if choices.pca is None:
             return steps
-        X = steps.apply(table, name)[0]
-        if not X.shape[0]:
-            return steps
-        if scale != "none":
-            centers, spreads = _scales(X, scale)
-            steps = replace(steps, centers=centers, spreads=spreads)
-        if pca is None:
-            return steps
-        mean, axes = _principal_axes(map_rows(lambda X: _floats(steps._scaled(X)), X), pca, seed)
-        return replace(steps, axes=axes, origin=axes @ mean)
+        rows = steps.apply(table.block, table.name).X
+        rows = rows.astype(np.float64) if sp.issparse(rows) else map_rows(as_floats, rows)
+        return replace(steps, projection=PrincipalAxes.fit(rows, choices.pca, choices.seed))
 
-    def apply(self, block: Block, name: str, remedy: str = _REMEDY) -> tuple[Matrix, Array]:
-        """Prepare a block. Return the matrix to embed, and which of the block's rows it holds."""
-        kept = self.kept(block)
-        if block.first_missing and self.missing == "error":
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.coding.columns
+
+    @property
+    def width(self) -> int:
+        """The number of columns of the prepared rows."""
+        return len(self.projection.axes) if self.projection else self.coding.width
+
+    def coded(
+        self, block: Block, name: str, remedy: str = _REMEDY, with_empty_rows: bool = False
+    ) -> PreparedRows:
+        """All of a block's rows as they are coded, with their gaps, and which of them are kept.
+
+        A row that is mostly empty is not, unless `with_empty_rows`.
+        """
+        X, notes = self.coding.apply(block)
+        self._check_gaps(X, notes, name, remedy, is_fitted=True)
+        check_amounts(X, self.coding.coded_names, self.scaling.scale, name)
+        kept = self._kept(X, notes)
+        if with_empty_rows and self.missing != "drop":
+            notes.n_mostly_empty, kept = int((~kept).sum()), np.ones_like(kept)
+        notes.n_dropped = int((~kept).sum())
+        if notes.first_missing:
+            notes.n_filled = int(kept[missing_cells(X)[0]].sum())
+        return PreparedRows(X, kept, notes)
+
+    def apply(
+        self, block: Block, name: str, remedy: str = _REMEDY, with_empty_rows: bool = False
+    ) -> PreparedRows:
+        """Prepare the rows of a block that are kept."""
+        X, kept, notes = self.coded(block, name, remedy, with_empty_rows)
+        is_plain = self.scaling.changes_nothing and not self.projection
+        if is_plain and not notes.first_missing and not self.coding.categories:
+            return PreparedRows(X, kept, notes)
+
+        def prepare(rows: Matrix) -> Matrix:
+            rows = self._encoded(self._filled(rows) if notes.n_filled else rows)
+            rows = self.scaling.of_rows(rows)
+            return self.projection.apply(rows) if self.projection else rows
+
+        if notes.n_filled and self.donors is not None:
+            X = as_dense(X)
+        return PreparedRows(map_rows(prepare, X, np.flatnonzero(kept), "Preparing"), kept, notes)
+
+    def apply_to_new(
+        self, block: Block, name: str, remedy: str, with_empty_rows: bool = False
+    ) -> PreparedRows:
+        """`apply` for rows that were not fitted. It also notes values beyond the fitted ranges."""
+        rows = self.apply(block, name, remedy, with_empty_rows)
+        if self.ranges:
+            self.ranges.note(block.numbers, self.coding, rows.notes)
+        return rows
+
+    def _check_gaps(self, X: Matrix, notes: Notes, name: str, remedy: str, is_fitted: bool) -> None:
+        """Refuse gaps that are errors, or that could be zeros."""
+        if notes.first_missing and self.missing == "error":
             raise InputError(
-                f"{name}: {block.first_missing}, where a finite number is needed. {remedy}"
+                f"{name}: {notes.first_missing}, where a finite number is needed. {remedy}"
             )
-        if not block.first_missing and self.spreads is None and self.axes is None:
-            return block.numbers, kept
+        may_ask = self.missing == "auto" and (self.is_of_amounts or not is_fitted)
+        if notes.first_missing and may_ask and not sp.issparse(X):
+            sample = sample_of(X[:, : len(self.coding.numeric)])
+            if blanks_may_be_zeros(sample, self.is_of_amounts and not is_fitted):
+                raise InputError(
+                    f"{name}: {notes.first_missing}, and no cell holds 0. Does a blank mean 0? If "
+                    "so, say --missing zero. If it means unknown, say --missing nearest."
+                )
 
-        def prepare(X: Matrix) -> Matrix:
-            return self._projected(self._scaled(self._filled(X) if block.first_missing else X))
+    def _kept(self, X: Matrix, notes: Notes) -> Array:
+        """Which coded rows go into the map."""
+        if not notes.first_missing or self.missing in ("median", "zero"):
+            return np.ones(X.shape[0], bool)
+        gaps = np.bincount(missing_cells(X)[0], minlength=X.shape[0])
+        return gaps == 0 if self.missing == "drop" else ~is_mostly_empty(gaps, X.shape[1])
 
-        return map_rows(prepare, block.numbers, np.flatnonzero(kept), "Preparing"), kept
+    def _with_filling(self, X: Matrix, kept: Array, name: str, seed: int) -> "Preparation":
+        """The same steps, with the medians or the donors that fill gaps."""
+        if self.missing in ("zero", "drop", "error"):
+            return self
+        if self.missing == "median" or sp.issparse(X):
+            steps = replace(self, medians=(known := self._medians(X)))
+        else:
+            donors = choose_donors(X, np.flatnonzero(kept), seed)
+            steps, known = replace(self, donors=donors), extremes(donors)[0]
+        if np.isnan(known).any():
+            empty = self.coding.coded_names[np.isnan(known).argmax()]
+            raise InputError(f"{name}: column {empty!r} holds no number to fill its gaps with.")
+        return steps
 
-    def kept(self, block: Block) -> Array:
-        """Which of a block's rows go into the map."""
-        kept = np.ones(len(block), bool)
-        if block.first_missing and self.medians is None:
-            kept[_missing_cells(block.numbers)[0]] = False
-        return kept
+    def _medians(self, X: Matrix) -> Array:
+        """Each column's median, or for a category its commonest level."""
+        medians, categories = quantiles(X, [0.5])[0], np.arange(self.coding.n_flat, X.shape[1])
+        if len(categories):
+            medians[categories] = by_columns(
+                lambda codes: [int(np.bincount(codes.astype(int), minlength=1).argmax())],
+                X,
+                categories,
+            )[0]
+        return medians
+
+    def _with_scaling(self, X: Matrix, choices: Choices) -> "Preparation":
+        """The same steps, with the scale and the ranges of the coded rows that are embedded."""
+        coding = self.coding
+        numbers = X[:, : len(coding.numeric)] if coding.levels else X
+        groups = []
+        if coding.numeric and not sp.issparse(X):
+            groups = unit_groups(sample_of(numbers), coding.numeric, not coding.levels)
+        return replace(
+            self,
+            scaling=Scaling.fit(X, coding.coded_names, len(coding.categories), groups, choices),
+            ranges=Ranges.fit(numbers, groups) if coding.numeric else None,
+            is_of_amounts=self.is_of_amounts or any(g.kind in (COUNTS, AMOUNTS) for g in groups),
+        )
 
     def _filled(self, X: Matrix) -> Matrix:
-        """Fill missing values with the fitted medians, if there are any, in place."""
-        if self.medians is not None:
-            rows, columns = _missing_cells(X)
+        """Fill the gaps of coded rows, in place."""
+        if self._hot_deck and self.missing in ("auto", "nearest"):
+            return self._hot_deck.fill(as_floats(X))
+        rows, columns = missing_cells(X)
+        if self.missing == "zero":  # for a category, that is none of its levels
+            X[rows, columns] = np.where(columns < self.coding.n_flat, 0, -1)
+        elif self.missing != "drop" and self.medians is not None:
             X[rows, columns] = self.medians[columns]
         return X
 
-    def _scaled(self, X: Matrix) -> Matrix:
-        """Centre and scale the columns, as far as that was fitted."""
-        if self.spreads is None:
-            return X
-        if self.centers is not None:
-            X = as_dense(X) - self.centers
-        if not sp.issparse(X):
-            return X / self.spreads
-        return sp.csr_array((X.data / self.spreads[X.indices], X.indices, X.indptr), X.shape)
+    def _encoded(self, X: Matrix) -> Matrix:
+        """Coded rows with their columns scaled, and their categories as indicators."""
+        if not self.coding.categories:
+            return self.scaling.of_columns(X)
+        flat = self.scaling.of_columns(X[:, : self.coding.n_flat])
+        return np.c_[flat, self.coding.indicators(X, self.scaling.spreads)]
 
-    def _projected(self, X: Matrix) -> Matrix:
-        """Project the rows onto the principal axes, if there are any."""
-        if (axes := self.axes) is None:
-            return X
-        if sp.issparse(X):
-            columns = stored_columns(X)  # or SciPy would copy all of the axes
-            return X[:, columns] @ axes[:, columns].T - self.origin
-        if not X.shape[0]:
-            return X @ axes.T - self.origin
-        # BLAS rounds a row by its place in the block, which would make equal rows differ.
-        return np.einsum("ij,kj->ik", np.ascontiguousarray(X, np.float64), axes) - self.origin
-
-
-def count_missing(block: Block) -> int:
-    return len(_missing_cells(block.numbers)[0]) if block.first_missing else 0
-
-
-def warn_of_swamping(X: Matrix, columns: tuple[str, ...]) -> None:
-    """Warn if one wide column hides the others, since distances add up the columns' variances."""
-    sample = _floats(X[:: max(X.shape[0] // _SWAMPING_ROWS, 1)])
-    sample = sample[np.setdiff1d(np.arange(sample.shape[0]), _missing_cells(sample)[0])]
-    if X.shape[1] < 2 or sample.shape[0] < 3:
-        return
-    deviations = _deviations(sample)
-    widest = int(deviations.argmax())
-    if deviations[widest] == 0:
-        return
-    shares = (deviations / deviations[widest]) ** 2
-    others = np.delete(shares, widest)
-    if (
-        1 / shares.sum() > _SWAMPING_SHARE
-        and others.max() > 0
-        and others[others > 0].mean() < _SWAMPED_SHARE
-    ):
-        warn(
-            f"Column {columns[widest]!r} holds {int(100 / shares.sum() - 1e-9)}% of the variance, "
-            "so the map shows little else. --scale standard weighs all columns alike."
-        )
-
-
-def _floats(X: Matrix) -> Matrix:
-    return X.astype(np.float64, copy=False)
-
-
-def _missing_cells(X: Matrix) -> tuple[Array, ...]:
-    """The rows and the columns of the cells that are not finite."""
-    if not sp.issparse(X):
-        return np.nonzero(~np.isfinite(X))
-    cells = X.tocoo()
-    is_missing = ~np.isfinite(cells.data)
-    return cells.row[is_missing], cells.col[is_missing]
-
-
-def _quantiles(X: Matrix, levels: list[float]) -> Array:
-    """Each column's quantiles over its finite cells, or NaN if it has none."""
-    if sp.issparse(X):
-        return _sparse_quantiles(X, levels)
-
-    def some(start: int, stop: int) -> Array:
-        rows = np.array(X[:, start:stop].T, np.float64, order="C")
-        if np.isfinite(rows).all():
-            return np.quantile(rows, levels, axis=1).T
-        finite = [row[np.isfinite(row)] for row in rows]
-        return np.array([np.quantile(row if len(row) else np.nan, levels) for row in finite])
-
-    return np.concatenate(parallel_for(some, X.shape[1], _QUANTILE_CELLS // X.shape[0])).T
-
-
-def _sparse_quantiles(X: Sparse, levels: list[float]) -> Array:
-    """The same from the stored values, among which a column's other cells rank as zeros."""
-    width, is_finite = X.shape[1], np.isfinite(X.data)
-    n_zeros = X.shape[0] - np.bincount(X.indices, minlength=width)
-    values, columns = _floats(X.data[is_finite]), X.indices[is_finite]
-    n_stored = np.bincount(columns, minlength=width)
-    n_negative = np.bincount(columns[values < 0], minlength=width)
-    starts, count = np.cumsum(n_stored) - n_stored, n_stored + n_zeros
-    ordered = np.append(values[np.lexsort((values, columns))], 0)
-
-    def at_rank(ranks: Array) -> Array:
-        is_above = ranks >= n_negative + n_zeros
-        places = starts + ranks - n_zeros * is_above
-        return ordered[np.where((is_above | (ranks < n_negative)) & (count > 0), places, -1)]
-
-    ranks = np.outer(levels, count - 1)
-    below, above = at_rank(np.floor(ranks).astype(int)), at_rank(np.ceil(ranks).astype(int))
-    return np.where(count > 0, below + (above - below) * (ranks % 1), np.nan)
-
-
-def _medians(table: Block, columns: tuple[str, ...], name: str) -> Array:
-    medians = _quantiles(table.numbers, [0.5])[0]
-    if np.isnan(medians).any():
-        empty = columns[np.isnan(medians).argmax()]
-        raise InputError(f"{name}: column {empty!r} holds no number, so it has no median.")
-    return medians
-
-
-def _deviations(X: Matrix) -> Array:
-    """Standard deviations, with exactly 0 for a constant column, and no overflow."""
-    if sp.issparse(X):
-        from sklearn.utils.sparsefuncs import mean_variance_axis
-
-        return np.sqrt(mean_variance_axis(X, axis=0)[1])
-    low = _floats(X.min(axis=0))
-    span = X.max(axis=0) - low
-
-    def mean_of(term: Callable[[Array], Array]) -> Array:
-        def total(start: int, stop: int) -> Array:
-            return term((X[start:stop] - low) / np.where(span > 0, span, 1)).sum(axis=0)
-
-        size = _SUM_BLOCKS * rows_per_block(X)
-        return np.sum(parallel_for(total, len(X), size), axis=0) / len(X)
-
-    mean = mean_of(lambda rows: rows)
-    return np.sqrt(mean_of(lambda rows: (rows - mean) ** 2)) * span
-
-
-def _scales(X: Matrix, scale: Scale) -> tuple[Array | None, Array]:
-    """Each column's centre, or None if X is sparse, and its spread."""
-    X = _floats(X) if sp.issparse(X) else X
-    centers, spreads = X.mean(axis=0, dtype=np.float64), _deviations(X)
-    if scale == "robust":
-        lower, centers, upper = _quantiles(X, [0.25, 0.5, 0.75])
-        spreads = np.where(upper > lower, upper - lower, spreads)  # as for a column of mostly zeros
-    # Centring would fill a sparse matrix, and changes no distance between rows.
-    return None if sp.issparse(X) else centers, np.where(spreads > 0, spreads, 1)
-
-
-def _principal_axes(X: Matrix, count: int, seed: int) -> tuple[Array, Array]:
-    """The mean of X and its `count` leading principal axes. X is overwritten."""
-    from sklearn.decomposition import PCA
-
-    if count > (most := min(X.shape) - sp.issparse(X)):
-        raise ParameterError(
-            f"--pca must be at most {most} for {X.shape[0]:,} rows of {X.shape[1]:,} columns."
-        )
-    mean, axes = X.mean(axis=0), np.zeros((count, X.shape[1]))
-    columns: Array | slice = slice(None)
-    if sp.issparse(X):
-        # Empty columns add only cost, but the solver needs more columns than axes.
-        columns = np.union1d(stored_columns(X), np.arange(count + 1))
-        X = X[:, columns]
-    else:
-        X -= mean  # the fast solver would lose small differences beside a large offset
-        X /= max(X.max(), -X.min()) or 1
-    with np.errstate(invalid="ignore", divide="ignore"):  # equal rows have no variance to share
-        axes[:, columns] = PCA(count, copy=False, random_state=seed % 2**32).fit(X).components_
-    return mean, axes
+    @cached_property
+    def _hot_deck(self) -> HotDeck | None:
+        return None if self.donors is None else HotDeck(self.donors, self._encoded)

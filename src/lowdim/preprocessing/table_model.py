@@ -1,18 +1,19 @@
 """An estimator together with the steps that lead to it from a table's cells."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from lowdim.core.errors import InputError
 from lowdim.core.remote import is_remote
-from lowdim.core.text import listed
 from lowdim.core.types import Array
-from lowdim.core.validation import check_input
 from lowdim.methods.base import Embedding
-from lowdim.preprocessing.block import numbered, typed_block
+from lowdim.preprocessing.block import numbered
+from lowdim.preprocessing.coding import Coding
+from lowdim.preprocessing.encoder import TableEncoder
 from lowdim.preprocessing.preparation import Preparation
 from lowdim.runtime.parallel import execution_context
 
@@ -28,11 +29,9 @@ class TableModel:
     Attributes
     ----------
     estimator : estimator
-        Fitted on the chosen columns, after any scaling and PCA.
-    preparation : Preparation
-        The fitted treatment of missing values, the scales and the principal axes.
-    carried : tuple of str
-        The fitted table's other columns.
+        Fitted on the encoded rows.
+    encoder : TableEncoder
+        The fitted roles, levels, treatment of missing values, scales and principal axes.
     columns : tuple of str
         The columns that are embedded, in order.
     embedding_ : ndarray of shape (n_rows, n_components)
@@ -48,17 +47,16 @@ class TableModel:
     """
 
     estimator: Embedding
-    preparation: Preparation
-    carried: tuple[str, ...] = ()
+    encoder: TableEncoder
 
     @classmethod
-    def from_model(cls, model: "Embedding | TableModel") -> "TableModel":
-        """Wrap an estimator that was fitted in Python, and so takes its columns as they are.
+    def from_model(cls, model: Any) -> "TableModel":
+        """Join a pipeline's two steps, or wrap an estimator that takes its columns as they are.
 
         Parameters
         ----------
-        model : fitted estimator or TableModel
-            What `lowdim.load` returned, for example.
+        model : fitted estimator, Pipeline or TableModel
+            What `lowdim.load` returned, or a pipeline of a `TableEncoder` and an estimator.
 
         Returns
         -------
@@ -67,13 +65,17 @@ class TableModel:
         """
         if isinstance(model, TableModel):
             return model
+        if is_table_pipeline(model):
+            check_is_fitted(model[0])
+            return cls(model[1], model[0])
         named = hasattr(model, "feature_names_in_")
         names = model.feature_names_in_ if named else numbered(model.n_features_in_)
-        return cls(model, Preparation(tuple(names), named))
+        steps = Preparation(Coding(tuple(names)), named)
+        return cls(model, TableEncoder._from_steps(steps, steps.columns))
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return self.preparation.columns
+        return self.encoder.columns_
 
     @property
     def embedding_(self) -> Array:
@@ -85,12 +87,12 @@ class TableModel:
         Parameters
         ----------
         X : array, sparse matrix or data frame
-            New rows, before any scaling or PCA.
+            New rows, as the table had them.
 
         Returns
         -------
         ndarray of shape (n_rows, n_components)
-            Their coordinates. After `--missing drop`, a row with a missing value gets NaN.
+            Their coordinates. A row that the command would leave out, for its gaps, gets NaN.
         """
         return self._applied(self.estimator.transform, X, self.embedding_.shape[1:])
 
@@ -100,7 +102,7 @@ class TableModel:
         Parameters
         ----------
         X : array, sparse matrix or data frame
-            New rows, before any scaling or PCA.
+            New rows, as the table had them.
 
         Returns
         -------
@@ -109,20 +111,6 @@ class TableModel:
         """
         return self._applied(self.estimator.novelty, X, ())
 
-    def check_has_columns(self, names: Sequence[str], owner: str) -> None:
-        """Raise an `InputError` if a table lacks any of `columns`.
-
-        Parameters
-        ----------
-        names : sequence of str
-            The table's columns.
-        owner : str
-            What the message calls the table.
-        """
-        present = set(names)
-        if absent := [name for name in self.columns if name not in present]:
-            raise InputError(f"{owner} lacks columns that the model needs: {listed(absent)}.")
-
     def _applied(self, method: Callable[[Any], Array], X: Any, shape: tuple[int, ...]) -> Array:
         """Prepare X and apply `method`, whose results have this `shape`. Dropped rows get NaN."""
         if is_remote(X):
@@ -130,20 +118,21 @@ class TableModel:
                 "A model from the command takes no Dask collection. Pass it one partition at a "
                 "time, or use lowdim transform with --scheduler."
             )
-        if self.preparation.named and hasattr(X, "columns"):
-            labels = {str(label).strip(): label for label in X.columns}
-            self.check_has_columns(list(labels), "X")
-            X = X[[labels[name] for name in self.columns]]
-        values = check_input(X).values
-        if values.shape[1] != len(self.columns):
-            raise InputError(
-                f"X has {values.shape[1]} columns, and the model needs these "
-                f"{len(self.columns)}: {listed(self.columns)}."
-            )
-        block = typed_block(values, self.columns, {}, -1)  # Python counts rows from 0
         with execution_context(self.estimator.n_jobs):
-            rows, kept = self.preparation.apply(block, "X", "Drop or fill it first.")
-        out = np.full((len(block), *shape), np.nan)
+            rows, kept, notes = self.encoder._prepared(X, with_empty_rows=False)
+        notes.warn_of_drift()
+        notes.warn_of_dropped(self._steps.missing != "drop")
+        out = np.full((len(kept), *shape), np.nan)
         if kept.any():
             out[kept] = method(rows)
         return out
+
+    @property
+    def _steps(self) -> Preparation:
+        return self.encoder._steps
+
+
+def is_table_pipeline(model: Any) -> bool:
+    """Whether this is a scikit-learn pipeline of just a TableEncoder and an estimator."""
+    steps = [step for _, step in getattr(model, "steps", ())]
+    return len(steps) == 2 and type(steps[0]) is TableEncoder and isinstance(steps[1], Embedding)

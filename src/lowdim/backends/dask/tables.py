@@ -23,8 +23,11 @@ from lowdim.io.readers.unpacking import reraise_as_input_error
 from lowdim.io.sampling import some_rows
 from lowdim.io.writers import EmbeddedBlock
 from lowdim.preprocessing.block import Block
+from lowdim.preprocessing.notes import Notes
 from lowdim.preprocessing.preparation import Preparation
 from lowdim.preprocessing.table_model import TableModel
+
+_PlacedPiece = tuple[list[EmbeddedBlock], Notes]
 
 
 @contextmanager
@@ -64,7 +67,7 @@ def read_rows(
 
 def features(source: Source, steps: Preparation) -> Any:
     """The prepared rows, less any that are dropped, as a Dask array."""
-    shared, width = constant(steps), len(steps.columns if steps.axes is None else steps.axes)
+    shared, width = constant(steps), steps.width
     prepared = [task(_prepare, piece, shared) for piece in _pieces(source)]
     return da.concatenate(
         [da.from_delayed(block, (np.nan, width), np.float64) for block in prepared]
@@ -79,32 +82,29 @@ class RemotePlacing(Placing):
             return self._counted(self._fitted())
         return self._counted(self._placed_remotely())
 
-    def _counted(self, blocks: Iterator[tuple[EmbeddedBlock, int]]) -> Iterator[EmbeddedBlock]:
-        """Pass the blocks on, counting their rows and noting the first missing value."""
-        for block, dropped in blocks:
-            self.n_rows, self.n_dropped = self.n_rows + len(block.rows), self.n_dropped + dropped
-            self.first_missing = self.first_missing or block.rows.first_missing
-            yield block
+    def _counted(self, pieces: Iterator[_PlacedPiece]) -> Iterator[EmbeddedBlock]:
+        """Pass the pieces' blocks on, and add up their notes."""
+        for blocks, notes in pieces:
+            self.notes.add(notes)
+            yield from blocks
 
-    def _fitted(self) -> Iterator[tuple[EmbeddedBlock, int]]:
+    def _fitted(self) -> Iterator[_PlacedPiece]:
         """Yield the fitted map with the rows' other columns, for a model fitted on these rows."""
-        shared, start = constant((self.model.preparation, self.carried)), 0
-        for _, (block, kept) in in_waves(_pieces(self.source), lambda p: task(_carry, p, shared)):
+        shared, start = constant((self.model._steps, self.carried)), 0
+        pieces = _pieces(self.source)
+        for _, (block, kept, notes) in in_waves(pieces, lambda p: task(_carry, p, shared)):
             stop = start + int(kept.sum())
-            yield (
-                EmbeddedBlock.from_block(block, kept, self.model.embedding_[start:stop]),
-                int((~kept).sum()),
-            )
+            yield [EmbeddedBlock.from_block(block, kept, self.model.embedding_[start:stop])], notes
             start = stop
 
-    def _placed_remotely(self) -> Iterator[tuple[EmbeddedBlock, int]]:
-        """Yield each block as the workers placed it, with its count of dropped rows."""
+    def _placed_remotely(self) -> Iterator[_PlacedPiece]:
+        """Yield each piece as a worker placed it."""
         client, name = current_client(), f"lowdim-{uuid.uuid4().hex}"
         pieces = _pieces(self.source)
         client.register_plugin(_Resident(self.model, self.embedded, self.with_novelty), name)
         try:
-            for _, blocks in in_waves(pieces, lambda piece: task(_place, piece, name)):
-                yield from blocks
+            for _, placed in in_waves(pieces, lambda piece: task(_place, piece, name)):
+                yield placed
         finally:
             if client.status == "running":
                 client.unregister_worker_plugin(name)
@@ -137,31 +137,31 @@ def _sample(piece: ParquetReader, names: tuple[Sequence[str], Sequence[str]], ro
 
 def _prepare(piece: ParquetReader, steps: Preparation) -> Array:
     with reraise_as_input_error(piece.name):
-        blocks = piece.blocks(steps.columns, [])
-        return np.concatenate([steps.apply(block, piece.name)[0] for block in blocks])
+        blocks = piece.blocks(steps.coding.numeric, steps.coding.worded)
+        return np.concatenate([steps.apply(block, piece.name).X for block in blocks])
 
 
-def _carry(piece: ParquetReader, shared: tuple[Preparation, list[str]]) -> tuple[Block, Array]:
-    """A piece's carried columns, and which of its rows the preparation keeps."""
+def _carry(
+    piece: ParquetReader, shared: tuple[Preparation, list[str]]
+) -> tuple[Block, Array, Notes]:
+    """A piece's carried columns, which of its rows the preparation keeps, and its notes."""
     steps, carried = shared
-    blocks, kept = [], []
+    blocks, kept, notes = [], [], Notes()
     with reraise_as_input_error(piece.name):
-        for block in piece.blocks(steps.columns, carried):
+        for block in piece.blocks(steps.coding.numeric, carried):
+            _, is_kept, found = steps.coded(block, piece.name)
             blocks.append(_without_features(block))
-            kept.append(steps.kept(block))
-    return joined(blocks), np.concatenate(kept)
+            kept.append(is_kept)
+            notes.add(found)
+    return joined(blocks), np.concatenate(kept), notes
 
 
-def _place(piece: ParquetReader, name: str) -> list[tuple[EmbeddedBlock, int]]:
+def _place(piece: ParquetReader, name: str) -> _PlacedPiece:
     """Place a piece's rows with the model in the worker's plugin of this name."""
     resident = get_worker().plugins[name]
-    steps = resident.model.preparation
     with resident.lock:
-        rows = Placing(piece, resident.model, resident.embedded, resident.with_novelty)
-        return [
-            (replace(m, rows=_without_features(m.rows)), int((~steps.kept(m.rows)).sum()))
-            for m in rows
-        ]
+        rows = Placing(piece, resident.model, resident.embedded, resident.with_novelty, False)
+        return [replace(block, rows=_without_features(block.rows)) for block in rows], rows.notes
 
 
 def _without_features(block: Block) -> Block:
