@@ -15,9 +15,10 @@ Hint = Literal[
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+|#")
 _LONGEST_NAME = 200  # characters that are looked at; a longer name is a sentence
 _THINGS = (
-    "account|batch|block|case|client|cust|customer|employee|household|invoice|item|obs|observation"
-    "|order|participant|patient|person|plot|product|quadrat|record|rep|replicate|respondent|row|run"
-    "|sample|serial|site|specimen|station|store|student|subj|subject|ticket|transect|trial|user"
+    "account|animal|batch|block|brood|case|client|cust|customer|employee|family|firm|household"
+    "|individual|invoice|item|litter|location|obs|observation|order|participant|patient|person"
+    "|plant|plot|product|quadrat|record|rep|replicate|respondent|row|run|sample|serial|site"
+    "|specimen|station|store|student|subj|subject|ticket|transect|trial|user"
 )
 # The first pattern that matches all of a name's words, with spaces between them, gives its hint.
 _HINTS: dict[Hint, re.Pattern[str]] = {

@@ -24,7 +24,9 @@ from lowdim.preprocessing.units import ALIKE, ALONE, UnitGroup
 # Two levels in a ratio of one to this many lie as far apart as any do. Standardising a rarer one
 # would make an island of its few rows, whatever else they hold.
 _RAREST_LEVEL = 0.15
-_LEVEL_WEIGHT = 1.0
+# A column of levels has this standard deviation where a quantity has 1. Its steps split rows into
+# islands, as the same variance in a quantity does not.
+_LEVEL_WEIGHT = 0.75
 # A column swamps the others if it holds more than this share of the variance, and they hold on
 # average less than this share of its own. A long, thin shape in few columns is then no fault.
 _SWAMPING_SHARE, _SWAMPED_SHARE = 0.9, 0.02
@@ -191,7 +193,7 @@ def _own_scale(values: Array) -> tuple[float, float, float]:
 
 
 def _category_spread(codes: Array) -> list[float]:
-    """What to divide a category's indicators by, so that their variances add up to 1."""
+    """What to divide a category's indicators by, so that they weigh as one column."""
     shares = np.unique(codes, return_counts=True)[1] / max(len(codes), 1)
     variance = max(1 - (shares**2).sum(), 2 * _RAREST_LEVEL * (1 - _RAREST_LEVEL))
     return [np.sqrt(variance) / _LEVEL_WEIGHT]

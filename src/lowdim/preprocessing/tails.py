@@ -7,19 +7,18 @@ from lowdim.preprocessing.statistics import moments
 
 _NORMAL_MAD = 0.6745  # the median distance of normal values from their centre, in deviations
 _HEAVY = 1.5  # the standard deviation over the bulk's. It is 1 if normal, and 1.4 if exponential
-_LINEAR = 1.0  # the bulk's deviations within which values stay about as they are
+_KURTOSIS = 5  # far values that give less are a group, of a sixth of the rows or more, not a tail
+_LINEAR = 2.0  # the bulk's deviations within which values stay about as they are
 
 
 def tail_width(values: Array) -> float:
     """The distance from the median beyond which to compress a column, or 0 if there is no need."""
-    if not len(values):
+    mean, spread = moments(values)
+    if not spread or np.mean(((values - mean) / spread) ** 4) < _KURTOSIS:
         return 0.0
     distances = abs(values - np.median(values))
-    distances = distances[distances > 0]  # or a column of mostly zeros would have no width
-    if not len(distances):
-        return 0.0
-    bulk = np.median(distances) / _NORMAL_MAD
-    return float(_LINEAR * bulk) if moments(values)[1] > _HEAVY * bulk else 0.0
+    bulk = np.median(distances[distances > 0]) / _NORMAL_MAD  # mostly zeros would give no width
+    return float(_LINEAR * bulk) if spread > _HEAVY * bulk else 0.0
 
 
 def compressed(deviations: Array, widths: Array | float) -> Array:

@@ -102,7 +102,7 @@ class _Columns:
                 return kind
         if stem == "" and len(which) > 2 and int(self.words[which[0]][0]) > 1:
             return "a spectrum or series"  # headed by wavelengths or years
-        if stem is not None and self._are_components(varying):
+        if (stem is not None or len(varying) >= 2 * _FEW) and self._are_components(varying):
             return "components"
         is_one_family = stem is not None and not _NO_STEM.fullmatch(stem)
         outsized = np.setdiff1d(varying, self.ordinary(varying))
@@ -142,9 +142,12 @@ class _Columns:
             return None
         is_many, at_zero = len(graded) >= _MANY, np.mean(self.lows[graded] == 0)
         if self.is_whole[graded].mean() > 0.9:
-            is_plain = is_many and (is_one_family or at_zero > 0.5)
+            # Deep counts hold no zero, but their spreads are all in proportion to their means.
+            low, high = np.quantile(self.spreads[graded] / self.means[graded], [0.1, 0.9])
+            is_plain = is_many and (is_one_family or at_zero > 0.5 or high < _ALIKE * low)
             return COUNTS if is_plain or at_zero > 0.75 else None
-        return AMOUNTS if np.median(self.zeros[graded]) > (0.1 if is_many else 0.3) else None
+        is_sparse = np.median(self.zeros[graded]) > (0.1 if is_many else 0.3) and at_zero > 0.75
+        return AMOUNTS if is_sparse and self.is_whole[graded].mean() < 0.25 else None
 
     def _are_smooth(self, which: Array) -> bool:
         """Whether each column is much like the next, in its values and in its spread."""

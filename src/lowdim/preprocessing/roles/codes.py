@@ -49,13 +49,17 @@ def numbering(values: Array, hint: Hint | None, is_first: bool) -> str | None:
     if hint == "identifier":
         return ROW_NUMBERS if _counts_up(values) else IDENTIFIERS
     n_distinct = len(np.unique(values))
-    if hint == "thing" and values.min() >= 0:
+    if hint == "thing" and values.min() >= 0 and values.max() > 1:
         return IDENTIFIERS if n_distinct == len(values) else CODES
     # "Number" also ends the names of counts, which are small, and tie.
     if hint == "code" and (values.min() >= 100 or 10 * n_distinct >= 9 * len(values)):
         return IDENTIFIERS if n_distinct == len(values) else CODES
-    if hint == "rank" or n_distinct < len(values):
+    if hint == "rank":
         return None
+    if n_distinct < len(values):
+        # 1, 1, 1, 2, 2, 3 and so on number the subjects that were measured several times.
+        is_running = values[0] == 1 and np.isin(np.diff(values), (0, 1)).all()
+        return CODES if is_running and n_distinct > _CHANCE_ROWS else None
     if _counts_up(values) or is_ranking(values):
         return ROW_NUMBERS
     if len(values) < _CHANCE_ROWS:

@@ -83,6 +83,7 @@ def _of_codes(columns: NumericColumns, sample: Array) -> Iterator[tuple[str, Dec
     """Yield the columns of numbers that stand for something else, each with its decision."""
     is_whole, lows = are_whole(sample), extremes(sample)[0]
     is_distinct = (np.diff(np.sort(sample, axis=0), axis=0) == 0).sum(axis=0) == 0
+    is_rising = (sample[1:] < sample[:-1]).sum(axis=0) == 0
     # Words and genes have all kinds of names, but their counts are mostly zero.
     is_count = 2 * (sample == 0).sum(axis=0) >= len(sample)
     shuffled = []
@@ -91,7 +92,8 @@ def _of_codes(columns: NumericColumns, sample: Array) -> Iterator[tuple[str, Dec
         if hint == "label":
             yield name, LABEL
         elif not is_count[j] and (
-            hint or (is_whole[j] and (is_distinct[j] or lows[j] >= codes.FIRST_YEAR))
+            hint
+            or (is_whole[j] and (is_distinct[j] or is_rising[j] or lows[j] >= codes.FIRST_YEAR))
         ):
             values = columns.values(name)
             found = _of_code(name, values, hint, name == columns.table.names[0])
