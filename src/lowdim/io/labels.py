@@ -6,11 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lowdim.core.errors import InputError
-from lowdim.core.text import counted, listed
+from lowdim.core.text import listed, unique
 from lowdim.core.types import Array
 from lowdim.io.columns import position
+from lowdim.io.keys.fields import SAMPLED_CELLS, Field, is_key_name, spelled, stem
+from lowdim.io.keys.joining import Joiner
+from lowdim.io.keys.pairing import TableFields
 from lowdim.io.options import ReadOptions
-from lowdim.io.readers.base import Source
+from lowdim.io.readers.base import ROW_NAMES, Source
 from lowdim.io.readers.csv import CSVReader
 from lowdim.io.readers.opening import open_source
 from lowdim.io.readers.sheet import Sheet
@@ -20,6 +23,7 @@ from lowdim.preprocessing.options import DecimalMark
 from lowdim.preprocessing.roles.codes import holds_codes
 
 _HEADINGS = {"label", "labels", "class", "cluster", "group", "target", "type", "x", "y"}
+_MARKS: tuple[DecimalMark, ...] = (".", ",")
 
 
 class Labels(NamedTuple):
@@ -31,25 +35,22 @@ class Labels(NamedTuple):
 
 
 def read_labels(path: str, column: str | None, rows: Source, table: Block) -> Labels:
-    """Read a name, and a label for each row: by a column that both files have, or else in order."""
+    """Read a name, and a label for each row: by the file's key, or in order if it has none."""
+    known = TableFields(rows, table)
     with open_source(path, ReadOptions(), "labels") as source:
         if isinstance(source, Sheet):
-            columns, named = _sheet_columns(source, path, column, table)
+            columns, named = _sheet_columns(source, path, column, known)
         else:
             columns, named = source.whole(), source.named
-    names = list(columns)
-    if column is None and len(names) > 2:
-        raise InputError(f"{path} has the columns {listed(names)}. Choose one with --label.")
-    name = names[-1 if column is None else position(names, column, "--label", path)]
-    labels = np.array(columns[name].tolist(), object)
-    for key in names:
-        if key != name and key in table.carried and (named or len(names) == 2):
-            order = _join_order(columns[key], table.carried[key], key, path)
-            if order is not None:
-                return Labels(name if named else "label", labels[order], (key,))
-    if len(labels) != len(table):
-        raise InputError(f"{path} has {counted(len(labels), 'label')} for {len(table):,} rows.")
-    return Labels(name if named else "label", labels)
+    name = _label_column(list(columns), column, path, known)
+    labels = np.array(columns.pop(name).tolist(), object)
+    fields = [_field(other, cells.tolist()) for other, cells in columns.items()]
+    for field in fields:  # row numbers may stand before the first of the file's own columns
+        field.is_first = True
+        if not field.is_row_numbers:
+            break
+    join = Joiner(path, [spelled(label) for label in labels], fields, named, known).join()
+    return Labels(name if named else "label", labels[join.rows], join.keys)
 
 
 def label_values(column: Column, decimal: DecimalMark) -> Array:
@@ -66,42 +67,90 @@ def label_values(column: Column, decimal: DecimalMark) -> Array:
     return values.astype(np.int64) if is_whole else values
 
 
-def _sheet_columns(
-    source: Sheet, path: str, column: str | None, table: Block
-) -> tuple[dict[str, Column], bool]:
-    """The columns of a text file or sheet of labels, and whether they have a header.
+def _label_column(names: list[str], column: str | None, path: str, table: TableFields) -> str:
+    """The column that --label names. Of just two, it is the one that is not the key."""
+    if column is not None:
+        return names[position(names, column, "--label", path)]
+    if len(names) > 2:
+        raise InputError(f"{path} has the columns {listed(names)}. Choose one with --label.")
+    stems = set(map(stem, table.names)) if table.source.named else set()
+    return min(reversed(names), key=lambda name: (is_key_name(name), stem(name) in stems))
 
-    Labels are mostly text, so only their count tells whether a header stands above them.
-    """
+
+def _field(name: str, cells: list[Any]) -> Field:
+    """A column of the labels' file, with the decimal mark under which it holds more numbers."""
+    with_point, with_comma = (np.isnan(numbers(cells[:SAMPLED_CELLS], m)).sum() for m in _MARKS)
+    return Field(name, cells, False, "," if with_comma < with_point else ".")
+
+
+def _sheet_columns(
+    source: Sheet, path: str, column: str | None, table: TableFields
+) -> tuple[dict[str, Column], bool]:
+    """The columns of a text file or sheet of labels, and whether they have a header."""
     rows: list[list[Any]] = [row.cells for row in source.rows()]
-    if isinstance(source, CSVReader):
-        is_list = (
-            Path(path).suffix == ".txt" and column is None and source.dialect.delimiter != "\t"
-        )
-        if is_list or source.dialect.delimiter == " ":
-            lines = [line.strip() for line in source.lines() if line.strip()]
-            rows = rows if all(len(row) == 1 for row in rows) else [[line] for line in lines]
+    rows = rows[_count_titles(rows, column, table) :]
+    if isinstance(source, CSVReader) and any(len(row) > 1 for row in rows):
+        delimiter = source.dialect.delimiter
+        is_text = Path(path).suffix == ".txt" and column is None and delimiter != "\t"
+        # There the delimiter may be part of a label, as in "T cell, naive".
+        if (is_text or delimiter == " ") and not _is_keyed(rows, column, table):
+            rows = [[line.strip()] for line in source.lines() if line.strip()]
+    if len(rows) > 1 and len(rows[0]) + 1 == len(rows[1]) > 1 and _is_keyed(rows, column, table):
+        rows[0] = [ROW_NAMES, *rows[0]]  # R leaves out the name above its row names
     if not rows or len({len(row) for row in rows}) > 1:
         raise InputError(f"{path} must hold one label a line, or a table with equal rows.")
     grid = np.array(rows, object)
-    first = [str(cell).strip() for cell in rows[0]]
-    is_lone = first[-1] not in {str(cell) for cell in grid[1:, -1]}
-    named = (
-        len(rows) == len(table) + 1
-        or column in first
-        or (len(first) > 1 and first[0] in table.carried)
-        or (is_lone and first[-1].lower() in {*_HEADINGS, Path(path).stem.lower()})
-    )
-    names = first if named else numbered(len(first))
+    grid = grid[:, [any(map(spelled, cells)) for cells in grid.T]]  # without empty margins
+    named = _has_header(grid, path, column, table)
+    names = unique(map(spelled, grid[0])) if named else numbered(grid.shape[1])
+    if len(grid) == named:
+        raise InputError(f"{path} has a header but no labels.")
     return dict(zip(names, grid[int(named) :].T, strict=True)), named
 
 
-def _join_order(keys: Column, table_keys: Column, name: str, path: str) -> list[int] | None:
-    """The labels' row for each of the table's rows, or None if their keys are not unique."""
-    row_of = {str(key): i for i, key in enumerate(keys.tolist())}
-    if len(row_of) < len(keys):
-        return None
-    try:
-        return [row_of[str(key)] for key in table_keys.tolist()]
-    except KeyError as error:
-        raise InputError(f"{path} has no label for {name or 'the row'} {error}.") from None
+def _count_titles(rows: list[list[Any]], column: str | None, table: TableFields) -> int:
+    """How many rows of a single cell stand above a header that names the labels or a key."""
+    top = next((i for i, row in enumerate(rows) if any(map(spelled, row[1:]))), 0)
+    if not top or any(len(row) != len(rows[top]) for row in rows[top:]):
+        return 0
+    names = [spelled(cell) for cell in rows[top]]
+    return top if _names_labels(names, column) or _names_a_column(names, table) else 0
+
+
+def _is_keyed(rows: list[list[Any]], column: str | None, table: TableFields) -> bool:
+    """Whether lines that were split are a table: under a known name, or each after its own key."""
+    if len({len(row) for row in rows[1:]}) != 1:
+        return False
+    first, starts = [spelled(cell) for cell in rows[0]], _field("", [row[0] for row in rows])
+    if _names_labels(first, column):
+        return True
+    is_known = any(keys and keys <= starts.levels for keys in table.first_keys.values())
+    return starts.is_distinct and (is_known or _names_a_column(first[:1], table))
+
+
+def _has_header(grid: Column, path: str, column: str | None, table: TableFields) -> bool:
+    """Whether the first row holds names. Labels are mostly text, so its kind seldom tells."""
+    first = [spelled(cell) for cell in grid[0]]
+    if _names_labels(first, column):
+        return True
+    is_lone = first[-1] not in map(spelled, grid[1:, -1])
+    if len(first) > 1:
+        if not first[0]:
+            return True
+        if table.carries(first[0]):  # a table of distances also has its keys as columns' names
+            return False
+        if _names_a_column(first, table) or is_key_name(first[0]):
+            return True
+        if len(grid) != len(table):
+            return is_lone and not np.isfinite(numbers(first[:1], ".")).any()
+    is_heading = first[-1].lower() in {*_HEADINGS, Path(path).stem.lower()}
+    return len(grid) == len(table) + 1 or column in first or (is_lone and is_heading)
+
+
+def _names_labels(cells: list[str], column: str | None) -> bool:
+    """Whether --label is among these cells. As a position, it may equal a cell by chance."""
+    return column is not None and column in cells and not column.isdecimal()
+
+
+def _names_a_column(cells: list[str], table: TableFields) -> bool:
+    return not set(map(stem, table.names)).isdisjoint(filter(None, map(stem, cells)))
