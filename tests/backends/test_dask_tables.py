@@ -49,7 +49,8 @@ def deaf():
 
 def test_a_folder_is_read_as_one_table(run):
     write_folder(TABLE)
-    assert "1,800 rows of cells (13 files)" in run("embed cells -o map.parquet --method cmds").err
+    line = "embed cells -o map.parquet --method cmds --label kind"
+    assert "1,800 rows of cells (13 files)" in run(line).err
     assert_array_equal(coordinates("map.parquet"), lowdim.ClassicalMDS().fit_transform(X))
     assert "inside the input" in run("embed cells -o cells/map.parquet", 2).err
 
@@ -112,11 +113,13 @@ def test_a_sample_of_all_rows_is_a_plain_fit(run, name):
 def test_a_gap_outside_the_sample_is_told_before_the_fit(run):
     write_folder(TABLE.assign(x2=TABLE.x2.mask(TABLE.n == 1500)))
     line = "embed cells -o map.parquet --fit-sample 50 --method cmds"
-    refusal = run(line, 1).err
+    refusal = run(f"{line} --missing error", 1).err
     assert "row 1501, column 'x2'" in refusal
     assert "Fitted" not in refusal
     assert "1 row left without" in run(f"{line} --missing drop").err
     assert np.flatnonzero(np.isnan(coordinates("map.parquet")[:, 0])).tolist() == [1500]
+    assert "1 cell filled" in run(line).err
+    assert np.isfinite(coordinates("map.parquet")).all()
 
 
 @pytest.mark.parametrize(

@@ -76,7 +76,8 @@ def test_the_map_is_the_estimators(run, expected):
     assert list(out) == ["id", "kind", "dim1", "dim2"]
     assert (out["id"], out["kind"]) == ([IDS[0], "'=1+1", *IDS[2:]], KINDS)
     np.testing.assert_array_equal(coordinates(out), expected)
-    assert "Embedded 4 columns: a, b, c, d\nCarried  id (text); kind (label)\n" in messages
+    assert "Embedded 4 columns: a, b, c, d (numbers)\n" in messages
+    assert "\nCarried  id (identifiers); kind (label)\n" in messages
     assert "\nWarning: 1 cell that a spreadsheet would run" in messages
     assert Path("m.png").read_bytes().startswith(b"\x89PNG")
     assert sorted(os.listdir()) == ["m.csv", "m.png", "t.csv"]
@@ -152,7 +153,7 @@ def test_named_distances(run):
 
 def test_a_dropped_row_stays_in_the_output(run):
     write([*X[:39].tolist(), [1, "n/a", 2, 3]])
-    assert "column 'b' holds 'n/a'" in run(*EMBED, "-o", "m.csv", code=1)
+    assert "column 'b' holds 'n/a'" in run(*EMBED, "-o", "m.csv", "--missing", "error", code=1)
     assert "1 row left without" in run(
         *EMBED, "-o", "m.csv", "--missing", "drop", "--plot", "m.png"
     )
@@ -186,7 +187,7 @@ def test_coordinates_keep_their_names(run, expected):
         ("t.csv -o old.csv --param n_neighbors", 2, "NAME=VALUE"),
         ("t.csv -o old.csv --param n_neighbors=many", 2, "n_neighbors must be"),
         ("t.csv -o old.csv --metric precomputed", 1, "square matrix"),
-        ("t.csv -o old.csv --columns id", 1, "column 'id' holds"),
+        ("t.csv -o old.csv --exclude 2:", 1, "no column to embed, only id (identifiers)"),
         ("t.csv -o old.csv --encoding none", 2, "not an encoding"),
     ],
 )

@@ -59,7 +59,10 @@ def test_embed_ends_with_the_summary_of_what_score_prints(run, suffix):
 )
 def test_embed_names_the_stress_that_the_fit_reached(run, options, model, name):
     stress = model.fit(X).stress_
-    assert f" s; {name} {stress:.3g}\n" in run(f"embed t.csv -o m.csv --method {options}").err
+    assert (
+        f" s; {name} {stress:.3g}\n"
+        in run(f"embed t.csv -o m.csv --label kind --method {options}").err
+    )
     if name.endswith("metric stress") and model.normalized_stress_:
         printed = run("score t.csv m.csv").out
         assert float(re.search(rf"  {name.capitalize()} +(\S+)", printed)[1]) == pytest.approx(
@@ -90,14 +93,17 @@ def test_score_prints_the_evaluation_of_another_programs_map(run):
 def test_a_sorted_map_is_matched_by_its_identifiers_or_refused(run):
     moved = TABLE.assign(dim1=Y[:, 0], dim2=Y[:, 1]).sort_values("dim1")
     moved.to_csv("m.csv", index=False)
-    assert scores(run("score t.csv m.csv --json")) == lowdim.evaluate(X, Y).scores
+    assert scores(run("score t.csv m.csv --exclude kind --json")) == lowdim.evaluate(X, Y).scores
     moved.drop(columns="id").to_csv("m.csv", index=False)
     assert "in another order" in run("score t.csv m.csv", code=1).err
 
 
 def test_an_ambiguous_or_short_map_is_refused(run):
     assert "--coordinates" in run("score t.csv t.csv", code=1).err
-    assert scores(run("score t.csv t.csv --coordinates a,b --json")) == lowdim.evaluate(X, Y).scores
+    assert (
+        scores(run("score t.csv t.csv --coordinates a,b --exclude kind --json"))
+        == lowdim.evaluate(X, Y).scores
+    )
     np.save("m.npy", Y[1:])
     assert "m.npy has 89 rows, but t.csv has 90" in run("score t.csv m.npy", code=1).err
 
@@ -131,7 +137,7 @@ def test_compare_writes_a_report_and_a_picture(run):
 
 
 def test_a_sweep_runs_the_methods_that_have_the_parameter(run):
-    result = json.loads(run("compare t.csv --sweep perplexity=5,20 --json").out)
+    result = json.loads(run("compare t.csv --exclude kind --sweep perplexity=5,20 --json").out)
     assert list(result["runs"]) == ["tsne perplexity=5", "tsne perplexity=20"]
     expected = lowdim.sweep(lowdim.TSNE(), X, perplexity=[5, 20]).stability.mean()
     assert result["mean_stability"] == pytest.approx(expected)

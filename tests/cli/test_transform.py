@@ -48,7 +48,7 @@ def test_fitted_rows_return_to_their_places(run, method):
     run(f"{SAVE} --method {method} --scale robust --pca 4")
     TABLE.iloc[::-1, ::-1].assign(extra=1.5).to_csv("all.csv", index=False, sep=";", decimal=",")
     assert "5 columns by name" in run("transform m all.csv -o map.csv").err
-    assert list(read().columns) == ["id", "extra", "dim1", "dim2"]
+    assert list(read().columns) == ["id", "extra", "novelty", "dim1", "dim2"]
     assert list(read().id) == list(TABLE.id[::-1])
     assert_array_equal(coordinates()[::-1][:60], coordinates("fit_map.csv"))
     assert_array_equal(coordinates()[::-1], lowdim.load("m").transform(X))
@@ -133,7 +133,8 @@ def test_missing_cells_follow_the_fit_unless_told_otherwise(run):
     assert_allclose(coordinates(), lowdim.load("m").transform(filled))
     assert "1 row left without" in run("transform m new.csv -o map.csv --missing drop").err
     assert np.isnan(coordinates()).tolist() == [[True, True], [False, False]]
-    run(f"{SAVE} --method cmds")
+    assert "no rows to fill" in run("transform m new.csv -o map.csv --missing auto", 2).err
+    run(f"{SAVE} --method cmds --missing error")
     assert "row 1 (line 2), column 'c' is empty" in run("transform m new.csv -o map.csv", 1).err
     assert "no medians" in run("transform m new.csv -o map.csv --missing median", 2).err
 
@@ -162,7 +163,7 @@ def test_memory_does_not_grow_with_the_rows(run, monkeypatch, out):
         rows = np.random.default_rng(1).normal(size=(count, 5))
         np.save("new.npy", rows)
         tracemalloc.start()
-        run(f"transform m new.npy -o {out}")
+        run(f"transform m new.npy -o {out} --no-novelty")
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 1.2 * peaks[1]
@@ -174,13 +175,13 @@ def test_params_choose_the_method_and_param_goes_on_top(run):
     Path("keys").write_text(
         "\ufeff# c\r\n! d\r\n  smile.isomap.k : 9\r\nsmile.isomap.d=3\r\n", "utf-8"
     )
-    run("embed fit.csv -o map.npy --params keys --param n_components=1")
+    run("embed fit.csv -o map.npy --scale none --params keys --param n_components=1")
     expected = lowdim.Isomap(n_neighbors=9, conformal=True, n_components=1).fit_transform(X[:60])
     assert_array_equal(np.load("map.npy"), expected)
     assert "no key for" in run("embed fit.csv -o map.npy --params keys --method lle", 2).err
     Path("keys").write_text("smile.isomap.k=9\nsmile.lle.k=11\n")
     assert "isomap and lle" in run("embed fit.csv -o map.npy --params keys", 2).err
-    run("embed fit.csv -o map.npy --params keys --method lle")
+    run("embed fit.csv -o map.npy --scale none --params keys --method lle")
     expected = lowdim.LocallyLinearEmbedding(n_neighbors=11).fit_transform(X[:60])
     assert_array_equal(np.load("map.npy"), expected)
     Path("keys").write_text("smile.isomap.k 9\n")

@@ -19,8 +19,9 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
 import lowdim
+from lowdim.persistence.encoder import TABLE
 from lowdim.persistence.points import DISTANCES, FEATURES, RAW_ROWS
-from lowdim.persistence.schema import DOCUMENT, TABLE
+from lowdim.persistence.schema import DOCUMENT
 
 X = B[:120]
 INPUTS = {

@@ -112,6 +112,6 @@ def ranks_of_ranges(answers: Sequence[str]) -> list[float] | None:
             return None
         value = float(found["number"].replace(",", "")) * (1000 if found["k"] else 1)
         keys.append((value, bool(found["above"]) - bool(found["below"])))
-    if len(set(keys)) < len(keys):
+    if len(set(keys)) < len(keys) or all(map(str.isdecimal, answers)):  # which are mere codes
         return None
     return [float(sorted(keys).index(key)) for key in keys]

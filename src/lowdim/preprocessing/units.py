@@ -105,8 +105,10 @@ class _Columns:
         if (stem is not None or len(varying) >= 2 * _FEW) and self._are_components(varying):
             return "components"
         is_one_family = stem is not None and not _NO_STEM.fullmatch(stem)
+        # A far wider column without a zero may be the commonest gene, but not at a table's end.
         outsized = np.setdiff1d(varying, self.ordinary(varying))
-        may_be_amounts = is_one_family or (self.lows[outsized] == 0).all()
+        at_ends = (outsized < which[0] + _FEW) | (outsized > which[-1] - _FEW)
+        may_be_amounts = is_one_family or not (at_ends & (self.lows[outsized] > 0)).any()
         if may_be_amounts and (amounts := self._kind_of_amounts(varying, is_one_family)):
             return amounts
         if self._are_smooth(varying):
