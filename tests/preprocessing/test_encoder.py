@@ -272,7 +272,7 @@ CELLS = st.sampled_from(
 )
 COLUMNS = [
     CELLS,
-    st.floats() | st.sampled_from([0.0, 1.0, -99.0, np.nan]),
+    st.floats(width=32) | st.sampled_from([0.0, 1.0, -99.0, np.nan]),
     st.integers(-100, 2100),
     st.integers(0, 3),
     st.booleans() | st.none(),

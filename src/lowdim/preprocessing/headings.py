@@ -23,14 +23,14 @@ _THINGS = (
 # The first pattern that matches all of a name's words, with spaces between them, gives its hint.
 _HINTS: dict[Hint, re.Pattern[str]] = {
     "identifier": re.compile(
-        rf"(.* )?(id|uid|uuid|guid)|id .*|idx|index|unnamed 0|no|nr|#|row ?names?|row n"
+        rf"(.* )?(id|uid|uuid|guid)|id .*|idx|index|unnamed 0|row ?names?|row n"
         rf"|({_THINGS}) ?(id|no|nr|num|number|#|key|index|idx)"
         r"|(.* )?(zip|zip ?code|post ?code|postal( code)?|plz|fips|ssn|isbn|sku|barcode|phone)"
     ),
     "label": re.compile(r"(class |true )?labels?|target|class|cluster|leiden|louvain"),
     "rank": re.compile(r"(.* )?(rank|ranks|ranking|place|position|priority)( .*)?"),
     "total": re.compile(r"(.* )?(total|totals|tot|sum|summe|gesamt|mean|average|avg)( .*)?"),
-    "date": re.compile(r"(.* )?(date|datum|datetime|timestamp|dob|birthday)( .*)?"),
+    "date": re.compile(r"(?!.*to date)(.* )?(date|datum|datetime|timestamp|dob|birthday)( .*)?"),
     "calendar": re.compile(r"year|yr|month|day|week|quarter"),
     "time": re.compile(r"(.* )?(time|year|yr|day|at|on|created|updated|start|end|when)( .*)?"),
     "code": re.compile(r"(.* )?(code|key|no|nr|num|number|ref|#)"),

@@ -35,6 +35,7 @@ _FEW, _MANY = 5, 30  # columns: fewer show no pattern, and more are seldom measu
 # unit in their names; and among many numbered columns, where no few of them can drown the rest.
 _ALIKE, _ALIKE_NUMBERED, _ALIKE_MANY = 2, 5, 30
 _OUTSIZED = 8  # a jump by this factor sets the few widest columns apart from all the others
+_POISSON_SHARE = 0.6  # of its mean, below which even a small sample of counts' variance seldom is
 _SMOOTH_CORRELATION = 0.8  # of neighbouring columns, along a spectrum or a series
 
 
@@ -144,12 +145,23 @@ class _Columns:
             return None
         is_many, at_zero = len(graded) >= _MANY, np.mean(self.lows[graded] == 0)
         if self.is_whole[graded].mean() > 0.9:
-            # Deep counts hold no zero, but their spreads are all in proportion to their means.
-            low, high = np.quantile(self.spreads[graded] / self.means[graded], [0.1, 0.9])
-            is_plain = is_many and (is_one_family or at_zero > 0.5 or high < _ALIKE * low)
-            return COUNTS if is_plain or at_zero > 0.75 else None
+            return COUNTS if self._are_counts(which, graded, is_one_family) else None
         is_sparse = np.median(self.zeros[graded]) > (0.1 if is_many else 0.3) and at_zero > 0.75
         return AMOUNTS if is_sparse and self.is_whole[graded].mean() < 0.25 else None
+
+    def _are_counts(self, which: Array, graded: Array, is_one_family: bool) -> bool:
+        """Whether whole numbers count like things. The `graded` hold more than 0 and 1."""
+        # A count's variance is at least its mean. That of an age, a rating or a flag is less.
+        if np.mean(self.spreads[which] < np.sqrt(_POISSON_SHARE * self.means[which])) > 0.1:
+            return False
+        at_zero = np.mean(self.lows[graded] == 0)
+        if len(graded) >= _MANY:
+            # Deep counts hold no zero, but their spreads are all in proportion to their means.
+            low, high = np.quantile(self.spreads[graded] / self.means[graded], [0.1, 0.9])
+            return bool(is_one_family or at_zero > 0.5 or high < _ALIKE * low)
+        is_low = np.mean(self.lows[graded] < self.highs[graded] / 10) > 0.9
+        is_enough = at_zero > (0.5 if is_low and len(graded) >= 2 * _FEW else 0.75)
+        return bool(is_enough and self.zeros[graded].mean() > 0.1)
 
     def _are_smooth(self, which: Array) -> bool:
         """Whether each column is much like the next, in its values and in its spread."""
