@@ -66,9 +66,10 @@ class Levels:
 
 def distinct(cells: list[Any]) -> tuple[list[str], Array]:
     """A column's distinct cells as text, and which of them each row holds."""
-    if not all(type(cell) is str for cell in cells):
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds not in ({str}, {bool}, {int}):  # others may not hash, or equal cells of another type
         cells = list(map(text_of, cells))
-    raw = {cell: " ".join(cell.split()) for cell in dict.fromkeys(cells)}
+    raw = {cell: " ".join(text_of(cell).split()) for cell in dict.fromkeys(cells)}
     texts = {text: i for i, text in enumerate(dict.fromkeys(raw.values()))}
     place = {cell: texts[text] for cell, text in raw.items()}
     return list(texts), np.fromiter(map(place.__getitem__, cells), np.int64, len(cells))

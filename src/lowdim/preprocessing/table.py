@@ -135,6 +135,8 @@ def _pandas_column(series: Any) -> Column:
     if series.dtype.kind in "iuf":
         is_plain = isinstance(series.dtype, np.dtype)
         return series.to_numpy() if is_plain else series.to_numpy(np.float64, na_value=np.nan)
+    if series.dtype.kind == "M":  # pandas' own objects are slow to make
+        return series.to_numpy("datetime64[us]").astype(object)
     return np.where(series.isna(), None, series.to_numpy(object))
 
 
