@@ -1,5 +1,6 @@
 """Input validation: whatever the caller passed becomes a two-dimensional matrix of numbers."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from itertools import chain
@@ -16,6 +17,9 @@ from lowdim.core.remote import is_remote, refuse_to_gather
 from lowdim.core.types import Array, Matrix
 
 _MOST_LISTED = 5  # feature names under one heading of a message, as in scikit-learn
+# How pandas, Polars and Arrow spell their types
+_NOT_NUMBERS = ("date", "time", "duration", "period", "cat", "enum", "dictionary")
+_MAY_HOLD_VECTORS = re.compile("object|list|array|tensor")
 
 
 @dataclass(frozen=True)
@@ -35,12 +39,12 @@ class Input:
 
 
 def check_input(X: Any, name: str = "X") -> Input:
-    """Convert an array, sparse matrix or frame to an Input. `name` is what messages call it."""
+    """Convert an array, sparse matrix, frame or column of vectors, which messages call `name`."""
     if is_remote(X):
         refuse_to_gather("This function")
-    columns = tuple(X.columns) if hasattr(X, "columns") else None
-    if columns is not None:
-        X = _frame_values(X, columns, name)
+    columns = None
+    if hasattr(X, "columns"):
+        X, columns = _frame_values(X, name)
     elif np.ma.is_masked(X):
         X = X.astype(np.float64).filled(np.nan)
     elif not sp.issparse(X):
@@ -84,29 +88,71 @@ def check_same_columns(fitted: tuple[Any, ...] | None, given: tuple[Any, ...] | 
     raise InputError("\n".join(lines) + "\n")
 
 
-def _frame_values(frame: Any, columns: tuple[Any, ...], name: str) -> Any:
-    """A data frame's values, as a sparse matrix if its columns are sparse around zero."""
+def _frame_values(frame: Any, name: str) -> tuple[Any, tuple[Any, ...]]:
+    """A data frame's values and their names. They are sparse if its columns are, around zero."""
     if hasattr(frame, "collect"):
         raise InputError(f"{name} is a lazy frame. Call its collect() first.")
-    for column, dtype in zip(columns, frame.dtypes, strict=True):
-        if str(dtype).lower().startswith(("date", "time", "duration", "period", "cat", "enum")):
-            raise InputError(f"Column {column!r} holds {dtype} values. Drop it or make it numeric.")
+    if is_arrow := hasattr(frame, "column_names"):
+        index = (frame.schema.pandas_metadata or {}).get("index_columns", [])
+        frame = frame.select([j for j, n in enumerate(frame.column_names) if n not in index])
+    columns = tuple(frame.column_names if is_arrow else frame.columns)
+    kinds = [str(kind).lower() for kind in (frame.schema.types if is_arrow else frame.dtypes)]
+    for column, kind in zip(columns, kinds, strict=True):
+        if kind.startswith(_NOT_NUMBERS):
+            raise InputError(f"Column {column!r} holds {kind} values. Drop it or make it numeric.")
+    if columns and (is_arrow or any(_MAY_HOLD_VECTORS.search(kind) for kind in kinds)):
+        return _spread(frame, columns)
     if hasattr(frame, "sparse"):
         if all(dtype.fill_value == 0 for dtype in frame.dtypes):
-            return frame.sparse.to_coo()
+            return frame.sparse.to_coo(), columns
         frame = frame.sparse.to_dense()
-    values = frame.to_numpy()
-    if values.dtype == object and hasattr(frame, "isna"):
-        return np.where(frame.isna(), np.nan, values)
+    return np.empty((len(frame), 0)) if is_arrow else _with_nan(frame), columns
+
+
+def _spread(frame: Any, columns: tuple[Any, ...]) -> tuple[Array, tuple[Any, ...]]:
+    """A frame's values and their names, with a column of vectors `v` as `v_1`, `v_2` and so on."""
+    if hasattr(frame, "iloc"):
+        cells = [_with_nan(series) for _, series in frame.items()]
+    else:
+        cells = [np.asarray(c) for c in getattr(frame, "get_columns", lambda: frame.columns)()]
+    parts = [_stacked(part, f"Column {n!r}") for n, part in zip(columns, cells, strict=True)]
+    names = chain.from_iterable(
+        [column] if part.ndim == 1 else (f"{column}_{j + 1}" for j in range(part.shape[1]))
+        for column, part in zip(columns, parts, strict=True)
+    )
+    return np.column_stack(parts), tuple(names)
+
+
+def _with_nan(data: Any) -> Array:
+    """A frame's or a series' values, with NaN for pandas' other marks of a missing value."""
+    values = data.to_numpy()
+    if values.dtype == object and hasattr(data, "isna"):
+        return np.where(data.isna(), np.nan, values)
+    return values
+
+
+def _stacked(cells: Array, name: str) -> Array:
+    """A column of vectors as a matrix. Any other array is returned as it is."""
+    if cells.ndim != 1 or cells.dtype != object:
+        return cells
+    is_vector = [isinstance(cell, list | tuple | np.ndarray) for cell in cells]
+    if not any(is_vector):
+        return cells
+    if not all(is_vector):
+        raise InputError(f"{name} holds vectors, but none in row {is_vector.index(False)}.")
+    values = _array_values(list(cells), name)
+    if values.ndim > 2:
+        raise InputError(f"{name} holds lists of lists. Flatten each into one vector.")
     return values
 
 
 def _array_values(X: Any, name: str) -> Array:
     try:
         # NumPy would give every cell the room of the longest text.
-        return np.asarray(X, object if _holds_text(X) else None)
+        values = np.asarray(X, object if _holds_text(X) else None)
     except ValueError as error:
         raise InputError(f"{name} must have rows of equal length: {error}") from None
+    return values if isinstance(X, list | tuple) else _stacked(values, name)
 
 
 def _holds_text(X: Any) -> bool:
