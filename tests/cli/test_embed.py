@@ -92,7 +92,8 @@ def test_every_output_format(run, expected, name):
         out = parquet.read_table(name).to_pydict()
     elif name == "m.xlsx":
         book = pytest.importorskip("python_calamine").CalamineWorkbook.from_path(name)
-        out = {n: cells for n, *cells in zip(*book.get_sheet_by_index(0).to_python(), strict=True)}
+        rows = book.get_sheet_by_index(0, load_merged_cells=False).to_python()
+        out = {n: cells for n, *cells in zip(*rows, strict=True)}
     elif name == "m.h5ad":
         data = pytest.importorskip("anndata").read_h5ad(name)
         out = {**data.obs, "dim1": data.obsm["X_umap"][:, 0], "dim2": data.obsm["X_umap"][:, 1]}

@@ -18,7 +18,7 @@ from lowdim.core.errors import LowdimError
 from lowdim.io.dataset import read_dataset
 from lowdim.io.options import ColumnSelection, ReadOptions
 from lowdim.io.readers import csv as csv_reader
-from lowdim.io.readers.plain import PlainReader
+from lowdim.io.readers.dialect import Dialect
 
 MODELS = sorted(Path(__file__).parents[1].glob("saved_models/*/*.lowdim"))
 PIECES = [*'12,,;;\t  \n\n\n\r""#.-e%$(é\0\\|', "1.5", "1,5", "NA", "total", "\r\n", "1e999", "x"]
@@ -33,10 +33,11 @@ def read(tmp_path_factory):
     def outcome(by_rows, read_options, wanted):
         with pytest.MonkeyPatch.context() as patch:
             if by_rows:
-                patch.setattr(PlainReader, "read", lambda reader, text: None)
+                patch.setattr(Dialect, "typed", lambda *layout: lambda text: None)
             else:
                 patch.setattr(csv_reader, "_CHUNK", 30)
-                patch.setattr(csv_reader, "_CHUNK_A_COLUMN", 0)
+                patch.setattr(csv_reader, "_ROW_CHUNK", 30)
+                patch.setattr(csv_reader, "_CHUNK_LINES", 1)
             try:
                 table = read_dataset(str(file), read_options, wanted).table
             except LowdimError as error:

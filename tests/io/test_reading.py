@@ -22,7 +22,6 @@ from lowdim.io.readers import sheet
 from lowdim.io.readers.anndata import using_anndata
 from lowdim.io.readers.dialect import Dialect
 from lowdim.io.readers.opening import open_source
-from lowdim.io.readers.plain import PlainReader
 from lowdim.preprocessing.numbers import number
 
 X = np.random.default_rng(0).normal(0, 30, (12, 3)).round(2)
@@ -53,10 +52,11 @@ def read(tmp_path):
 @pytest.fixture(params=["rows", "plain", "chunks"])
 def either_path(request, monkeypatch):
     if request.param == "rows":
-        monkeypatch.setattr(PlainReader, "read", lambda reader, text: None)
+        monkeypatch.setattr(Dialect, "typed", lambda *layout: lambda text: None)
     if request.param == "chunks":
         monkeypatch.setattr(csv_reader, "_CHUNK", 50)
-        monkeypatch.setattr(csv_reader, "_CHUNK_A_COLUMN", 0)
+        monkeypatch.setattr(csv_reader, "_ROW_CHUNK", 50)
+        monkeypatch.setattr(csv_reader, "_CHUNK_LINES", 1)
 
 
 @pytest.mark.parametrize(
@@ -130,8 +130,9 @@ def test_numbers_alone(read, either_path, sep, head):
 
 
 @pytest.mark.parametrize("text", ["k__A;p__B;c__C;o__D;f__E", "Run 12 13 14 15 x", "a|b|c|d|e"])
-def test_delimiters_inside_text_do_not_mislead(read, text):
-    np.testing.assert_array_equal(read(table(names=[text] * 12)).table.numbers, X)
+@pytest.mark.parametrize("head", ["name,a,b,c", ""])
+def test_delimiters_inside_text_do_not_mislead(read, text, head):
+    np.testing.assert_array_equal(read(table(head=head, names=[text] * 12)).table.numbers, X)
 
 
 def test_quoted_text_comes_as_it_was_meant(read, either_path):
@@ -394,16 +395,16 @@ def test_numbers_as_people_spell_them(cell, mark, value):
     ],
 )
 def test_usual_text_is_plain(text, mark, point):
-    numbers, _ = PlainReader(Dialect(mark), point, 3, [2, 1], range(3)).read(text)
-    np.testing.assert_array_equal(numbers, [[np.nan, 1.5], [3, 2]])
+    batch = Dialect(mark).typed(3, [2, 1], point)(text)
+    assert [column.tolist() for column in batch.columns[1:]] == [[1.5, 2], [None, 3]]
 
 
 @given(
     st.text("0159.,-+e xn", min_size=1, max_size=24) | st.floats().map(repr), st.sampled_from(".,")
 )
 def test_a_plain_cell_is_read_as_the_row_reader_reads_it(cell, point):
-    if plain := PlainReader(Dialect(";"), point, 2, [0, 1], [0, 1]).read(f"{cell};1"):
-        assert repr(float(plain[0][0, 0])) == repr(number(cell, point))
+    if batch := Dialect(";").typed(2, [0, 1], point)(f"{cell};1"):
+        assert repr(float(np.asarray(batch[0])[0])) == repr(number(cell, point))
 
 
 @pytest.mark.parametrize("form", ["{!r}", "{:.18e}", "{:.4f}", "{:.9g}"])
@@ -415,5 +416,5 @@ def test_plain_text_rounds_as_python_does(form):
     for odd in (2 * rng.integers(2**52, 2**53, 500) + 1).tolist():
         cells += [str(odd), f"{odd}.000000000000000001", f"{odd - 1}.999999999999999999"]
     text = "".join(f"{cell};1\n" for cell in cells)
-    numbers, _ = PlainReader(Dialect(";"), ".", 2, [0, 1], [0, 1]).read(text)
-    np.testing.assert_array_equal(numbers[:, 0], list(map(float, cells)))
+    batch = Dialect(";").typed(2, [0, 1], ".")(text)
+    np.testing.assert_array_equal(batch[0], list(map(float, cells)))

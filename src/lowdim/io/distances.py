@@ -3,11 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
+import scipy.sparse as sp
 
 from lowdim.core.errors import InputError
 from lowdim.core.text import counted, unique
 from lowdim.io.readers.base import Source
-from lowdim.preprocessing.block import Block
+from lowdim.preprocessing.block import Block, typed_block
 
 
 def as_distance_matrix(
@@ -28,9 +29,23 @@ def as_distance_matrix(
     for cells in table.carried.values():
         names = [str(cell).strip() for cell in cells.tolist()]
         if names != embedded and sorted(names) == sorted(embedded):
-            return reasons, names, source.read(names, list(reasons))
+            return reasons, names, _mirrored(source.read(names, list(reasons)), names)
     if not table.carried and source.named:
         names = unique(["name"], taken=embedded)
         reasons = {names[0]: "from the header"}
         table = replace(table, carried={names[0]: np.array(embedded, object)})
-    return reasons, embedded, table
+    return reasons, embedded, _mirrored(table, embedded)
+
+
+def _mirrored(table: Block, names: list[str]) -> Block:
+    """The square, with a triangle that holds only zeros or missing values filled from the other."""
+    square = table.numbers
+    if sp.issparse(square):
+        return table
+    for half in (square, square.T):
+        if not any(np.nan_to_num(row[i + 1 :]).any() for i, row in enumerate(half)):
+            lower = np.tril(half, -1)
+            whole = lower + lower.T
+            np.fill_diagonal(whole, np.nan_to_num(half.diagonal()))
+            return typed_block(whole, names, table.carried, 0)
+    return table

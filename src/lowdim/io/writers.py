@@ -22,7 +22,8 @@ from lowdim.core.extras import optional
 from lowdim.core.matrices import stacked
 from lowdim.core.text import counted, unique
 from lowdim.core.types import Array
-from lowdim.io.readers.anndata import using_anndata
+from lowdim.io.readers.anndata import compression_of, using_anndata
+from lowdim.io.readers.nanoseconds import as_stored
 from lowdim.io.readers.unpacking import COMPRESSORS
 from lowdim.preprocessing.block import Block, Column
 from lowdim.preprocessing.numbers import number
@@ -35,6 +36,8 @@ _LIBRARIES = {
 _FORMULA = re.compile(r"\s*[-+=@].*\w", re.DOTALL)
 # The limits of the xlsx format, with one row left for the header.
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_575, 16_384, 32_767
+# Sheets count days from 1900, and their programs disagree on whether that was a leap year.
+_FIRST_DAY = datetime.date(1900, 3, 1)
 
 
 @dataclass(frozen=True)
@@ -158,7 +161,7 @@ class Format:
                 for j, cell in enumerate(row):
                     if _is_absent(cell) or cell == "":
                         continue
-                    if type(cell) in styles and not getattr(cell, "tzinfo", None):
+                    if type(cell) in styles and _fits_a_date_cell(cell):
                         sheet.write_datetime(i, j, cell, styles[type(cell)])
                     elif _fits_a_number_cell(cell):
                         sheet.write(i, j, cell)
@@ -207,6 +210,12 @@ def _fits_a_number_cell(cell: Any) -> bool:
     )
 
 
+def _fits_a_date_cell(cell: datetime.date) -> bool:
+    """Whether a sheet keeps the cell as a date. It has no time zones, and ends at milliseconds."""
+    is_exact = not getattr(cell, "tzinfo", None) and not getattr(cell, "microsecond", 0) % 1000
+    return is_exact and cell.toordinal() >= _FIRST_DAY.toordinal()
+
+
 def _with_one_type(cells: Column) -> Column:
     """The column, as text if it mixes numbers and text, which a sheet can and Parquet cannot."""
     if not isinstance(cells, np.ndarray) or cells.dtype != object:
@@ -237,7 +246,7 @@ def _write_parquet(file: Path, blocks: Iterator[EmbeddedBlock]) -> None:
             {
                 name: pa.array(_with_one_type(cells), from_pandas=True)
                 if isinstance(cells, np.ndarray)
-                else cells
+                else as_stored(cells)
                 for name, cells in block.columns().items()
             }
         )
@@ -273,7 +282,7 @@ def _write_anndata(
                 data.obs[name.replace("/", "_")] = pd.Categorical(texts)
         data.obsm[f"X_{method}"] = np.concatenate([block.coordinates for block in blocks])
         try:
-            data.write_h5ad(file)
+            data.write_h5ad(file, compression=compression_of(data))
         except (OSError, RuntimeError) as error:
             # HDF5 tells of a full disk only in the text of its error.
             if not (found := re.search(r"errno = (\d+)", str(error))):

@@ -90,8 +90,14 @@ def holds_numbers(cells: list[Any], values: Array) -> bool:
     return found > 0 and found >= len({str(cells[i]) for i in strays(cells, values)})
 
 
-def decimal_mark(rows: list[list[Any]], name: str, point_is_usual: bool) -> DecimalMark:
-    """The mark under which more cells are numbers. 1,234 and 1.234 alone do not tell."""
+def decimal_mark(
+    rows: list[list[Any]], name: str, point_is_usual: bool, comma_separates: bool = False
+) -> DecimalMark:
+    """The mark under which more cells are numbers. 1,234 and 1.234 alone do not tell.
+
+    A program that separates cells with commas does not use them for decimals too, so there
+    "1,234" holds thousands, unless a cell such as "1,5" shows otherwise.
+    """
     texts = {c for row in rows for c in row if isinstance(c, str) and ("," in c or "." in c)}
     has_commas = any("," in text for text in texts)
     votes, unclear = 0, set()
@@ -104,6 +110,8 @@ def decimal_mark(rows: list[list[Any]], name: str, point_is_usual: bool) -> Deci
             return "."
     if votes or not unclear:
         return "," if votes < 0 else "."
+    if comma_separates:
+        unclear = {text for text in unclear if "," not in text}
     if point_is_usual and "," not in "".join(unclear) and not _mixes_with_whole(rows, unclear):
         return "."
     raise InputError(

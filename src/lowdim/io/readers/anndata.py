@@ -14,6 +14,8 @@ from lowdim.core.text import listed, unique
 from lowdim.io.readers.arrays import MatrixReader
 from lowdim.io.readers.base import ROW_NAMES
 
+_COMPRESSION = "_lowdim_compression"  # AnnData forgets how its file was packed
+
 
 class AnnDataReader(MatrixReader):
     """AnnData's X, a layer or an entry of obsm, with obs to describe the rows."""
@@ -21,6 +23,7 @@ class AnnDataReader(MatrixReader):
     def __init__(self, file: Path, name: str, layer: str | None) -> None:
         with using_anndata() as anndata:
             self.anndata = data = anndata.read_h5ad(file)
+        setattr(data, _COMPRESSION, "gzip" if name.lower().endswith(".gz") else _compression(file))
         matrices = {**data.obsm, **data.layers, **({} if data.X is None else {"X": data.X})}
         if (layer := layer or "X") not in matrices:
             offered = listed([key for key in matrices if key])
@@ -31,6 +34,22 @@ class AnnDataReader(MatrixReader):
         features = None if layer in data.obsm else list(data.var_names)
         super().__init__(name, matrices[layer], features, dict(zip(names, cells, strict=True)))
         self.remarks = [layer]
+
+
+def compression_of(data: Any) -> str | None:
+    """How the file that an AnnData object was read from is compressed, if at all."""
+    return getattr(data, _COMPRESSION, None)
+
+
+def _compression(file: Path) -> str | None:
+    """The filter of an HDF5 file's first array that is compressed."""
+
+    def filter_of(_: str, item: Any) -> str | None:
+        found = getattr(item, "compression", None)
+        return found if found in (None, "lzf") else "gzip"  # h5py writes no others everywhere
+
+    with optional("h5py", "anndata").File(file) as store:
+        return store.visititems(filter_of)
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from lowdim.preprocessing.block import Block, Column
 from lowdim.preprocessing.options import DecimalMark
 
 BLOCK_CELLS = 1 << 18  # trades a block's memory against its fixed cost
+MOST_COLUMNS = 250_000  # of a table that is not one matrix; each has a fixed cost in every block
 ROW_NAMES = ""  # as R and pandas head their row names
 
 
@@ -62,6 +63,15 @@ class Source(ABC):
         if absent := [name for name in names if name not in position]:
             raise InputError(f"{self.name} has no column {listed(absent)}.")
         return [position[name] for name in names]
+
+
+def check_width(count: int, name: str) -> None:
+    """Refuse a table with too many columns, before they are built."""
+    if count > MOST_COLUMNS:
+        raise InputError(
+            f"{name} has {count:,} columns, and the limit for its format is {MOST_COLUMNS:,}. "
+            "Save so wide a matrix as .npy, .npz or .h5ad."
+        )
 
 
 def joined(blocks: Sequence[Block]) -> Block:

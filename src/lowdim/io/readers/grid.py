@@ -1,5 +1,6 @@
-"""Where a table lies among rows of cells: below which titles, and under which header."""
+"""Rows of untyped cells, and what tells data from a title, a header or units."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -7,10 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lowdim.core.errors import InputError
-from lowdim.core.text import unique
 from lowdim.core.types import Array
-from lowdim.io.readers.base import ROW_NAMES
-from lowdim.preprocessing.block import numbered
 from lowdim.preprocessing.numbers import holds_numbers, is_missing, numbers, strays
 from lowdim.preprocessing.options import DecimalMark
 
@@ -21,6 +19,9 @@ _APART_FACTOR = 10  # its numbers exceed all of the data's by this factor
 _CHANCE_COUNT = 4  # more numbers than this count up by one
 _CHANCE_WHOLE = 3  # more distinct whole numbers than this stand above fractions
 _CHANCE_ORDER = 6  # more numbers than this are in order
+_CHANCE_LEVELS = 2  # more columns of categories than this hold a word that no other row has
+_FIRST_YEAR, _LAST_YEAR = 1700, 2200  # of records and of forecasts
+_PLAIN_WORD = re.compile(r"[^\W\d_]{5,}")  # longer than the symbol of a unit
 
 
 class Row(NamedTuple):
@@ -37,64 +38,19 @@ class Row(NamedTuple):
         return self.cells[:width] + [""] * (width - len(self.cells))
 
 
-@dataclass(frozen=True)
-class TableExtent:
-    """Where a table lies in its file, and the names of its columns."""
-
-    names: list[str]
-    positions: list[int]  # of the named columns; margins that hold nothing have no name
-    named: bool
-    titles: int  # rows above the header or the data
-    first_line: int  # of the data
-
-
 def is_blank(cell: Any) -> bool:
     return isinstance(cell, str) and not cell.strip()
 
 
-def locate_table(
-    rows: list[Row], decimal: DecimalMark, header: bool | None, name: str, distances: bool
-) -> TableExtent:
-    """Find a table's titles, header and columns from its first rows, none of which is empty."""
-    lower = rows[len(rows) // 3 :]
-    width = Counter(len(row.cells) for row in reversed(lower)).most_common(1)[0][0]
-    typical = [row.cells for row in lower if len(row.cells) == width][-_TYPICAL_ROWS:]
-    columns = [list(cells) for cells in zip(*typical, strict=True)]
-    body = np.array([numbers(cells, decimal) for cells in columns])
-    numeric = np.array([holds_numbers(*pair) for pair in zip(columns, body, strict=True)])
-    names_rows = not numeric[0] and not any(map(is_blank, columns[0]))
-    table = _TypicalRows(width, numeric, body[numeric].T, decimal, names_rows)
-
-    start = next((i for i, row in enumerate(rows) if table.is_data(row)), 0)
-    above = [i for i in range(start) if table.may_head(rows[i])]
-    if width == 1:  # a title then looks like a header, which is the last line of words
-        above = [i for i in above if not is_missing(rows[i].cells[0])][-1:] or above
-    if distances and header is None and not above and table.is_symmetric(rows[start:]):
-        header = False
-    top = None
-    if above and header is not False:
-        top = max(above, key=lambda i: (table.count_names(rows[i]), not _is_set_off(rows, i)))
-    elif header or (header is None and table.is_header(rows[start], name)):
-        top = start
-    else:
-        while start and table.lacks_text(rows[start - 1]):
-            start -= 1
-        start = min([start, *above])
-    data = rows[start if top is None else top + 1 :]
-    if not data:
-        raise InputError(f"{name} has a header but no rows.")
-    names = [""] * width if top is None else _column_names(rows[top], data, width, name)
-    positions = [j for j in range(len(names)) if names[j] or _holds_something(data, j)]
-    kept = [names[j] or default for j, default in zip(positions, numbered(width * 2), strict=False)]
-    if top is not None and not names[positions[0]]:
-        kept[0] = ROW_NAMES
-    return TableExtent(
-        unique(kept), positions, top is not None, start if top is None else top, data[0].line
-    )
+def levels(cells: list[Any]) -> set[str]:
+    """The words that repeat in a column of categories, or none if it is not one."""
+    counts = Counter(c.strip() for c in cells if isinstance(c, str) and not is_missing(c))
+    repeated = {word for word, count in counts.items() if count > 1}
+    return repeated if len(repeated) > 1 and 2 * len(counts) <= counts.total() else set()
 
 
 @dataclass(frozen=True)
-class _TypicalRows:
+class TypicalRows:
     """What typical rows look like, to hold the first rows against."""
 
     width: int
@@ -102,33 +58,91 @@ class _TypicalRows:
     body: Array
     decimal: DecimalMark
     names_rows: bool  # the first column holds text in every row
+    levels: dict[int, set[str]]  # of the columns of categories
+    usual: float  # a row's count of numbers and of such levels
+    used: int  # the count of columns that hold something
+
+    @classmethod
+    def from_rows(cls, rows: list[Row], decimal: DecimalMark) -> "TypicalRows":
+        lower = rows[len(rows) // 3 :]
+        width = Counter(len(row.cells) for row in reversed(lower)).most_common(1)[0][0]
+        typical = [row.cells for row in lower if len(row.cells) == width][-_TYPICAL_ROWS:]
+        columns = [list(cells) for cells in zip(*typical, strict=True)]
+        body = np.array([numbers(cells, decimal) for cells in columns])
+        numeric = np.array([holds_numbers(*pair) for pair in zip(columns, body, strict=True)])
+        names_rows = not numeric[0] and not any(map(is_blank, columns[0]))
+        # A header may be repeated, where files were joined, and that makes no levels of its names.
+        first = next(row.cells for row in rows if len(row.cells) == width)
+        full = [first, *(r.cells for r in rows if len(r.cells) == width and r.cells != first)]
+        words = {j: levels([cells[j] for cells in full]) for j in np.flatnonzero(~numeric).tolist()}
+        words = {j: known for j, known in words.items() if known}
+        counts = np.count_nonzero(~np.isnan(body[numeric]), axis=0)
+        counts = counts + [_count_levels(cells, words) for cells in typical]
+        used = sum(not all(map(is_blank, cells)) for cells in columns)
+        usual = float(np.median(counts))
+        return cls(width, numeric, body[numeric].T, decimal, names_rows, words, usual, used)
+
+    def first_data(self, rows: list[Row]) -> int:
+        """The index of the first row that looks like data. In free text, a full row heads it."""
+        if self.numeric.any() or self.levels:
+            return next((i for i, row in enumerate(rows) if self.is_data(row)), 0)
+        full = [i for i, row in enumerate(rows[:-1]) if self.fullness(row) >= self.used]
+        return next((i + 1 for i in full if not is_set_off(rows, i)), min(len(rows) - 1, 1))
 
     def is_data(self, row: Row) -> bool:
-        """Whether a row holds over half as many numbers as is usual, and is no comment."""
+        """Whether a row holds over half as many numbers and levels as usual, and is no comment."""
         found = np.count_nonzero(~np.isnan(self._values(row)[self.numeric]))
-        usual = np.median(np.count_nonzero(~np.isnan(self.body), axis=1))
+        found += _count_levels(row.filled(self.width), self.levels)
         is_comment = str(row.cells[0]).startswith("#") and len(row.cells) != self.width
-        return bool(2 * found > usual) and not is_comment
+        return bool(2 * found > self.usual) and not is_comment
+
+    def fullness(self, row: Row) -> int:
+        """How many columns a row would head. The one with the rows' names needs no name."""
+        count = self.count_names(row)
+        if len(row.cells) < self.width:  # R leaves out that cell
+            return count + (count == self.width - 1 > 1)
+        return count + (count == self.used - 1 and is_blank(row.cells[self.width - self.used]))
 
     def count_names(self, row: Row) -> int:
         """How many column names a row would give as a header."""
-        cells = [cell for cell in _uncommented(row.cells, self.width) if not is_blank(cell)]
+        cells = [cell for cell in uncommented(row.cells, self.width) if not is_blank(cell)]
         # A title can split into more words than the table has columns.
         return len(cells) if len(cells) <= self.width else 0
 
     def may_head(self, row: Row) -> bool:
         """Whether a row holds enough words to be the header."""
         count = self.count_names(row)
+        count += count == 1 and self.width == 2 and is_blank(row.cells[0])  # a series of pandas
         is_wide = 2 * count > self.numeric.sum() and (count > 1 or self.numeric.sum() < 2)
-        return bool(is_wide) and len(row.cells) >= self.width - 1 and not self.lacks_text(row)
+        is_wide &= count > 1 or self.numeric.any() or len(row.cells) == self.width
+        has_names = not self.lacks_text(row) or self._names_texts(row)
+        return bool(is_wide) and len(row.cells) >= self.width - 1 and has_names
+
+    def holds_units(self, row: Row, data: list[Row]) -> bool:
+        """Whether a row under the header describes the columns, and is no row of missing values."""
+        cells, values = row.filled(self.width), self._values(row)
+        words = {j: str(cells[j]).strip() for j in strays(cells, values)}
+        if not "".join(map(str, cells)).strip("-–— "):  # a rule, or a dash for each lack of a unit
+            return self.used > self.numeric.sum()
+        if not self.numeric.any():
+            return len(words) == self.used and self._is_foreign(row)
+        units = {j: word for j, word in words.items() if self.numeric[j]}
+        if not units or np.isfinite(values).any() or _count_levels(cells, self.levels):
+            return False
+        others = [other.filled(self.width) for other in data if other is not row]
+        if any(other[j] == cells[j] for other in others for j in list(units)[:1]):
+            return False
+        # After a row's name, words such as "absent" say why its values are missing.
+        is_named = len(words) > len(units) and not self._is_foreign(row)
+        return not (is_named and all(map(_PLAIN_WORD.fullmatch, units.values())))
 
     def lacks_text(self, row: Row) -> bool:
-        """Whether this is a data row, if one with many missing values. A lone cell is a title."""
+        """Whether this is a data row, if one with many missing values. A lone word is a title."""
         words = strays(row.filled(self.width), self._values(row))
         return (
             len(row.cells) == self.width
             and not self.numeric[words].any()
-            and not all(map(is_blank, row.cells[1:]))
+            and not (words == [0] and all(map(is_blank, row.cells[1:])))
         )
 
     def is_header(self, row: Row, name: str) -> bool:
@@ -140,7 +154,11 @@ class _TypicalRows:
         present = ~np.isnan(values[self.numeric])
         own, body = values[self.numeric][present], self.body[:, present]
         if not own.size:
-            return not (self.numeric.any() and self.lacks_text(row))
+            if self.numeric.any():
+                return not self.lacks_text(row)
+            if self.is_data(row) and len(self.levels) == 1:  # a column may be named as a level is
+                raise _undecided(row, name)
+            return not self.is_data(row)
         with np.errstate(invalid="ignore", over="ignore"):
             steps, is_whole = np.diff(own), (own % 1 == 0).all()
             is_ordered = len(own) > 1 and ((steps > 0).all() or (steps < 0).all())
@@ -152,8 +170,10 @@ class _TypicalRows:
         counts &= all(str(cells[j]).strip().isdigit() for j in np.flatnonzero(~np.isnan(values)))
         has_corner = is_blank(cells[0]) and (counts or self.names_rows)
         has_words = self.numeric[strays(cells, values)].any()
+        is_dated = is_whole and _may_be_years(own).all() and _may_be_years(body).mean() < 0.25
         if (
-            (counts and (has_corner or len(own) > (2 if is_only_whole else _CHANCE_COUNT)))
+            (is_dated and len(own) > 1 and ((steps > 0).all() or (steps < 0).all()))
+            or (counts and (has_corner or len(own) > (2 if is_only_whole else _CHANCE_COUNT)))
             or (has_words and (is_apart or (is_whole and is_ordered and len(own) > 2)))
             or (is_ordered and (has_corner or len(row.cells) == self.width - 1))
         ):
@@ -166,13 +186,10 @@ class _TypicalRows:
             or counts
             or is_even
             or is_unlike
+            or (is_dated and (is_apart or is_only_whole))
             or (is_ordered and len(own) > _CHANCE_ORDER)
         ):
-            shown = ", ".join(map(str, cells[:5])) + ", ..." * (len(cells) > 5)
-            raise InputError(
-                f"{name}: line {row.line} ({shown}) may hold column names or data. "
-                "Say which with --header or --no-header."
-            )
+            raise _undecided(row, name)
         return False
 
     def is_symmetric(self, rows: list[Row]) -> bool:
@@ -183,37 +200,49 @@ class _TypicalRows:
             corner[0, :size], corner[:size, 0], rtol=_SYMMETRY_RTOL, atol=0
         )
 
+    def _names_texts(self, row: Row) -> bool:
+        """Whether a row is a header although it has no word above any column of numbers."""
+        cells = row.filled(self.width)
+        numbers_rows = self.numeric[0] and self.numeric.sum() == 1 and is_blank(cells[0])
+        has_corner = numbers_rows and not self.is_data(row)
+        return bool(not self.numeric.any() or has_corner or self._is_foreign(row))
+
+    def _is_foreign(self, row: Row) -> bool:
+        """Whether a row holds a word of its own in each of several columns of categories."""
+        cells = row.filled(self.width)
+        is_full = not any(is_missing(cells[j]) for j in self.levels)
+        return (
+            len(self.levels) > _CHANCE_LEVELS and is_full and not _count_levels(cells, self.levels)
+        )
+
     def _values(self, row: Row) -> Array:
         return numbers(row.filled(self.width), self.decimal)
 
 
-def _column_names(header: Row, data: list[Row], width: int, name: str) -> list[str]:
-    """The header's names, one for each of `width` columns."""
-    names = [str(cell).strip() for cell in _uncommented(header.cells, width)]
-    while len(names) > width and not names[-1]:
-        names.pop()
-    if len(names) == width - 1:
-        # R leaves out the name above its row names. Other programs end each row with a delimiter.
-        return ["", *names] if _holds_something(data, width - 1) else [*names, ""]
-    if len(names) != width:
-        raise InputError(
-            f"{name}: the header on line {header.line} has {len(names)} names, but the rows "
-            f"have {width} cells. Mend it, or pass over it with --skip {header.line}."
-        )
-    return names
+def _may_be_years(values: Array) -> Array:
+    return (values >= _FIRST_YEAR) & (values <= _LAST_YEAR)
 
 
-def _uncommented(cells: list[Any], width: int) -> list[Any]:
+def _undecided(row: Row, name: str) -> InputError:
+    shown = ", ".join(str(cell)[:40] for cell in row.cells[:5]) + ", ..." * (len(row.cells) > 5)
+    return InputError(
+        f"{name}: line {row.line} ({shown}) may hold column names or data. "
+        "Say which with --header or --no-header."
+    )
+
+
+def _count_levels(cells: list[Any], known: dict[int, set[str]]) -> int:
+    return sum(str(cells[j]).strip() in words for j, words in known.items())
+
+
+def uncommented(cells: list[Any], width: int) -> list[Any]:
     """The cells without a leading #, since NumPy writes a header as a comment."""
     if cells[0] == "#" and len(cells) > width:
         return cells[1:]
     return [cells[0].removeprefix("# "), *cells[1:]] if isinstance(cells[0], str) else cells
 
 
-def _holds_something(rows: list[Row], j: int) -> bool:
-    return any(j < len(row.cells) and not is_blank(row.cells[j]) for row in rows)
-
-
-def _is_set_off(rows: list[Row], i: int) -> bool:
+def is_set_off(rows: list[Row], i: int) -> bool:
     """Whether an empty line follows row i, as one often follows a title."""
-    return rows[i + 1].line > rows[i].line + 1
+    lines = 1 + sum(str(cell).count("\n") for cell in rows[i].cells)
+    return rows[i + 1].line > rows[i].line + lines

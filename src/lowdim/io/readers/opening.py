@@ -13,12 +13,16 @@ from lowdim.io.readers.arrays import MatrixReader, load_array
 from lowdim.io.readers.base import Source
 from lowdim.io.readers.csv import CSVReader
 from lowdim.io.readers.excel import ExcelReader
+from lowdim.io.readers.json import JSONReader, is_json
 from lowdim.io.readers.parquet import ParquetReader
 from lowdim.io.readers.sheet import Sheet
+from lowdim.io.readers.text import TextFile
+from lowdim.io.readers.triangle import read_triangle
 from lowdim.io.readers.unpacking import reraise_as_input_error, unpack
 
 Content = Literal["features", "distances", "labels"]
 _BINARY = (".npy", ".npz", ".parquet", ".h5ad", ".mtx")
+_JSON = (".json", ".jsonl", ".ndjson")
 
 
 @contextmanager
@@ -36,15 +40,23 @@ def open_source(
         if kind == ".csv" and (suffix := Path(path).suffix.lower()) in _BINARY:
             raise InputError(f"{name} does not start as a {suffix} file does.")
         with reraise_as_input_error(name):
-            source = _reader(file, kind, name, read_options, Path(folder))
+            source = _reader(file, kind, name, read_options)
         if isinstance(source, Sheet) and holding != "labels":
-            source.find_table(holding == "distances")
+            if holding == "distances" and (square := read_triangle(source)):
+                source = square
+            else:
+                source.find_table(holding == "distances")
         yield source
 
 
-def _reader(file: Path, kind: str, name: str, read_options: ReadOptions, scratch: Path) -> Source:
+def _reader(file: Path, kind: str, name: str, read_options: ReadOptions) -> Source:
     if kind == ".csv":
-        return CSVReader(file, name, read_options, scratch)
+        text = TextFile(file, name, read_options.encoding)
+        if is_json(text):
+            return JSONReader(text)
+        if Path(name).suffix.lower() in _JSON:
+            raise InputError(f"{name} does not start as JSON records do, with [{{ or {{.")
+        return CSVReader(text, read_options)
     if kind == ".xlsx":
         return ExcelReader(file, name, read_options)
     if kind == ".parquet":

@@ -11,7 +11,8 @@ from lowdim.core.errors import InputError
 from lowdim.core.text import counted
 from lowdim.io.options import ReadOptions
 from lowdim.io.readers.base import BLOCK_CELLS, Source
-from lowdim.io.readers.grid import Row, TableExtent, is_blank, locate_table
+from lowdim.io.readers.extent import TableExtent, locate_table
+from lowdim.io.readers.grid import Row, is_blank
 from lowdim.preprocessing.block import Block, Column, locate_missing
 from lowdim.preprocessing.numbers import decimal_mark, misspelled, numbers
 
@@ -26,67 +27,75 @@ class Sheet(Source):
 
     read_options: ReadOptions
     extent: TableExtent
-    point_is_usual = True  # so 1.234 needs no other number to show what its point means
+    delimiter: str | None = None  # which tells what the marks in numbers are likely to mean
 
     @abstractmethod
     def rows(self) -> Iterator[Row]:
         """Every row that is not empty, titles and header included."""
 
-    def find_table(self, distances: bool) -> None:
-        """Find the table in the first rows, and so set the names."""
-        rows = self._first_rows
-        if not rows:
+    def find_decimal(self) -> list[str]:
+        """Find the decimal mark in the first rows, unless it is given. Return remarks on it."""
+        if not (rows := [row.cells for row in self.first_rows]):
             raise InputError(f"{self.name} holds no table.")
         self.decimal = self.read_options.decimal or decimal_mark(
-            [row.cells for row in rows], self.name, self.point_is_usual
+            rows, self.name, self.delimiter != ";", self.delimiter == ","
         )
+        if self.decimal == ",":
+            return ["decimal commas"]
+        cells = [cell for row in rows for cell in row if isinstance(cell, str) and "," in cell]
+        return ["commas set off thousands"] * bool(np.isfinite(numbers(cells, ".")).any())
+
+    def find_table(self, distances: bool) -> None:
+        """Find the table in the first rows, and so set the names."""
+        marks = self.find_decimal()
         self.extent = locate_table(
-            rows, self.decimal, self.read_options.header, self.name, distances
+            self.first_rows, self.decimal, self.read_options.header, self.name, distances
         )
         self.names, self.named = self.extent.names, self.extent.named
         self.remarks = [
             *self.remarks,
-            *["decimal commas"] * (self.decimal == ","),
+            *marks,
             *[f"{counted(self.extent.titles, 'title line')} passed over"]
             * bool(self.extent.titles),
+            *[f"line {line} passed over as units or notes" for line in self.extent.units],
             *["no header"] * (not self.named),
         ]
 
     def head(self) -> dict[str, Column]:
-        rows = [row for row in self._first_rows if row.line >= self.extent.first_line]
+        rows = [row for row in self.first_rows if row.line >= self.extent.first_line]
         return dict(zip(self.names, self._grid(rows).T, strict=True))
 
     def blocks(self, embedded: Sequence[str], carried: Sequence[str]) -> Iterator[Block]:
-        return self.blocks_from(self.extent.first_line, 0, embedded, carried)
+        rows, count = (row for row in self.rows() if row.line >= self.extent.first_line), 0
+        while some := list(islice(rows, max(BLOCK_CELLS // len(self.names), _MIN_BLOCK_ROWS))):
+            yield self.block(some, count, embedded, carried)
+            count += len(some)
 
     def read(self, embedded: Sequence[str], carried: Sequence[str]) -> Block:
-        values, count, carried_blocks, missing = np.empty((0, len(embedded))), 0, [], None
+        # One array holds the numbers once, where joining the blocks would hold them twice.
+        values = np.empty((self._expected_rows(), len(embedded)))
+        count, carried_blocks, missing = 0, [], None
         for block in self.blocks(embedded, carried):
-            # Growing in place holds the numbers once, where joining the blocks would twice.
-            values.resize((count + len(block), len(embedded)), refcheck=False)
-            values[count:], count, missing = (
-                block.numbers,
-                len(values),
-                missing or block.first_missing,
-            )
+            start, count = count, count + len(block)
+            if count > len(values):
+                values.resize((count, len(embedded)), refcheck=False)
+            values[start:count] = block.numbers
             carried_blocks.append(block.carried)
+            missing = missing or block.first_missing
+        values.resize((count, len(embedded)), refcheck=False)
         return Block(
             values,
             {n: np.concatenate([cells[n] for cells in carried_blocks]) for n in carried},
             missing,
         )
 
-    def blocks_from(
-        self, line: int, count: int, embedded: Sequence[str], carried: Sequence[str]
-    ) -> Iterator[Block]:
-        """Yield blocks of the rows from a line on, above which there are `count` rows."""
-        rows = (row for row in self.rows() if row.line >= line)
-        while some := list(islice(rows, max(BLOCK_CELLS // len(self.names), _MIN_BLOCK_ROWS))):
-            yield self.block(some, count, embedded, carried)
-            count += len(some)
+    def _expected_rows(self) -> int:
+        """The rows to make room for. Unused room costs nothing, and growing costs time."""
+        return 0
 
     @cached_property
-    def _first_rows(self) -> list[Row]:
+    def first_rows(self) -> list[Row]:
+        """The rows in which the table is located."""
         rows, cells = [], 0
         for row in self.rows():
             rows.append(row)
