@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-clients test-stress test-lowest same-bits lint bench bench-shape bench-stages docs
+.PHONY: demo test test-clients test-stress test-lowest same-bits lint bench bench-shape bench-tables bench-stages docs
 
 demo: .venv/.installed
 	$(BIN)/python examples/digits_table.py demo/digits.csv
@@ -48,6 +48,10 @@ bench: .venv/.bench
 
 bench-shape: .venv/.bench
 	$(BIN)/python -m benchmarks.limits
+
+bench-tables: .venv/.bench
+	$(BIN)/python -m benchmarks.tables
+	$(BIN)/python -m benchmarks.tables --unseen
 
 bench-stages: .venv/.bench
 	$(BIN)/python -m benchmarks.stages

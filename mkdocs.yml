@@ -25,6 +25,8 @@ nav:
   - gallery.md
   - reading-a-map.md
   - command.md
+  - tables.md
+  - files.md
   - Reference:
       - methods.md
       - neighbors.md

@@ -243,7 +243,7 @@ def test_help_imports_nothing_numeric(command):
     done = subprocess.run(arguments, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
-    assert not imported & {"numpy", "scipy", "numba", "sklearn", "duckdb", "matplotlib"}
+    assert not imported & {"numpy", "scipy", "numba", "sklearn", "pyarrow", "matplotlib"}
 
 
 def test_a_row_of_totals_is_written_without_coordinates(run, expected):

@@ -64,7 +64,7 @@ def test_embed_names_the_stress_that_the_fit_reached(run, options, model, name):
         in run(f"embed t.csv -o m.csv --label kind --method {options}").err
     )
     if name.endswith("metric stress") and model.normalized_stress_:
-        printed = run("score t.csv m.csv").out
+        printed = run("score t.csv m.csv --label kind").out
         assert float(re.search(rf"  {name.capitalize()} +(\S+)", printed)[1]) == pytest.approx(
             stress, abs=0.002
         )

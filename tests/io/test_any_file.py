@@ -19,6 +19,7 @@ from lowdim.io.dataset import read_dataset
 from lowdim.io.options import ColumnSelection, ReadOptions
 from lowdim.io.readers import csv as csv_reader
 from lowdim.io.readers.dialect import Dialect
+from lowdim.preprocessing.options import Choices
 
 MODELS = sorted(Path(__file__).parents[1].glob("saved_models/*/*.lowdim"))
 PIECES = [*'12,,;;\t  \n\n\n\r""#.-e%$(é\0\\|', "1.5", "1,5", "NA", "total", "\r\n", "1e999", "x"]
@@ -65,7 +66,9 @@ def test_any_text_is_read_or_refused(read, pieces, n_rows, distances, data):
         at = data.draw(st.integers(0, len(text)))
         text = text[:at] + "".join(run) + text[at:]
     encoding = data.draw(st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]))
-    outcome = read(text.encode(encoding), distances=distances)
+    outcome = read(
+        text.encode(encoding), preparing=Choices(metric="precomputed" if distances else "euclidean")
+    )
     assert outcome == "refused" if isinstance(outcome, str) else outcome[0].size
 
 

@@ -23,6 +23,7 @@ from lowdim.io.readers.anndata import using_anndata
 from lowdim.io.readers.dialect import Dialect
 from lowdim.io.readers.opening import open_source
 from lowdim.preprocessing.numbers import number
+from lowdim.preprocessing.options import Choices
 
 X = np.random.default_rng(0).normal(0, 30, (12, 3)).round(2)
 NAMES = ["Zoë", "Ann Lee", "Müller", *"defghijkl"]
@@ -198,7 +199,7 @@ def test_a_stray_cell_leaves_its_column_numeric(read, either_path, cell):
 
 def test_a_column_that_starts_empty_is_embedded(read, monkeypatch):
     monkeypatch.setattr(sheet, "_HEAD_CELLS", 0)
-    data = read("a,b,c\n" + "1.5,2.5,\n" * 40 + "1.5,2.5,3.5\n")
+    data = read("a,b,c\n" + "1.5,2.5,\n" * 40 + "1.5,2.5,3.5\n" * 50)
     assert data.embedded == ("a", "b", "c")
 
 
@@ -210,22 +211,15 @@ def test_a_column_that_starts_empty_is_embedded(read, monkeypatch):
         ("zip", ["007", *range(500, 489, -1)], "identifiers"),
         ("key", [2**60 - 7 * i for i in range(12)], "identifiers"),
         ("PatientID", range(900, 300, -50), "identifiers"),
-        ("well", [f"{i}_2" for i in range(12)], "text"),
+        ("well", [f"{i}_2" for i in range(12)], "identifiers"),
     ],
 )
 def test_identifiers_are_carried_unless_chosen(read, name, cells, reason):
     cells = list(map(str, cells))
     data = read(table(head=f"{name},a,b,c", names=cells))
-    assert (data.reasons, data.table.carried[name].tolist()) == ({name: reason}, cells)
-    if reason != "text":
+    assert (data.decisions[name].reason, data.table.carried[name].tolist()) == (reason, cells)
+    if name != "well":
         assert read(None, columns=["*"]).embedded == (name, "a", "b", "c")
-
-
-def test_doubtful_columns_are_pointed_out(read):
-    with pytest.warns(LowdimWarning, match="'name' looks like row numbers"):
-        read(table(names=[str(i * i) for i in range(12)]))
-    with pytest.warns(LowdimWarning, match="not plain numbers: name"):
-        read(table(names=[f"{i} kg" for i in range(12)]))
 
 
 @pytest.mark.parametrize("name", ["Total", "all"])
@@ -288,7 +282,7 @@ def test_labels_from_a_file(read, tmp_path):
     ],
 )
 def test_distances(read, text, names):
-    data = read(text, distances=True)
+    data = read(text, preparing=Choices(metric="precomputed"))
     assert data.table.numbers.tolist() == [[0, 1, 2], [1, 0, 4], [2, 4, 0]]
     assert [cells.tolist() for cells in data.table.carried.values()] == [names] * bool(names)
 

@@ -10,6 +10,7 @@ from scipy.spatial.distance import pdist, squareform
 from lowdim import InputError
 from lowdim.io.dataset import read_dataset
 from lowdim.io.options import ColumnSelection, ReadOptions
+from lowdim.preprocessing.options import Choices
 
 
 def distances(count):
@@ -17,7 +18,9 @@ def distances(count):
 
 
 def read(file):
-    table = read_dataset(str(file), ReadOptions(), ColumnSelection(distances=True)).table
+    table = read_dataset(
+        str(file), ReadOptions(), ColumnSelection(preparing=Choices(metric="precomputed"))
+    ).table
     return table.numbers.tolist(), [cells.tolist() for cells in table.carried.values()]
 
 
@@ -105,7 +108,9 @@ def test_an_unknown_distance_shifts_and_loses_nothing(tmp_path, is_lower):
 
 def test_the_rows_names_keep_their_heading(tmp_path):
     (tmp_path / "d").write_text("site,A,B,C\nA,0,,\nB,.5,0,\nC,.2,.4,0\n")
-    data = read_dataset(str(tmp_path / "d"), ReadOptions(), ColumnSelection(distances=True))
+    data = read_dataset(
+        str(tmp_path / "d"), ReadOptions(), ColumnSelection(preparing=Choices(metric="precomputed"))
+    )
     assert (list(data.table.carried), data.embedded) == (["site"], ("A", "B", "C"))
 
 
