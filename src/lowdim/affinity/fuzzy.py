@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import dataclass
+from functools import singledispatch
+from typing import Any
 
 import numpy as np
 
@@ -15,10 +17,10 @@ from lowdim.runtime.jit import jit
 from lowdim.runtime.parallel import parallel_for
 
 _BLOCK = 4096  # rows, which bounds a thread's float64 copy
-_NEWTON_STEPS = 32  # at most, in the search for σ
-_SUM_TOLERANCE = 1e-4  # a row's weights may exceed their target sum by this share
-_NARROWEST = 1e3  # σ is at least the mean distance over this, as in umap-learn
-_LEAST_WEIGHT = 1e-12  # so that an edge stays an edge
+NEWTON_STEPS = 32  # at most, in the search for σ
+SUM_TOLERANCE = 1e-4  # a row's weights may exceed their target sum by this share
+NARROWEST = 1e3  # σ is at least the mean distance over this, as in umap-learn
+LEAST_WEIGHT = 1e-12  # so that an edge stays an edge
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,8 @@ class FuzzyAffinity:
         return supervised(graph, self.targets, self.target_weight)
 
 
-def smooth_knn(distances: Array, local_connectivity: float) -> Array:
+@singledispatch
+def smooth_knn(distances: Any, local_connectivity: float) -> Any:
     """UMAP's directed memberships exp(−(δ − ρ)/σ), from each row's ascending distances δ.
 
     ρ reaches the nearest neighbours, and σ makes the row sum to log₂(k + 1). UMAP's paper has
@@ -86,15 +89,15 @@ def _smooth_knn(distances: Array, local_connectivity: float, out: Array) -> None
             mean += row[j] / k
         # Newton's method on the log of the sum, which is convex in 1/σ and so never overshoots.
         # Where ties alone exceed the target, σ stops at its floor.
-        target, rate, steepest = math.log2(k + 1), 0.0, _NARROWEST / max(mean, 1e-200)
-        for _ in range(_NEWTON_STEPS):
+        target, rate, steepest = math.log2(k + 1), 0.0, NARROWEST / max(mean, 1e-200)
+        for _ in range(NEWTON_STEPS):
             total = slope = 0.0
             for j in range(k):
                 excess = max(row[j] - rho, 0.0)
                 weight = math.exp(np.float32(-rate * excess))
-                out[i, j] = max(weight, _LEAST_WEIGHT)
+                out[i, j] = max(weight, LEAST_WEIGHT)
                 total, slope = total + weight, slope + weight * excess
-            if total <= target * (1 + _SUM_TOLERANCE) or slope == 0 or rate == steepest:
+            if total <= target * (1 + SUM_TOLERANCE) or slope == 0 or rate == steepest:
                 break
             rate = min(rate + math.log(total / target) * total / slope, steepest)
         for j in range(k, len(row)):

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import singledispatch
+from typing import Any
 
 import numpy as np
 
@@ -27,11 +29,11 @@ _CHECKED_ROWS = 1024  # a sample that shows how many neighbours a given graph ho
 _BLOCK_CELLS = 1 << 18  # distances, which bounds a thread's float64 copy
 
 # The search for log β, where β multiplies squared distances that are scaled to a mean of 1
-_LEAST_LOG_BETA, _MOST_LOG_BETA = -20.0, 70.0  # from equal weights to the nearest alone
-_NEWTON_STEPS = 64  # at most; enough for bisection alone to close that bracket
-_LONGEST_STEP = 3.0  # where the entropy is nearly flat, Newton's step would overshoot
-_TOLERANCE = 1e-5  # of the entropy and of the bracket, which float32 sums can still resolve
-_LEAST_AFFINITY = 1e-12  # keeps products of affinities clear of slow subnormal floats
+LEAST_LOG_BETA, MOST_LOG_BETA = -20.0, 70.0  # from equal weights to the nearest alone
+NEWTON_STEPS = 64  # at most; enough for bisection alone to close that bracket
+LONGEST_STEP = 3.0  # where the entropy is nearly flat, Newton's step would overshoot
+TOLERANCE = 1e-5  # of the entropy and of the bracket, which float32 sums can still resolve
+LEAST_AFFINITY = 1e-12  # keeps products of affinities clear of slow subnormal floats
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,8 @@ def _check_enough(neighbors: KNN, perplexity: float, wanted: int) -> None:
         warn(f"{message} The farther ones count as 0.")
 
 
-def conditionals(distances: Array, perplexities: Sequence[float]) -> Array:
+@singledispatch
+def conditionals(distances: Any, perplexities: Sequence[float]) -> Any:
     """Rows of p(j | i), averaged over the perplexities. An infinite distance gets 0."""
     out = np.zeros(distances.shape, np.float32)
 
@@ -127,8 +130,8 @@ def _add_gaussians(distances: Array, entropy: float, share: float, out: Array) -
             squares[j] = (distances[i, j] ** 2 - nearest) / mean if known[j] else 0.0
 
         # Newton's method on log β, within a bracket. The entropy's slope is −variance(β δ²).
-        log_beta, low, high, mass = 1.0, _LEAST_LOG_BETA, _MOST_LOG_BETA, np.float32(1)
-        for _ in range(_NEWTON_STEPS):
+        log_beta, low, high, mass = 1.0, LEAST_LOG_BETA, MOST_LOG_BETA, np.float32(1)
+        for _ in range(NEWTON_STEPS):
             sums = firsts = seconds = splat(0)
             beta = math.exp(log_beta)
             for j in range(0, padded, WIDTH):
@@ -141,11 +144,11 @@ def _add_gaussians(distances: Array, entropy: float, share: float, out: Array) -
             mass = max(total(sums), np.float32(1e-30))
             average = total(firsts) / mass
             excess = math.log(mass) + average - entropy
-            if abs(excess) < _TOLERANCE or high - low < _TOLERANCE:
+            if abs(excess) < TOLERANCE or high - low < TOLERANCE:
                 break
             low, high = (log_beta, high) if excess > 0 else (low, log_beta)
             step = excess / max(total(seconds) / mass - average**2, 1e-9)
-            log_beta += max(min(step, _LONGEST_STEP), -_LONGEST_STEP)
+            log_beta += max(min(step, LONGEST_STEP), -LONGEST_STEP)
             log_beta = log_beta if low < log_beta < high else (low + high) / 2
         for j in range(k):
-            out[i, j] += max(share * weights[j] / mass, _LEAST_AFFINITY * known[j])
+            out[i, j] += max(share * weights[j] / mass, LEAST_AFFINITY * known[j])

@@ -1,6 +1,7 @@
 """Supervised UMAP's affinities: an edge weakens as the targets at its ends differ."""
 
 from dataclasses import dataclass
+from functools import singledispatch
 
 import numpy as np
 
@@ -38,6 +39,7 @@ class Targets:
         return float(np.median(distances[distances > 0])) if distances.any() else 1.0
 
 
+@singledispatch
 def supervised(graph: Sparse, targets: Targets, weight: float) -> Sparse:
     """Weaken edges by their targets' distance, then rescale so each point's strongest is 1.
 

@@ -9,14 +9,21 @@ from lowdim.runtime.backend import register_backend
 
 def register_backends() -> None:
     """Make every back end known to the lower layers."""
-    register_backend(lambda X: True, _cpu)
-    register_backend(is_remote, _dask)
+    register_backend(lambda X, device: True, _cpu)
+    register_backend(lambda X, device: device == "cuda", _cuda)
+    register_backend(lambda X, device: is_remote(X), _dask)
 
 
 def _cpu() -> Any:
     from lowdim.backends.cpu import CPUBackend
 
     return CPUBackend()
+
+
+def _cuda() -> Any:
+    from lowdim.backends.cuda.backend import CUDABackend
+
+    return CUDABackend.checked()
 
 
 def _dask() -> Any:

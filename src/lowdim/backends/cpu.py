@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from lowdim.core.types import Array, Sparse
 from lowdim.core.validation import check_input
 from lowdim.data.points import Points
@@ -15,6 +17,7 @@ from lowdim.methods.base import Embedding
 from lowdim.neighbors.graph import NeighborGraph
 from lowdim.neighbors.nearest import NearestNeighbors
 from lowdim.neighbors.search import SearchOptions
+from lowdim.spectral.principal import principal_coordinates
 
 
 class CPUBackend:
@@ -36,6 +39,14 @@ class CPUBackend:
     def transform(self, model: Embedding, X: Any) -> Any:
         return model._transform(X)
 
+    def resident(self, array: Array) -> Any:
+        return array
+
+    def principal_coordinates(
+        self, nearest: NearestNeighbors, n_components: int, rng: np.random.Generator
+    ) -> Array:
+        return principal_coordinates(nearest.points, n_components, rng)
+
     def optimizer(
         self, graph: Sparse, initial: Array, forces: Forces, schedule: Any, seed: int
     ) -> LayoutOptimizer:
@@ -49,5 +60,5 @@ class CPUBackend:
     ) -> Array:
         """Place new rows among the `fixed` points, given their neighbours and affinities."""
         if isinstance(forces, UMAPForces):
-            return umap_transform(fixed, indices, weights, forces, schedule)
+            return umap_transform(fixed, indices, weights, forces, schedule, UMAPOptimizer)
         return tsne_transform(fixed, indices, weights)

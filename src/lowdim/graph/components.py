@@ -1,5 +1,7 @@
 """The connected components of a graph, and how to lay them side by side."""
 
+from functools import singledispatch
+
 import numpy as np
 
 from lowdim.core.errors import warn
@@ -17,16 +19,23 @@ _CLEARANCE = 1 + 1e-6  # balls stop a little past touching, so that round-off le
 
 def connected_components(graph: Sparse) -> Array:
     """Each point's connected component in a symmetric graph, numbered from the largest down."""
+    parents = component_roots(graph)
+    sizes = np.bincount(parents)
+    roots = np.flatnonzero(sizes)
+    numbers = np.empty(len(sizes), np.int64)
+    numbers[roots[np.argsort(-sizes[roots], kind="stable")]] = np.arange(len(roots))
+    return numbers[parents]
+
+
+@singledispatch
+def component_roots(graph: Sparse) -> Array:
+    """The first point of each point's connected component."""
     pattern, parents = csr_pattern(graph), np.arange(graph.shape[0], dtype=np.int32)
     _union(*pattern, np.arange(len(parents)), _SAMPLED_EDGES, parents)
     _union(
         *pattern, np.flatnonzero(parents != np.bincount(parents).argmax()), len(parents), parents
     )
-    sizes = np.bincount(parents)  # a component's root is its first point
-    roots = np.flatnonzero(sizes)
-    numbers = np.empty(len(sizes), np.int64)
-    numbers[roots[np.argsort(-sizes[roots], kind="stable")]] = np.arange(len(roots))
-    return numbers[parents]
+    return parents
 
 
 def warn_of_components(labels: Array, parameter: str, only_largest: bool = False) -> None:

@@ -1,5 +1,6 @@
 """Neighbour lists as sparse matrices."""
 
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,8 @@ _TARGET_BLOCKS = 64
 _LEAST_BLOCK_ROWS = 4096
 
 
-def directed(indices: Array, values: Array, n_points: int | None = None) -> Sparse:
+@singledispatch
+def directed(indices: Any, values: Any, n_points: int | None = None) -> Sparse:
     """The directed graph with a row for each neighbour list, in its order and without padding."""
     count, k = indices.shape
     index = np.int32 if indices.size < NARROW_EDGES else np.int64
@@ -68,6 +70,7 @@ def with_weights(graph: Sparse, weights: Array) -> Sparse:
     return graph
 
 
+@singledispatch
 def symmetrized(graph: Sparse, of_sum: float, of_product: float = 0.0) -> Sparse:
     """The matrix of_sum × (W + Wᵀ) + of_product × W ∘ Wᵀ. Its rows are not sorted."""
     size, back = graph.shape[0], graph.tocsc()

@@ -1,6 +1,6 @@
 """Cheap passes over a whole graph: its breadth-first levels, and averaging along its edges."""
 
-from functools import partial
+from functools import partial, singledispatch
 
 import numpy as np
 
@@ -25,7 +25,14 @@ def level_sizes(graph: Sparse, first: int = 0) -> Array:
     return sizes[sizes > 0]
 
 
-def smoothed(Y: Array, graph: Sparse, rounds: int) -> Array:
+@singledispatch
+def reaches(graph: Sparse, first: int, hops: int) -> bool:
+    """Whether the shortest path from `first` to some point takes at least so many hops."""
+    return len(level_sizes(graph, first)) > hops
+
+
+@singledispatch
+def smoothed(graph: Sparse, Y: Array, rounds: int) -> Array:
     """Average each row with its neighbours', by the edges' weights, several times."""
     rows = csr_graph(graph)
     now = np.zeros((len(Y), -(-Y.shape[1] // 2) * 2), np.float32)  # columns go in pairs

@@ -72,7 +72,7 @@ _FAMILIES = {
     ),
 }
 _NONE_IF_NOT_POSITIVE = ("t", "n_epochs")
-_NOT_OPTIONS = ("random_state", "n_jobs", "verbose", "callback")
+_NOT_OPTIONS = ("random_state", "device", "n_jobs", "verbose", "callback")
 
 
 def from_properties(properties: Mapping[str, Any], method: str | None = None) -> Any:

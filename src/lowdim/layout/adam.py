@@ -9,8 +9,8 @@ from lowdim.runtime.jit import inlined
 from lowdim.runtime.simd.intrinsics import WIDTH
 from lowdim.runtime.simd.vector import load, splat, sqrt, store
 
-_MEAN_WEIGHT = 0.5  # of a new force in the first moment: a short memory, since all points move
-_VARIANCE_WEIGHT = 0.1  # the same in the second moment
+MEAN_WEIGHT = 0.5  # of a new force in the first moment: a short memory, since all points move
+VARIANCE_WEIGHT = 0.1  # the same in the second moment
 
 
 class AdamState(NamedTuple):
@@ -29,7 +29,7 @@ class AdamRates(NamedTuple):
     @classmethod
     def from_rate(cls, rate: float, epoch: int) -> "AdamRates":
         """The rates of an epoch, counted from 0, that has the learning rate `rate`."""
-        first, second = (1 / (1 - (1 - w) ** (epoch + 1)) for w in (_MEAN_WEIGHT, _VARIANCE_WEIGHT))
+        first, second = (1 / (1 - (1 - w) ** (epoch + 1)) for w in (MEAN_WEIGHT, VARIANCE_WEIGHT))
         return cls(np.float32(rate * first), np.float32(second))
 
 
@@ -42,12 +42,12 @@ def adam_step(
     at, squared = slice_id * len(axes) * WIDTH, splat(0)
     for axis in range(len(axes)):
         squared += load(force, axis * WIDTH) * load(force, axis * WIDTH)
-    kept = (1 - _VARIANCE_WEIGHT) * load(variance, slice_id * WIDTH)
-    second = kept + _VARIANCE_WEIGHT / len(axes) * squared + 1e-20
+    kept = (1 - VARIANCE_WEIGHT) * load(variance, slice_id * WIDTH)
+    second = kept + VARIANCE_WEIGHT / len(axes) * squared + 1e-20
     store(variance, slice_id * WIDTH, second)
     stride = rates.step / sqrt(second * rates.unbias)
     for axis in range(len(axes)):
         # The old mean and the new force weigh the same.
-        first = _MEAN_WEIGHT * (load(mean, at + axis * WIDTH) + load(force, axis * WIDTH))
+        first = MEAN_WEIGHT * (load(mean, at + axis * WIDTH) + load(force, axis * WIDTH))
         store(mean, at + axis * WIDTH, first)
         store(heads, at + axis * WIDTH, load(heads, at + axis * WIDTH) + stride * first)

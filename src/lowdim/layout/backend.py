@@ -2,10 +2,13 @@
 
 from typing import Any, Protocol, TypeAlias
 
+import numpy as np
+
 from lowdim.core.types import Array, Sparse
 from lowdim.layout.loop import Optimizer
 from lowdim.layout.tsne.forces import TSNEForces
 from lowdim.layout.umap.forces import UMAPForces
+from lowdim.neighbors.nearest import NearestNeighbors
 
 Forces: TypeAlias = UMAPForces | TSNEForces
 
@@ -20,6 +23,18 @@ class LayoutOptimizer(Optimizer, Protocol):
 
 class LayoutBackend(Protocol):
     """Moves points under given forces. `schedule` is the one that goes with those forces."""
+
+    def resident(self, array: Array) -> Any:
+        """An array of neighbour lists, in the memory where this back end works on it.
+
+        The stages from there to the initialisation dispatch on their input's type. A graph that
+        they return has `shape`, `nnz` and `indptr`, and its `tocsr()` gives SciPy's form.
+        """
+
+    def principal_coordinates(
+        self, nearest: NearestNeighbors, n_components: int, rng: np.random.Generator
+    ) -> Array:
+        """The points' coordinates along the directions in which they vary most."""
 
     def optimizer(
         self, graph: Sparse, initial: Array, forces: Forces, schedule: Any, seed: int

@@ -1,5 +1,6 @@
 """The initialisations of a layout. Each has a spread of about 1."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,6 @@ from lowdim.graph.traversal import smoothed
 from lowdim.layout.unfold import could_be_flat, unfold, without_steps
 from lowdim.neighbors.nearest import NARROW_EDGES
 from lowdim.spectral.laplacian import laplacian_eigenpairs
-from lowdim.spectral.principal import principal_coordinates
 
 NAMES = ("auto", "pca", "spectral", "random")
 
@@ -68,17 +68,24 @@ def given_init(init: Array, unique: UniqueRows, unit: float = 1.0) -> Array:
 
 
 def initialize(
-    name: str, points: Points, graph: Sparse, labels: Array, n_components: int, seed: int
+    name: str,
+    points: Points,
+    graph: Sparse,
+    labels: Array,
+    n_components: int,
+    seed: int,
+    project: Callable[[int, np.random.Generator], Array],
 ) -> Initialization:
     """The initialisation that `name` asks for.
 
-    `graph` holds symmetric affinities, and `labels` each point's connected component.
+    `graph` holds symmetric affinities, and `labels` each point's connected component. `project`
+    gives the points' principal coordinates.
     """
     rng, unfolded = np.random.default_rng(seed), 0
     if name == "random":
         return Initialization(rng.standard_normal((len(points), n_components)), "random")
     if points.is_fully_measurable:
-        Y, used = principal_coordinates(points, n_components, rng), "pca"
+        Y, used = project(n_components, rng), "pca"
     else:
         Y = rng.standard_normal((labels.max() + 1, n_components))[labels]
         Y, used = Y + _SCATTER * rng.standard_normal(Y.shape), "random"
@@ -131,7 +138,7 @@ def drawn_in(Y: Array) -> Array:
 def _edge_length(Y: Array, graph: Sparse) -> float:
     """The mean length in Y of a sample of the graph's edges."""
     sample = evenly(_SAMPLED_POINTS, len(Y))
-    edges = graph[sample].tocoo()
+    edges = graph.tocsr()[sample].tocoo()
     return float(np.linalg.norm(Y[sample[edges.row]] - Y[edges.col], axis=1).mean())
 
 
@@ -153,7 +160,7 @@ def _shape(
         may_project and not could_be_flat(whole, members, degrees[members].mean(), n_components)
     ):
         return None, False
-    graph = subgraph(whole, members)
+    graph = subgraph(whole.tocsr(), members)
     if name == "spectral":
         return laplacian_eigenpairs(graph, n_components).vectors, False
     unfolded = unfold(graph, n_components, rng)
@@ -165,7 +172,7 @@ def _shape(
 
 def _smoothed(Y: Array, graph: Sparse) -> Array:
     """Average each point with its neighbours a few times, which gathers what belongs together."""
-    return smoothed(Y / _spread(Y), graph, min(_MOST_SMOOTHINGS, len(Y) // _POINTS_PER_SMOOTHING))
+    return smoothed(graph, Y / _spread(Y), min(_MOST_SMOOTHINGS, len(Y) // _POINTS_PER_SMOOTHING))
 
 
 def _aligned(shape: Array, like: Array) -> Array:

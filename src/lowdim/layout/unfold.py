@@ -1,5 +1,6 @@
 """A quick, coarse Isomap of an affinity graph, which lays curves and sheets flat."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from lowdim.core.sampling import draw
 from lowdim.core.types import Array, Sparse
 from lowdim.graph.components import component_means
 from lowdim.graph.edges import with_weights
-from lowdim.graph.traversal import level_sizes, smoothed
+from lowdim.graph.traversal import reaches, smoothed
 from lowdim.spectral.centered_kernel import CenteredKernelEigen
 
 _REGIONS = 256  # the points of a region share a position; more resolve finer folds, and cost more
@@ -47,8 +48,8 @@ def could_be_flat(graph: Sparse, members: Array, degree: float, n_components: in
 
     Crossing an m-dimensional sheet takes (points / degree)^(1/m) hops or more.
     """
-    hops = len(level_sizes(graph, members[0])) - 1
-    return hops >= _HOPS_MARGIN * (len(members) / degree) ** (1 / np.clip(n_components, 2, 3))
+    hops = _HOPS_MARGIN * (len(members) / degree) ** (1 / np.clip(n_components, 2, 3))
+    return math.isfinite(hops) and reaches(graph, int(members[0]), math.ceil(hops))
 
 
 def unfold(graph: Sparse, n_components: int, rng: np.random.Generator) -> Unfolding:
@@ -83,7 +84,7 @@ def without_steps(Y: Array, graph: Sparse, rng: np.random.Generator) -> Array:
     coarse = (members.T @ hops @ members).tocsr()
     coarse.data[:] = 1
     means = without_steps(component_means(Y, region), coarse, rng)
-    return smoothed(means, coarse, _COARSE_ROUNDS)[region]
+    return smoothed(coarse, means, _COARSE_ROUNDS)[region]
 
 
 def _regions(lengths: Sparse, seeds: Array) -> tuple[Array, Array]:

@@ -25,7 +25,7 @@ from lowdim.neighbors.knn import KNN
 from lowdim.neighbors.nearest import NearestNeighbors, SearchBackend
 from lowdim.neighbors.novelty import novelty_of
 from lowdim.neighbors.search import SearchOptions
-from lowdim.runtime.backend import backend_for
+from lowdim.runtime.backend import backend_for, in_host_memory
 from lowdim.runtime.parallel import execution_context
 from lowdim.runtime.progress import progress
 
@@ -33,7 +33,7 @@ _BATCH_CELLS = 1 << 24  # new rows are placed this many cells at a time, which b
 _BATCH_ROWS = 256, 32768  # the least and the most: a batch has a fixed cost, and each row its own
 
 # Parameters that a fit uses up, or that only say how it runs. A fitted model needs none of them.
-_NOT_SETTINGS = ("init", "callback", "random_state", "n_jobs", "verbose")
+_NOT_SETTINGS = ("init", "callback", "random_state", "device", "n_jobs", "verbose")
 
 # The fitted attributes of every method that works from a kNN graph. Those that say what a fit
 # chose may be None, since format 1 did not record them.
@@ -93,6 +93,7 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
     metric: Any
     metric_params: dict[str, Any] | None
     random_state: Any
+    device: str = "cpu"  # a parameter of the methods that can also run on a card
     n_jobs: int | None
     verbose: bool | None
     _settings: Any
@@ -222,7 +223,7 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
         [[3.0], [1.0]]
         """
         check_is_fitted(self)
-        return backend_for(X).transform(self, X)
+        return backend_for(X, self.device).transform(self, in_host_memory(X))
 
     def novelty(self, X: Any) -> Array:
         """How far each row lies from the fitted ones, which its place in the map cannot show.
@@ -254,7 +255,7 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
         if is_remote(X):
             refuse_to_gather("novelty")
         with execution_context(self.n_jobs, self.verbose):
-            data, known = self._recognized(X)
+            data, known = self._recognized(in_host_memory(X))
             out = np.zeros(len(known))
             for rows in _new_rows(data, known, "Measuring novelty"):
                 out[rows] = novelty_of(self._nearest, data, rows)
@@ -321,7 +322,9 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
         draft = self._unfitted_copy()
         with execution_context(self.n_jobs, self.verbose):
             draft._settle_parameters()
-            draft._seed, draft._backend = parameters.seed(self.random_state), backend_for(X)
+            draft._seed = parameters.seed(self.random_state)
+            draft._backend = backend_for(X, self.device)
+            X, extras = in_host_memory(X), {k: in_host_memory(v) for k, v in extras.items()}
             draft._nearest = draft._backend.load(draft, X, neighbors, **extras)
             if len(draft._points) > 1:
                 coordinates = draft._embed(draft._points, draft._settings, draft._seed, **extras)
@@ -350,7 +353,9 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def _keep(self, coordinates: Array) -> None:
         """Set what every fitted model has, from its points' coordinates."""
-        self._nearest, self._coordinates = self._nearest.without_graph(), coordinates
+        # It holds nothing of a card, so it can go to any machine. `transform` reads `device` anew.
+        self._nearest, self._backend = self._nearest.without_graph().on_cpu(), backend_for()
+        self._coordinates = coordinates
         points = self._points
         self.embedding_ = coordinates[points.unique.inverse]
         self.n_features_in_ = points.n_columns

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Protocol
 
 from lowdim.affinity.base import Affinity
@@ -62,7 +63,8 @@ class NeighborEmbedding(Embedding):
         self, name: str, graph: Sparse, labels: Array, recipe: Recipe, seed: int
     ) -> Initialization:
         """The initialisation that `init` names. `labels` are the graph's connected components."""
-        return initialize(name, self._points, graph, labels, recipe.n_components, seed)
+        project = partial(self._backend.principal_coordinates, self._nearest)
+        return initialize(name, self._points, graph, labels, recipe.n_components, seed, project)
 
     def _keep_affinities(self, weights: Sparse) -> None:
         """Set any attribute that holds the affinities. They are otherwise freed early."""
@@ -89,8 +91,13 @@ class NeighborEmbedding(Embedding):
 
         found = affinity.knn_graph(self._nearest)
         self._keep_search(found)
-        graph = directed(found.indices, affinity.weights(found.distances, len(points)))
-        del found  # each of these is as large as the next, so none is kept longer than needed
+        resident = self._backend.resident
+        weights = affinity.weights(resident(found.distances), len(points))
+        graph = directed(resident(found.indices), weights)
+        del (
+            found,
+            weights,
+        )  # each of these is as large as the next, so none is kept longer than needed
         weights, union = affinity.symmetrize(graph)
         del graph
         labels = connected_components(union)
@@ -115,7 +122,7 @@ class NeighborEmbedding(Embedding):
     def _place(self, batch: Batch, settings: Recipe) -> Array:
         affinity, size = settings.affinity, len(self._points)
         found = self._nearest.query(batch, affinity.n_neighbors(size))
-        weights = affinity.weights(found.distances, size)
+        weights = affinity.weights(self._backend.resident(found.distances), size)
         return self._backend.place(
             self._coordinates, found.indices, weights, settings.forces, settings.schedule
         )

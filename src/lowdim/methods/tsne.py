@@ -75,6 +75,8 @@ class TSNE(NeighborEmbedding):
         Called with a `lowdim.Step` after each iteration. Returning True stops the fit.
     random_state : int, NumPy generator or None, default=0
         The seed of all random choices. None draws it from NumPy's global state.
+    device : "cpu" or "cuda", default="cpu"
+        Where `fit` and `transform` run. "cuda" is an NVIDIA card, and needs the `cuda` extra.
     n_jobs : int or None, default=-1
         The number of threads, which never changes the result. -1 uses all cores.
     verbose : bool or None, default=None
@@ -171,6 +173,7 @@ class TSNE(NeighborEmbedding):
         metric_params: dict[str, Any] | None = None,
         callback: Callback | None = None,
         random_state: Any = 0,
+        device: str = "cpu",
         n_jobs: int | None = -1,
         verbose: bool | None = None,
     ) -> None:
@@ -191,6 +194,7 @@ class TSNE(NeighborEmbedding):
         self.metric_params = metric_params
         self.callback = callback
         self.random_state = random_state
+        self.device = device
         self.n_jobs = n_jobs
         self.verbose = verbose
 

@@ -81,6 +81,8 @@ class UMAP(NeighborEmbedding):
         Called with a `lowdim.Step` after each epoch. Returning True stops the fit.
     random_state : int, NumPy generator or None, default=0
         The seed of all random choices. None draws it from NumPy's global state.
+    device : "cpu" or "cuda", default="cpu"
+        Where `fit` and `transform` run. "cuda" is an NVIDIA card, and needs the `cuda` extra.
     n_jobs : int or None, default=-1
         The number of threads, which never changes the result. -1 uses all cores.
     verbose : bool or None, default=None
@@ -168,6 +170,7 @@ class UMAP(NeighborEmbedding):
         target_weight: float = 0.5,
         callback: Callback | None = None,
         random_state: Any = 0,
+        device: str = "cpu",
         n_jobs: int | None = -1,
         verbose: bool | None = None,
     ) -> None:
@@ -190,6 +193,7 @@ class UMAP(NeighborEmbedding):
         self.target_weight = target_weight
         self.callback = callback
         self.random_state = random_state
+        self.device = device
         self.n_jobs = n_jobs
         self.verbose = verbose
 
@@ -288,7 +292,7 @@ class UMAP(NeighborEmbedding):
         return init._replace(edge_length=None) if recipe.affinity.targets else init
 
     def _keep_affinities(self, weights: Sparse) -> None:
-        self.graph_ = over_rows(weights, self._points.unique)
+        self.graph_ = over_rows(weights.tocsr(), self._points.unique)
 
     def _keep_choices(self, recipe: _Recipe, optimizer: LayoutOptimizer) -> None:
         schedule, targets = recipe.schedule, recipe.affinity.targets

@@ -36,7 +36,7 @@ def from_graph(
     known = graph._nearest
     wanted = check_metric(metric, metric_params)
     if known and known.points.metric == wanted and _same_rows(known.points, data):
-        return replace(known, points=replace(known.points, columns=data.columns))
+        return replace(known.on_cpu(), points=replace(known.points, columns=data.columns))
     points = Points.from_input(data, metric, metric_params)
     return with_graph(NearestNeighbors.build(points, SearchOptions(seed=seed)), graph, metric)
 

@@ -17,7 +17,7 @@ from lowdim.neighbors import copies
 from lowdim.neighbors.knn import KNN
 from lowdim.neighbors.nearest import NearestNeighbors, SearchBackend
 from lowdim.neighbors.search import SEARCH_METHODS, SearchOptions
-from lowdim.runtime.backend import backend_for
+from lowdim.runtime.backend import backend_for, in_host_memory
 from lowdim.runtime.parallel import execution_context
 
 GRAPH_EDGE_BYTES = 20  # an index, a working distance and one in the caller's units
@@ -61,7 +61,9 @@ class NeighborGraph:
         "inverted" or "shards". An approximate search adds "n_probes" (the IVF lists that a row
         probed, or sixteens of entries in each list of an inverted index), "n_candidates" (the
         candidates that it then measured) and "nndescent_rounds". On Dask there are instead
-        "n_shards" and, if approximate, "shard_recall" (the recall asked of each shard).
+        "n_shards" and, if approximate, "shard_recall" (the recall asked of each shard). A search
+        on a card adds "device", which is "cuda", and its effort is "n_probes" (the mean) and
+        "margin".
 
     Examples
     --------
@@ -133,7 +135,7 @@ class NeighborGraph:
         k = _at_most(parameters.integer("n_neighbors", k), len(self.indices))
         points = self._nearest.points
         with execution_context(self._n_jobs):
-            data = check_input(X)
+            data = check_input(in_host_memory(X))
             points.check_new(data, "the graph")
             row_hashes(data, points.is_precomputed)  # refuses cells that are not numbers
             batch = points.encode(data, np.arange(data.values.shape[0]))
@@ -150,6 +152,7 @@ def neighbor_graph(
     method: str = "auto",
     recall: float = 0.95,
     random_state: Any = 0,
+    device: str = "cpu",
     n_jobs: int | None = -1,
     verbose: bool | None = None,
 ) -> NeighborGraph:
@@ -180,6 +183,9 @@ def neighbor_graph(
         sample. 1 makes the search exact.
     random_state : int, NumPy generator or None, default=0
         Seeds the index and that sample. None uses NumPy's global state.
+    device : "cpu" or "cuda", default="cpu"
+        Where the search and `query` run. "cuda" is an NVIDIA card, and needs the `cuda` extra. It
+        searches dense rows under "euclidean", "cosine" and "correlation", and the CPU all others.
     n_jobs : int or None, default=-1
         The number of threads, which never changes the result. -1 uses all cores, and None one.
     verbose : bool or None, default=None
@@ -211,8 +217,10 @@ def neighbor_graph(
         parameters.seed(random_state),
     )
     with execution_context(n_jobs, verbose):
-        backend: SearchBackend = backend_for(X)
-        nearest = backend.nearest_neighbors(X, metric, metric_params, options)
+        backend: SearchBackend = backend_for(X, device)
+        if device != "cpu" and is_remote(X):
+            refuse_to_gather(f"{device=}")
+        nearest = backend.nearest_neighbors(in_host_memory(X), metric, metric_params, options)
         if nearest.points.n_rows < 2:
             raise InputError("X has 1 sample, and a neighbour graph needs at least 2.")
         k = _at_most(k, nearest.points.n_rows - 1)

@@ -79,7 +79,9 @@ class NearestNeighbors:
         found = self.search.query(batch, min(k, len(self.points)))
         if with_unrelated or (ceiling := self.points.unrelated_distance) is None:
             return found
-        unrelated = _at_ceiling(found, ceiling) & ~_passes_ceiling(found, ceiling)[:, None]
+        unrelated = (
+            _at_ceiling(found.distances, ceiling) & ~_passes_ceiling(found, ceiling)[:, None]
+        )
         unrelated[:, :1] &= batch.are_points
         return _without(found, unrelated)
 
@@ -90,9 +92,12 @@ class NearestNeighbors:
         put other neighbours farther still, their distance is one like any other.
         """
         ceiling = self.points.unrelated_distance
-        if ceiling is None or _passes_ceiling(graph, ceiling).any():
+        # Lists ascend, so their ends tell whether any edge is in doubt.
+        if ceiling is None or not _at_ceiling(graph.distances[:, -1], ceiling).any():
             return graph
-        return _without(graph, _at_ceiling(graph, ceiling))
+        if _passes_ceiling(graph, ceiling).any():
+            return graph
+        return _without(graph, _at_ceiling(graph.distances, ceiling))
 
     def query_among(self, members: Array, batch: Batch, k: int) -> KNN:
         """Each row's k nearest among the points `members`, or all if there are fewer."""
@@ -108,6 +113,12 @@ class NearestNeighbors:
             return self
         return replace(self, search=self.search.with_recall(recall))
 
+    def on_cpu(self) -> "NearestNeighbors":
+        """The same points and graph, with a search that needs no card."""
+        if self.points.is_remote or isinstance(self.search, CPUSearch):
+            return self
+        return replace(self, search=CPUSearch(self.points.space, self.search.options))
+
     def without_graph(self) -> "NearestNeighbors":
         return replace(self, given=None)
 
@@ -121,9 +132,9 @@ class SearchBackend(Protocol):
         """The points of X, wherever this back end keeps them, with its search."""
 
 
-def _at_ceiling(found: KNN, ceiling: float) -> Array:
+def _at_ceiling(distances: Array, ceiling: float) -> Array:
     """A mask of the neighbours that are at least as far as the ceiling."""
-    return found.distances >= ceiling * (1 - _CEILING_ROUND_OFF)
+    return distances >= ceiling * (1 - _CEILING_ROUND_OFF)
 
 
 def _passes_ceiling(found: KNN, ceiling: float) -> Array:

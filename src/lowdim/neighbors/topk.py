@@ -18,10 +18,10 @@ from lowdim.runtime.simd.bits import bits_of, float_of, mix
 from lowdim.runtime.simd.intrinsics import Code, instruction
 
 _KEY_LANES = 4  # float64 keys that an insertion shifts at a time: one AVX2 register
-_MULTIPLIER = 0x9E3779B1  # near 2³² over the golden ratio, and odd, so that it has an inverse
-_INVERSE = pow(_MULTIPLIER, -1, 1 << 32)
+MULTIPLIER = 0x9E3779B1  # near 2³² over the golden ratio, and odd, so that it has an inverse
+INVERSE = pow(MULTIPLIER, -1, 1 << 32)
 _LEAST_BITS = 20  # for a point's number, so that ties are the same at any size up to a million
-_KEY_SLACK = 1 + 2.0**-19  # covers the rounding of a key, even with 31 bits for the number
+KEY_SLACK = 1 + 2.0**-19  # covers the rounding of a key, even with 31 bits for the number
 
 
 class TopK(NamedTuple):
@@ -36,7 +36,7 @@ class TopK(NamedTuple):
     def empty(cls, query_ids: Array, length: int, n_points: int) -> "TopK":
         """A buffer of `length` entries for each query, for candidates among `n_points`."""
         keys = np.full((len(query_ids), -(-length // _KEY_LANES) * _KEY_LANES), np.inf)
-        return cls(keys, query_ids, length, max(n_points.bit_length(), _LEAST_BITS))
+        return cls(keys, query_ids, length, number_bits(n_points))
 
     def push_many(self, candidates: Array, distances: Array) -> None:
         """Push a row of candidates for each query. No point may be pushed twice for one query."""
@@ -48,6 +48,11 @@ class TopK(NamedTuple):
         indices, distances = np.empty(shape, np.int32), np.empty(shape)
         _unpack(self, indices, distances)
         return KNN(indices, distances)
+
+
+def number_bits(n_points: int) -> int:
+    """The low bits of a key that hold the number of one among so many points."""
+    return max(n_points.bit_length(), _LEAST_BITS)
 
 
 @instruction(types.none)
@@ -88,7 +93,7 @@ def salt_of(top: TopK, row: int) -> Any:
 @inlined
 def worst(top: TopK, row: int) -> Any:
     """An upper bound on the query's k-th distance. A candidate above it cannot enter."""
-    return top.keys[row, top.length - 1] * _KEY_SLACK
+    return top.keys[row, top.length - 1] * KEY_SLACK
 
 
 @inlined
@@ -97,7 +102,7 @@ def push(top: TopK, row: int, salt: Any, point: Any, distance: float) -> None:
     keys, bits = top.keys, top.bits
     # The tiny term keeps the key clear of subnormal floats, which some libraries flush to zero.
     rounded = (np.int64(bits_of(distance + 1e-300)) + (1 << (bits - 1))) >> bits << bits
-    key = float_of(rounded | _scramble(point ^ salt, np.int64(_MULTIPLIER), bits))
+    key = float_of(rounded | _scramble(point ^ salt, np.int64(MULTIPLIER), bits))
     _insert(keys, row * keys.shape[1], keys.shape[1] // _KEY_LANES, key)
 
 
@@ -120,6 +125,6 @@ def _unpack(top: TopK, indices: Array, distances: Array) -> None:
         for c in range(indices.shape[1]):
             key = np.int64(bits_of(top.keys[row, c]))
             distance = float_of(key >> bits << bits)
-            point = _scramble(key & ((1 << bits) - 1), np.int64(_INVERSE), bits) ^ salt
+            point = _scramble(key & ((1 << bits) - 1), np.int64(INVERSE), bits) ^ salt
             indices[row, c] = point if distance < np.inf else -1
             distances[row, c] = distance if distance > 2e-300 else 0.0

@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lowdim.core.sampling import draw
 from lowdim.core.types import Array
 
+_RECALL_SAMPLE = 384  # points that recall is measured on; each costs an exact query
 _TIE_SLACK = 1 + 1e-6  # a distance that ties with the k-th may be rounded otherwise in float32
 _STANDARD_ERRORS = 2  # by which the sample's recall must pass the target
 _SPARE_CANDIDATES = 8  # besides twice k, so that a small k has a margin too
@@ -43,6 +45,11 @@ class GroundTruth:
         """The recall less two standard errors, which the whole data very likely reaches."""
         recalls = self.recalls(distances)
         return float(recalls.mean() - _STANDARD_ERRORS * recalls.std() / math.sqrt(len(recalls)))
+
+
+def recall_sample(n_points: int, seed: int) -> Array:
+    """The points on which a search measures its recall."""
+    return draw(_RECALL_SAMPLE, n_points, [seed, 1])
 
 
 def with_spares(k: int) -> int:

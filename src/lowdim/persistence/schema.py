@@ -30,7 +30,6 @@ from lowdim.neighbors.search import SEARCH_METHODS, SearchOptions
 from lowdim.persistence.encoder import export_encoder, import_encoder
 from lowdim.persistence.points import export_points, import_points
 from lowdim.preprocessing.table_model import TableModel
-from lowdim.runtime.backend import backend_for
 
 SEARCH: Schema = {
     "method": Word(SEARCH_METHODS),
@@ -84,7 +83,7 @@ def from_document(saved: Any) -> Embedding | TableModel:
     model._settle_parameters()
     require(model.n_components == sizes["dimensions"], "positions must have n_components columns")
     points = import_points(document["points"], *model._metric(), sizes)
-    model._seed, model._backend = document["seed"], backend_for()
+    model._seed = document["seed"]
     model._nearest = NearestNeighbors.build(points, SearchOptions(**document["search"]))
     model._keep(document["positions"])
     may_have_nan = getattr(model, "disconnected", None) == "largest"
@@ -107,6 +106,7 @@ def _attributes(model: Embedding) -> Schema:
 
 def _parameters(model: Embedding) -> dict[str, Any]:
     given = model.get_params(deep=False)
+    given.pop("device", None)  # a file opens on the CPU, which every machine has
     if "callback" in given:
         given["callback"] = None
     if isinstance(given["random_state"], np.random.Generator | np.random.RandomState):

@@ -64,6 +64,8 @@ class DaskBackend(CPUBackend):
 
 def check_method(model: Embedding) -> None:
     """Refuse, before any work, what cannot be fitted from a kNN graph."""
+    if model.device != "cpu":
+        refuse_to_gather(f"device={model.device!r}")
     if culprit := model._needs_features():
         refuse_to_gather(culprit)
     _check_named_metric(model.metric, model.metric_params)

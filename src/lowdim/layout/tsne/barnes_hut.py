@@ -27,8 +27,8 @@ from lowdim.runtime.simd.vector import (
 
 MOST_PRUNED_DIMENSIONS = 3  # in more, a walk of the tree meets nearly every point
 SPARE_SOURCES = 64  # the room that an interaction list needs beyond one source for each point
-_EXTENT_SAMPLE = 32  # points that show a node's widest axis; a wrong one only loosens its balls
-_FLAT_SQUARE = 0.1  # added to a squared distance, since the similarity is flat well within 1
+EXTENT_SAMPLE = 32  # points that show a node's widest axis; a wrong one only loosens its balls
+FLAT_SQUARE = 0.1  # added to a squared distance, since the similarity is flat well within 1
 # The work of a leaf, to share it among threads
 _SOURCES_MET = 100  # by one walk, times the square of the dimension
 _SOURCES_PER_COLUMN = 3  # that take as long as a column of edges
@@ -88,7 +88,7 @@ def _split(table: Array, order: Array, leaves: int) -> None:
             widest, extent = 0, np.float32(-1)
             for axis in range(table.shape[1]):
                 least = most = table[order[low], axis]
-                for at in range(low, high + 1, (high - low) // _EXTENT_SAMPLE + 1):
+                for at in range(low, high + 1, (high - low) // EXTENT_SAMPLE + 1):
                     least = min(least, table[order[at], axis])
                     most = max(most, table[order[at], axis])
                 if most - least > extent:
@@ -150,7 +150,7 @@ def interaction_list(
         for axis in range(len(axes)):
             squared += (nodes[at, axis] - center[axis]) ** 2
         distance = max(np.sqrt(squared) - reach, np.float32(0))
-        if radii[at] ** 2 <= angle2 * (distance * distance + np.float32(_FLAT_SQUARE)):
+        if radii[at] ** 2 <= angle2 * (distance * distance + np.float32(FLAT_SQUARE)):
             for axis in range(len(axes) + 1):
                 sources[np.uint64(count), axis] = nodes[at, axis]
             count += 1

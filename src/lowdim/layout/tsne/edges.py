@@ -1,5 +1,7 @@
 """The strong edges of t-SNE's affinities, most of which weigh next to nothing."""
 
+from functools import singledispatch
+
 import numpy as np
 
 from lowdim.core.types import Array, Sparse
@@ -24,10 +26,16 @@ def strong_edges(P: Sparse, share: float) -> Array:
     return np.concatenate(parallel_for(work, P.shape[0], _BLOCK))
 
 
+@singledispatch
+def strong_graph(P: Sparse, share: float) -> Sparse:
+    """The mean of the strong edges of a symmetric P and of their reverses."""
+    return symmetrized(with_weights(P, P.data * strong_edges(P, share)), 0.5)
+
+
 def backbone(P: Sparse, labels: Array) -> Sparse:
     """P's strong edges, unless they would split one of the connected components in `labels`.
 
     The weak ones reach across the folds of a sheet, and would hide that it is one.
     """
-    strong = symmetrized(with_weights(P, P.data * strong_edges(P, _BACKBONE)), 0.5)
+    strong = strong_graph(P, _BACKBONE)
     return strong if connected_components(strong).max() == labels.max() else P

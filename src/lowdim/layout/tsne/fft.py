@@ -4,6 +4,7 @@ With φ = Σ 1 / (1 + r²), the repulsion is −½∇φ and the normaliser is Σ
 spread the points onto the grid's nodes, and their slopes read ∇φ back.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,8 +28,8 @@ _STEPS_ADDED = 1.4  # 1 rounds up, and the rest leaves room for the splines of t
 
 # The cubic B-spline's four pieces as polynomials, by power, laid out over a square of nodes:
 # first as they vary across its rows, then along them.
-_PIECES = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
-_SPLINE = np.array([_PIECES.repeat(4, axis=1), np.tile(_PIECES, 4)], np.float32)
+PIECES = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
+_SPLINE = np.array([PIECES.repeat(4, axis=1), np.tile(PIECES, 4)], np.float32)
 
 
 class _Frame(NamedTuple):
@@ -101,10 +102,15 @@ class FFTRepulsion:
         _read(table, self.frame, _SPLINE, self.potential, push)
 
 
+def blurs(sizes: Sequence[int]) -> tuple[Array, Array]:
+    """How much spreading and reading together damp each frequency, along the grid's two axes."""
+    return np.sinc(fft.fftfreq(sizes[0])) ** 8, np.sinc(fft.rfftfreq(sizes[1])) ** 8
+
+
 def _similarity_spectrum(sizes: list[int], spacing: float) -> Array:
     """The spectrum of 1 / (1 + r²), divided by the blur of spreading and of reading."""
     x, y = ((fft.fftfreq(size) * size * spacing).astype(np.float32) ** 2 for size in sizes)
-    blur = np.outer(np.sinc(fft.fftfreq(sizes[0])) ** 8, np.sinc(fft.rfftfreq(sizes[1])) ** 8)
+    blur = np.outer(*blurs(sizes))
     return (fft.rfft2(1 / (1 + x[:, None] + y)).real / blur).astype(np.float32)
 
 

@@ -1,4 +1,4 @@
-"""t-SNE's gradient descent, with momentum and a gain for each coordinate."""
+"""t-SNE's optimiser on the CPU: the attraction, and the step with momentum and gains."""
 
 import math
 from functools import partial
@@ -20,11 +20,11 @@ from lowdim.layout.sell import (
     to_slices,
     write_rows,
 )
+from lowdim.layout.tsne.descent import Rates, TSNEDescent
 from lowdim.layout.tsne.edges import strong_edges
 from lowdim.layout.tsne.forces import TSNEForces
 from lowdim.layout.tsne.repulsion import Repulsion
 from lowdim.layout.tsne.schedule import (
-    CHECK_EVERY,
     GAIN_FALL,
     GAIN_RISE,
     LAZY_EDGES_ABOVE,
@@ -33,7 +33,7 @@ from lowdim.layout.tsne.schedule import (
     WEAK_EVERY,
     TSNESchedule,
 )
-from lowdim.layout.tsne.student import degrees_of_freedom, inverse_q
+from lowdim.layout.tsne.student import inverse_q
 from lowdim.runtime.jit import jit
 from lowdim.runtime.parallel import parallel_for, run_parallel
 from lowdim.runtime.simd.vector import (
@@ -49,9 +49,6 @@ from lowdim.runtime.simd.vector import (
     total,
 )
 
-# Exaggeration can shrink a map until float32 merges its points, so a tiny one is magnified.
-_COLLAPSED_EXTENT, _MAGNIFIED_EXTENT = 1e-4, 1e-3
-_CONVERGES_FROM_EXTENT = 1  # a smaller map has a tiny gradient, however far it is from a minimum
 _MOVE_COLUMNS = 12  # the work of moving a slice, counted in columns of edges
 _COST_BLOCK = 256  # slices; fixed, so that the sum does not depend on the number of threads
 
@@ -67,28 +64,19 @@ class _State(NamedTuple):
     squares: Array  # each slice's squared gradient
 
 
-class _Rates(NamedTuple):
-    """The numbers that one iteration's step depends on."""
-
-    exaggeration: np.float32
-    inverse_normalizer: np.float32
-    learning_rate: np.float32
-    momentum: np.float32
-    min_gain: np.float32
-    slope: np.float32  # the gradient's constant factor
-
-
-class TSNEOptimizer:
+class TSNEOptimizer(TSNEDescent):
     """Minimises KL(P ‖ Q) for a symmetric P that sums to 1.
 
     Most of a large P's edges together weigh little. Their pull is kept for a few iterations,
     which halves the work and leaves the minima where they are.
     """
 
+    repulsion: Repulsion
+
     def __init__(
         self, P: Sparse, initial: Array, forces: TSNEForces, schedule: TSNESchedule
     ) -> None:
-        self.schedule, self.size = schedule, len(initial)
+        super().__init__(initial.shape, schedule)
         method = forces.repulsion
         lazy = self.size > LAZY_EDGES_ABOVE and method != "exact" and np.diff(P.indptr).all()
         strong = strong_edges(P, WEAK_EDGE) if lazy else None
@@ -103,34 +91,6 @@ class TSNEOptimizer:
         self.padded = from_slices(heads, len(heads) * WIDTH).astype(np.float32, order="C")
         self.table, self.axes = self.padded[: self.size], static_axes(initial.shape[1])
         self.repulsion = Repulsion(initial.shape, method)
-        self.slope = 2 + 2 / degrees_of_freedom(initial.shape[1])  # the gradient's constant factor
-        self.best, self.best_at = math.inf, 0
-
-    def step(self, iteration: int) -> bool:
-        schedule, state = self.schedule, self.state
-        since = iteration - schedule.momentum_switch_iter
-        if since == 0:
-            state.velocity[:], state.gains[:] = 0, 1
-        exaggeration = schedule.exaggeration(iteration)
-        momentum = schedule.momentum if since < 0 else schedule.final_momentum
-        low, high, rescaled = self._box()
-        self._forces(low, high, None if rescaled or not iteration else iteration)
-        rate, push = schedule.rate(self.size, iteration), 1 / self.repulsion.normalizer
-        values = exaggeration, push, rate, momentum, schedule.min_gain, self.slope
-        rates = _Rates(*map(np.float32, values))
-
-        def move(start: int, stop: int) -> None:
-            self.repulsion.finish(self.table, start * WIDTH, stop * WIDTH)
-            _move(self.axes, state, self.repulsion.push, rates, self.padded, start, stop)
-
-        blocks = slice_blocks(len(state.heads), _MOVE_COLUMNS * len(state.heads))
-        run_parallel([partial(move, *block) for block in blocks])
-        is_open = (high - low).max() > _CONVERGES_FROM_EXTENT
-        return since >= 0 and is_open and self._has_converged(iteration, since)
-
-    @property
-    def choices(self) -> dict[str, Any]:
-        return {"repulsion": self.repulsion.last_method}
 
     def coordinates(self) -> Array:
         return self.table[self.new_number].astype(np.float64)
@@ -138,7 +98,7 @@ class TSNEOptimizer:
     def cost(self) -> float:
         """The KL divergence. A repulsion of its own keeps a callback from changing the fit."""
         repulsion = Repulsion(self.table.shape, self.repulsion.method)
-        repulsion.compute(self.table, *_bounds(self.state.heads, self.size), precise=True)
+        repulsion.compute(self.table, *self._corners(), precise=True)
         return self._divergence(repulsion.normalizer)
 
     def _forces(self, low: Array, high: Array, iteration: int | None) -> None:
@@ -155,35 +115,32 @@ class TSNEOptimizer:
                 tasks.append(partial(pull, self.weak, state.weak_pull, first + start, first + stop))
         self.repulsion.compute(self.table, low, high, tasks)
 
-    def _box(self) -> tuple[Array, Array, bool]:
-        """The map's corners, after magnifying it if exaggeration has nearly collapsed it.
+    def _move(self, rates: Rates) -> None:
+        state, inverse_z = self.state, np.float32(1 / self.repulsion.normalizer)
 
-        So small a map moves the same at any scale, until float32 merges its points for good.
-        """
-        low, high = _bounds(self.state.heads, self.size)
-        extent = (high - low).max()
-        if not 0 < extent < _COLLAPSED_EXTENT:
-            return low, high, False
-        factor = _MAGNIFIED_EXTENT / extent
-        self.state.heads[:] = (self.state.heads - ((low + high) / 2)[:, None]) * factor
+        def move(start: int, stop: int) -> None:
+            self.repulsion.finish(self.table, start * WIDTH, stop * WIDTH)
+            _move(self.axes, state, self.repulsion.push, inverse_z, rates, self.padded, start, stop)
+
+        blocks = slice_blocks(len(state.heads), _MOVE_COLUMNS * len(state.heads))
+        run_parallel([partial(move, *block) for block in blocks])
+
+    def _restart(self) -> None:
+        self.state.velocity[:], self.state.gains[:] = 0, 1
+
+    def _corners(self) -> tuple[Array, Array]:
+        return _bounds(self.state.heads, self.size)
+
+    def _magnify(self, center: Array, factor: float) -> None:
+        self.state.heads[:] = (self.state.heads - center[:, None]) * factor
         self.state.heads[-1, :, (self.size - 1) % WIDTH + 1 :] = 0
         self.state.velocity[:] *= factor
         self.table[:] = from_slices(self.state.heads, self.size)
-        return *_bounds(self.state.heads, self.size), True
 
-    def _has_converged(self, iteration: int, since: int) -> bool:
-        """Whether the gradient has vanished, or the divergence has long stopped falling."""
-        if math.sqrt(self.state.squares.sum()) <= self.schedule.min_grad_norm:
-            return True
-        if since % CHECK_EVERY:
-            return False
-        divergence = self._divergence(self.repulsion.normalizer)
-        if divergence < self.best:
-            self.best, self.best_at = divergence, iteration
-        return iteration - self.best_at >= self.schedule.n_iter_without_progress
+    def _squared_gradient(self) -> float:
+        return self.state.squares.sum()
 
     def _divergence(self, normalizer: float) -> float:
-        """KL(P ‖ Q) = Σ p ln(p / w) + ln Z, given the normaliser Z."""
         sums = [math.log(normalizer)]
         for edges in filter(None, (self.strong, self.weak)):
             work = partial(_edge_costs, self.axes, self.state.heads, self.padded, edges)
@@ -252,12 +209,18 @@ def _edge_costs(
 
 @jit
 def _move(
-    axes: Any, state: _State, push: Array, rates: _Rates, table: Array, start: int, stop: int
+    axes: Any,
+    state: _State,
+    push: Array,
+    inverse_z: Any,
+    rates: Rates,
+    table: Array,
+    start: int,
+    stop: int,
 ) -> None:
     """Take one step with momentum and gains for a range of slices, and copy them to `table`."""
     heads, strong, weak, velocity, gains, squares = state
-    exaggeration, inverse_z = rates.exaggeration, rates.inverse_normalizer
-    rate = rates.learning_rate
+    exaggeration, rate = rates.exaggeration, rates.learning_rate
     lanes = np.empty(WIDTH, np.float32)
     for slice_id in range(start, stop):
         squared = splat(0)

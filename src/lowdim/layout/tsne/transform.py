@@ -18,12 +18,12 @@ from lowdim.runtime.jit import inlined, jit
 from lowdim.runtime.parallel import parallel_for
 from lowdim.runtime.simd.vector import WIDTH, load, scratch, splat, store, total
 
-_ANGLE = 0.15  # Barnes–Hut's θ; a narrower one gives a truer push from more sources
-_ROUNDS, _STEPS = 6, 12  # the tree is walked once a round, for a ball that its steps stay near
-_REACH = 1  # that ball's radius
-_CANDIDATES = 8  # the nearest neighbours, whose positions are tried as a row's initialisation
-_MOMENTUM = 0.5  # the old speed and the new step weigh the same
-_LONGEST_STEP = 0.5  # along each axis, so that a row stays near that ball
+ANGLE = 0.15  # Barnes–Hut's θ; a narrower one gives a truer push from more sources
+ROUNDS, STEPS = 6, 12  # the tree is walked once a round, for a ball that its steps stay near
+REACH = 1  # that ball's radius
+CANDIDATES = 8  # the nearest neighbours, whose positions are tried as a row's initialisation
+MOMENTUM = 0.5  # the old speed and the new step weigh the same
+LONGEST_STEP = 0.5  # along each axis, so that a row stays near that ball
 _BLOCK, _UNPRUNED_BLOCK = 256, 16  # rows; fewer where each meets nearly every point
 
 
@@ -74,7 +74,7 @@ def _field(
 def _best_neighbor(table: Array, neighbors: Array, weights: Array) -> Any:
     """The near neighbour at whose position the row's other neighbours are nearest."""
     best, least = neighbors[0], np.inf
-    for candidate in neighbors[:_CANDIDATES]:
+    for candidate in neighbors[:CANDIDATES]:
         cost = 0.0 if candidate >= 0 else np.inf
         for j in range(len(neighbors)):
             squared = 1.0
@@ -113,16 +113,16 @@ def _place(
             for axis in range(width):
                 rows[j, axis] = table[indices[row, j], axis]
         _into_slices(axes, rows, k, near)
-        for _ in range(_ROUNDS):
-            count = interaction_list(axes, tree, y, np.float32(_REACH), np.float32(_ANGLE**2), rows)
+        for _ in range(ROUNDS):
+            count = interaction_list(axes, tree, y, np.float32(REACH), np.float32(ANGLE**2), rows)
             _into_slices(axes, rows, count, far)
-            for _ in range(_STEPS):
+            for _ in range(STEPS):
                 # Σ p q bounds the pull's curvature, so dividing by it gives a safe step.
                 stiffness = _field(axes, y, near, k, np.bool_(False), offsets, pull)
                 z = _field(axes, y, far, count, np.bool_(True), offsets, push)
                 for axis in range(width):
                     at = axis * WIDTH
                     step = (total(load(push, at)) / z - total(load(pull, at))) / stiffness
-                    blend = _MOMENTUM * speed[axis] + (1 - _MOMENTUM) * step
-                    speed[axis] = min(max(blend, -_LONGEST_STEP), _LONGEST_STEP)
+                    blend = MOMENTUM * speed[axis] + (1 - MOMENTUM) * step
+                    speed[axis] = min(max(blend, -LONGEST_STEP), LONGEST_STEP)
                     y[axis] += speed[axis]

@@ -12,6 +12,7 @@ DRAWS = 4
 PUSH = 2.0
 SOFTENING = 1e-3  # added to a negative's squared distance, as in umap-learn
 PUSH_CAP = 0.03  # added again, it caps the push between near points at 4, as UMAP's clipping does
+LEAST_SQUARE = 1e-9  # added to an edge's squared length, which the pull is divided by
 _CURVE_END, _CURVE_SAMPLES = 3, 300  # where a and b are fitted, as in umap-learn
 
 
@@ -24,6 +25,11 @@ class UMAPForces:
     repulsion_strength: float = 1.0
     negative_sample_rate: int = 5
     spread: float = 1.0  # the map's unit of length
+
+    @property
+    def push_per_weight(self) -> float:
+        """The weight of a point's negatives, for each unit of the weight of its edges."""
+        return self.repulsion_strength * PUSH / DRAWS
 
 
 def fit_curve(min_dist: float, spread: float) -> tuple[float, float]:

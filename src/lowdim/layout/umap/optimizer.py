@@ -23,17 +23,15 @@ from lowdim.layout.sell import (
     to_slices,
     write_rows,
 )
-from lowdim.layout.umap.forces import DRAWS, PUSH, PUSH_CAP, SOFTENING, UMAPForces
+from lowdim.layout.umap.descent import POOL, Terms, UMAPDescent
+from lowdim.layout.umap.forces import LEAST_SQUARE, PUSH_CAP, SOFTENING, UMAPForces
 from lowdim.layout.umap.schedule import UMAPSchedule
 from lowdim.runtime.jit import jit
 from lowdim.runtime.parallel import run_parallel
 from lowdim.runtime.simd.bits import mix
 from lowdim.runtime.simd.vector import WIDTH, load, power, scratch, splat, store
 
-_POOL = 2048  # negatives come from a fresh sample each epoch, small enough to stay in cache
-_LARGEST_A = 1e12  # products with it then fit in float32
 _NEGATIVE_COST = 0.6  # the work of a negative, which needs no gather, against that of an edge
-_COST_SAMPLE = 8192  # edges, so that a callback's cost takes little time on any graph
 
 
 class _Movers(NamedTuple):
@@ -44,16 +42,7 @@ class _Movers(NamedTuple):
     adam: AdamState
 
 
-class _Terms(NamedTuple):
-    """One epoch's constants of the forces, for lengths in units of the spread."""
-
-    a: np.float32
-    b: np.float32
-    push: np.float32
-    spring: np.float32
-
-
-class UMAPOptimizer:
+class UMAPOptimizer(UMAPDescent):
     """Moves the rows of a graph: among themselves, or against a fixed map of its columns."""
 
     def __init__(
@@ -65,8 +54,7 @@ class UMAPOptimizer:
         seed: int,
         fixed: Array | None = None,
     ) -> None:
-        self.graph, self.forces, self.schedule = graph, forces, schedule
-        self.seed = int(np.random.default_rng(seed).integers(1 << 62))
+        super().__init__(graph, forces, schedule, seed)
         self.is_fixed = fixed is not None
         order, self.new_number = slice_order(row_degrees(graph), initial)
         self.edges = SlicedELL.from_csr(
@@ -74,21 +62,15 @@ class UMAPOptimizer:
         )
         # The kernel works in units of the spread, so that its constants suit any.
         heads = to_slices(initial[order] / forces.spread)
-        push = to_slices(forces.repulsion_strength * PUSH / DRAWS * graph.sum(axis=1)[order, None])
+        push = to_slices(forces.push_per_weight * graph.sum(axis=1)[order, None])
         self.movers = _Movers(heads, push, AdamState(np.zeros_like(heads), np.zeros_like(push)))
         tails = from_slices(heads, len(heads) * WIDTH) if fixed is None else fixed / forces.spread
         self.table = np.ascontiguousarray(tails, np.float32)
         self.next_table = np.empty((len(heads) * WIDTH, initial.shape[1]), np.float32)
-        self.pool = np.zeros((initial.shape[1], _POOL + WIDTH), np.float32)
+        self.pool = np.zeros((initial.shape[1], POOL + WIDTH), np.float32)
 
     def step(self, iteration: int) -> bool:
-        forces, seed = self.forces, self.seed + (iteration << 32)
-        a = min(forces.a * forces.spread ** (2 * forces.b), _LARGEST_A)
-        schedule = self.schedule
-        values = a, forces.b, schedule.push(iteration), schedule.spring(iteration)
-        terms = _Terms(*map(np.float32, values))
-        rates = AdamRates.from_rate(schedule.rate(iteration), iteration)
-        negatives = DRAWS * forces.negative_sample_rate
+        terms, rates, negatives, seed = self.epoch(iteration)
         if negatives:
             _draw(self.table, self.graph.shape[1], seed, self.pool)
         arguments = self.edges, self.movers, self.table, self.next_table, self.pool
@@ -101,33 +83,11 @@ class UMAPOptimizer:
             self.table, self.next_table = self.next_table, self.table
         return False
 
-    @property
-    def choices(self) -> dict[str, Any]:
-        return {}
-
     def coordinates(self) -> Array:
         return (
             from_slices(self.movers.heads, len(self.new_number))[self.new_number]
             * self.forces.spread
         )
-
-    def cost(self) -> float:
-        """The cross-entropy that the forces descend, per unit of edge weight, on a fixed sample."""
-        graph, forces, Y = self.graph, self.forces, self.coordinates()
-        if not graph.nnz:
-            return 0.0
-        rng = np.random.default_rng(self.seed)
-        entries = rng.integers(graph.nnz, size=_COST_SAMPLE)
-        heads = Y[np.searchsorted(graph.indptr, entries, "right") - 1]
-
-        def odds(tails: Array) -> Array:
-            squared = np.square(heads - Y[tails]).sum(axis=1) + SOFTENING * forces.spread**2
-            return forces.a * squared**forces.b
-
-        push = forces.repulsion_strength * forces.negative_sample_rate * PUSH / 2
-        costs = np.log1p(odds(graph.indices[entries]))
-        costs += push * np.log1p(1 / odds(rng.integers(len(Y), size=len(entries))))
-        return float(np.average(costs, weights=graph.data[entries]))
 
 
 @jit
@@ -147,7 +107,7 @@ def _epoch(
     table: Array,
     next_table: Array,
     pool: Array,
-    terms: _Terms,
+    terms: Terms,
     rates: AdamRates,
     negatives: int,
     seed: int,
@@ -167,7 +127,7 @@ def _epoch(
 
         # A run of the pool gives each lane one negative, with no gather.
         for draw in range(negatives):
-            run = np.int64(mix(seed + slice_id * negatives + draw) % np.uint64(_POOL))
+            run = np.int64(mix(seed + slice_id * negatives + draw) % np.uint64(POOL))
             squared = splat(SOFTENING)
             for axis in range(len(axes)):
                 offset = load(heads, at + axis * WIDTH) - load(pool, axis * pool.shape[1] + run)
@@ -183,7 +143,7 @@ def _epoch(
         # Twice the gradient, since UMAP samples each edge from both of its ends.
         for column in range(slice_ptr[slice_id], slice_ptr[slice_id + 1]):
             fetch_ahead(axes, table, tails, weights, column)
-            squared = edge_offsets(axes, heads, at, table, tails, column, offsets) + 1e-9
+            squared = edge_offsets(axes, heads, at, table, tails, column, offsets) + LEAST_SQUARE
             odds = a * power(squared, b)
             weight = load(weights, column * WIDTH)
             pull = weight * (-4 * b) * (odds / (squared * (1 + odds)) + terms.spring * weight)

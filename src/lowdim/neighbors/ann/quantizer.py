@@ -1,5 +1,6 @@
 """The coarse quantiser: k-means centroids, and the search for a query's nearest ones."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -64,13 +65,25 @@ class CoarseQuantizer:
         return np.concatenate(parallel_for(work, len(rows), block_rows))
 
 
-def k_means(rows: Array, count: int, rng: np.random.Generator) -> Array:
-    """`count` centroids, from a few rounds of Lloyd's algorithm on a sample."""
+def _assign(rows: Array, centroids: Array) -> Array:
+    return CoarseQuantizer.build(centroids).rank(rows, 1)[:, 0]
+
+
+def k_means(
+    rows: Array,
+    count: int,
+    rng: np.random.Generator,
+    assign: Callable[[Array, Array], Array] = _assign,
+) -> Array:
+    """`count` centroids, from a few rounds of Lloyd's algorithm on a sample.
+
+    `assign` gives each of some rows the number of its nearest centroid.
+    """
     sample = rows[rng.choice(len(rows), min(_POINTS_A_CENTROID * count, len(rows)), replace=False)]
     centroids = sample[:count].copy()
     ones, steps = np.ones(len(sample), rows.dtype), np.arange(len(sample) + 1)
     for _ in range(_ROUNDS):
-        labels = CoarseQuantizer.build(centroids).rank(sample, 1)[:, 0]
+        labels = assign(sample, centroids)
         sums = sp.csc_array((ones, labels, steps), (count, len(sample))) @ sample
         sizes = np.bincount(labels, minlength=count)
         centroids[sizes > 0] = sums[sizes > 0] / sizes[sizes > 0, None]

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from lowdim.core.sampling import draw
 from lowdim.core.types import Array
 from lowdim.data.points import is_serial, subspace
 from lowdim.data.spaces.base import Batch, Space, points_of
@@ -20,13 +19,12 @@ from lowdim.neighbors.ann.sq8 import ScalarQuantizer
 from lowdim.neighbors.knn import KNN
 from lowdim.neighbors.search import EXACT_UP_TO, EXACT_UP_TO_CALLABLE, SearchOptions
 from lowdim.neighbors.topk import TopK
-from lowdim.neighbors.tuning import GroundTruth, SearchParams, tune, with_spares
+from lowdim.neighbors.tuning import GroundTruth, SearchParams, recall_sample, tune, with_spares
 from lowdim.runtime.parallel import parallel_for
 
 _LABEL = "Finding neighbours"
 _REFINING_LABEL = "Refining neighbours"
 _LARGE_CELLS = 1 << 27  # above this an index, as large as the points, is dropped after a graph
-_RECALL_SAMPLE = 384  # points that recall is measured on; each costs an exact query
 _LEAST_SPARES = 16  # candidates beyond k, where the index does not rank by the true metric
 _FIRST_PROBES = 2  # where tuning starts, as it only adds probes
 # A graph's first pass may cost as much as so many rounds of NN-descent, and in proportion more
@@ -312,7 +310,7 @@ class CPUSearch:
     def _ground_truth(self, k: int) -> GroundTruth:
         """The sample that recall is measured on, with its exact k-th distances."""
         if k not in self._ground_truths:
-            sample = draw(_RECALL_SAMPLE, self.size, [self.options.seed, 1])
+            sample = recall_sample(self.size, self.options.seed)
             kth_distance = self._exact(points_of(self.space, sample), k).distances[:, -1]
             self._ground_truths[k] = GroundTruth(sample, kth_distance.astype(np.float64), k)
         return self._ground_truths[k]

@@ -1,0 +1,85 @@
+"""What UMAP's optimisers share on every back end: each epoch's numbers, and the cost."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lowdim.core.types import Array, Sparse
+from lowdim.layout.adam import AdamRates
+from lowdim.layout.umap.forces import DRAWS, PUSH, SOFTENING, UMAPForces
+from lowdim.layout.umap.schedule import UMAPSchedule
+
+POOL = 2048  # negatives come from a fresh sample each epoch, small enough to stay in cache
+_LARGEST_A = 1e12  # products with it then fit in float32
+_COST_SAMPLE = 8192  # edges, so that a callback's cost takes little time on any graph
+
+
+class Terms(NamedTuple):
+    """One epoch's constants of the forces, for lengths in units of the spread."""
+
+    a: np.float32
+    b: np.float32
+    push: np.float32
+    spring: np.float32
+
+
+class Epoch(NamedTuple):
+    """All that changes from one epoch to the next."""
+
+    terms: Terms
+    rates: AdamRates
+    negatives: int  # for each point
+    seed: int
+
+
+class UMAPDescent(ABC):
+    """The base of UMAP's optimisers. A back end supplies the kernel that runs an epoch."""
+
+    def __init__(
+        self, graph: Sparse, forces: UMAPForces, schedule: UMAPSchedule, seed: int
+    ) -> None:
+        self.graph, self.forces, self.schedule = graph, forces, schedule
+        self.seed = int(np.random.default_rng(seed).integers(1 << 62))
+
+    @abstractmethod
+    def step(self, iteration: int) -> bool:
+        """Run one epoch. UMAP never stops early, so return False."""
+
+    @abstractmethod
+    def coordinates(self) -> Array:
+        """The points' current coordinates."""
+
+    def epoch(self, iteration: int) -> Epoch:
+        """The numbers of an epoch, counted from 0."""
+        forces, schedule = self.forces, self.schedule
+        a = min(forces.a * forces.spread ** (2 * forces.b), _LARGEST_A)
+        values = a, forces.b, schedule.push(iteration), schedule.spring(iteration)
+        return Epoch(
+            Terms(*map(np.float32, values)),
+            AdamRates.from_rate(schedule.rate(iteration), iteration),
+            DRAWS * forces.negative_sample_rate,
+            self.seed + (iteration << 32),
+        )
+
+    @property
+    def choices(self) -> dict[str, Any]:
+        return {}
+
+    def cost(self) -> float:
+        """The cross-entropy that the forces descend, per unit of edge weight, on a fixed sample."""
+        graph, forces, Y = self.graph.tocsr(), self.forces, self.coordinates()
+        if not graph.nnz:
+            return 0.0
+        rng = np.random.default_rng(self.seed)
+        entries = rng.integers(graph.nnz, size=_COST_SAMPLE)
+        heads = Y[np.searchsorted(graph.indptr, entries, "right") - 1]
+
+        def odds(tails: Array) -> Array:
+            squared = np.square(heads - Y[tails]).sum(axis=1) + SOFTENING * forces.spread**2
+            return forces.a * squared**forces.b
+
+        push = forces.repulsion_strength * forces.negative_sample_rate * PUSH / 2
+        costs = np.log1p(odds(graph.indices[entries]))
+        costs += push * np.log1p(1 / odds(rng.integers(len(Y), size=len(entries))))
+        return float(np.average(costs, weights=graph.data[entries]))
