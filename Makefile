@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-clients test-stress test-lowest same-bits lint bench bench-shape bench-tables bench-stages docs
+.PHONY: demo test test-clients test-gpu test-stress test-lowest same-bits lint bench bench-gpu bench-shape bench-tables bench-stages docs
 
 demo: .venv/.installed
 	$(BIN)/python examples/digits_table.py demo/digits.csv
@@ -13,6 +13,15 @@ test: lint
 # scanpy and BERTopic bring PyTorch and pins of their own, so they get their own environment.
 test-clients: .venv-clients/.installed
 	.venv-clients/bin/pytest -q tests/clients
+
+# These two install nothing. They take $(PYTHON) as it is, with CuPy, NumPy, SciPy, scikit-learn,
+# Numba and pytest. With LOWDIM_CUDA_ON_HOST=1 they need no card and no CuPy.
+ON_CARD = PYTHONPATH=src LOWDIM_CUDA_ON_HOST=$(or $(LOWDIM_CUDA_ON_HOST),0) $(PYTHON)
+test-gpu:
+	$(ON_CARD) -m pytest -q --confcutdir=tests/backends/cuda tests/backends/cuda
+
+bench-gpu:
+	$(ON_CARD) -m benchmarks.gpu
 
 # Kernels compiled with bounds checks need a cache of their own.
 test-stress: .venv/.dev

@@ -38,6 +38,7 @@ nav:
   - integrations.md
   - migration.md
   - scale.md
+  - gpu.md
   - dask.md
   - performance.md
   - architecture.md

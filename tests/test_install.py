@@ -9,7 +9,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 WITHOUT_EXTRAS = """
 import sys
-extras = "pandas polars anndata dask distributed xlsxwriter python_calamine ipywidgets"
+extras = "pandas polars anndata dask distributed xlsxwriter python_calamine ipywidgets cupy"
 
 class Absent:
     def find_spec(name, path, target=None):
@@ -29,6 +29,11 @@ def test_the_wheel_holds_every_file_of_the_package(tmp_path):
     wanted = {f.relative_to(ROOT / "src").as_posix() for f in files if "__pycache__" not in f.parts}
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         assert wanted | {"lowdim/py.typed"} <= set(wheel.namelist())
+        assert "lowdim/backends/cuda/kernels/umap.cu" in wanted
+        metadata = wheel.read(next(n for n in wheel.namelist() if n.endswith("METADATA"))).decode()
+    # CuPy comes with its own extra, and not with `all`.
+    needs = [line for line in metadata.splitlines() if line.startswith("Requires-Dist: cupy")]
+    assert [line.partition("; ")[2] for line in needs] == ["extra == 'cuda'"]
 
 
 def test_the_demo_works_without_extras(tmp_path):

@@ -18,6 +18,7 @@ from lowdim.graph.components import component_means, members_of, pushed_apart, s
 from lowdim.graph.traversal import smoothed
 from lowdim.layout.unfold import could_be_flat, unfold, without_steps
 from lowdim.neighbors.nearest import NARROW_EDGES
+from lowdim.runtime.backend import in_host_memory
 from lowdim.spectral.laplacian import laplacian_eigenpairs
 
 NAMES = ("auto", "pca", "spectral", "random")
@@ -50,7 +51,7 @@ def check_init(init: Any, n_components: int, names: tuple[str, ...] = NAMES) -> 
     if isinstance(init, str) or init is None:
         return choice("init", init, names, "an array")
     try:
-        coordinates = check_coordinates(init, name="init")
+        coordinates = check_coordinates(in_host_memory(init), name="init")
     except InputError as error:
         raise ParameterError(str(error)) from None
     if coordinates.shape[1] != n_components:

@@ -346,7 +346,7 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def _check_map(self, X: Any) -> Array:
         """Check that X holds coordinates in the fitted map, and return them as an array."""
         check_is_fitted(self)
-        Y, width = check_coordinates(X, name="X"), self._coordinates.shape[1]
+        Y, width = check_coordinates(in_host_memory(X), name="X"), self._coordinates.shape[1]
         if Y.shape[1] != width:
             raise InputError(f"X has {Y.shape[1]} columns, and the map {width}.")
         return Y

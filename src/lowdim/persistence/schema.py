@@ -30,6 +30,7 @@ from lowdim.neighbors.search import SEARCH_METHODS, SearchOptions
 from lowdim.persistence.encoder import export_encoder, import_encoder
 from lowdim.persistence.points import export_points, import_points
 from lowdim.preprocessing.table_model import TableModel
+from lowdim.runtime.backend import in_host_memory
 
 SEARCH: Schema = {
     "method": Word(SEARCH_METHODS),
@@ -112,5 +113,5 @@ def _parameters(model: Embedding) -> dict[str, Any]:
     if isinstance(given["random_state"], np.random.Generator | np.random.RandomState):
         given["random_state"] = model._seed  # which repeats the fit
     if hasattr(given.get("init"), "__array__"):
-        given["init"] = np.asarray(given["init"], np.float64)
+        given["init"] = np.asarray(in_host_memory(given["init"]), np.float64)
     return given

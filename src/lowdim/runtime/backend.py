@@ -31,5 +31,8 @@ def backend_for(X: Any = None, device: Any = "cpu") -> Any:
 
 def in_host_memory(X: Any) -> Any:
     """A NumPy copy of an array that is on a card. Anything else is returned as it is."""
-    is_on_card = hasattr(type(X), "__dlpack_device__") and X.__dlpack_device__()[0] in _DLPACK_CARDS
+    try:
+        is_on_card = X.__dlpack_device__()[0] in _DLPACK_CARDS
+    except (AttributeError, TypeError):  # it has no DLPack, or none for its dtype
+        return X
     return backend_for(device="cuda").fetch(X) if is_on_card else X

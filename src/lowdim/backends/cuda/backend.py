@@ -75,9 +75,10 @@ class CUDABackend(CPUBackend):
 
     def transform(self, model: Embedding, X: Any) -> Any:
         nearest, placer = model._nearest, copy.copy(model)
+        size, width = model._coordinates.shape
+        needed = layout_bytes(size, 0, width, blends=False, n_nodes=0)
+        self.device.require_memory(needed, f"A map of {size:,} rows")
         if can_search(nearest.points.space):
-            size, width = model._coordinates.shape
-            needed = layout_bytes(size, 0, width, blends=False, n_nodes=0)
             search = _searches.setdefault(nearest.search, _on_card(nearest, needed).search)
             placer._nearest = replace(nearest, search=search)
         placer._backend = self

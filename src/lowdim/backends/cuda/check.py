@@ -37,6 +37,8 @@ _ROWS, _COLUMNS, _K = 800, 10, 12  # enough for several lists, and a few levels 
 _NEW_ROWS, _STEPS = 32, 3
 _ROUND_OFF = 2e-3  # relative error; a fault in a kernel gives tens of times more
 _TREE_ERROR = 0.05  # two trees may group the points differently, and each is within about 3 %
+_TF32_ERROR = 0.05  # CUPY_TF32=1 lets cuBLAS keep ten bits, which an initialisation can bear
+_WEAK_PULL = 0.2  # t-SNE's affinities sum to this, so that a fault in the push is not drowned
 
 Comparison = tuple[str, Any, Any, float]  # a stage, both results, and the error allowed
 
@@ -79,12 +81,13 @@ def comparisons(card: Backend) -> Iterator[Comparison]:
         yield "the search", [ours.distances, listed], [found.distances] * 2, _ROUND_OFF
         sides = (card, replace(nearest, search=search)), (cpu, nearest)
         mine, theirs = (b.principal_coordinates(n, 2, np.random.default_rng(0)) for b, n in sides)
-        yield "the principal coordinates", mine, theirs, _TREE_ERROR
+        yield "the principal coordinates", mine, theirs, _TF32_ERROR
 
     Y = 3 * rng.normal(size=(_ROWS, 2))
+    umap = UMAPSchedule(_STEPS, 0.01, True)
     tsne = TSNESchedule(_STEPS, 2, None, 0.5, 0.8, 1, 0.01, 0, 1)
     for affinity, forces, schedule in (
-        (FuzzyAffinity(_K), UMAPForces(1.5, 0.9), UMAPSchedule(_STEPS, 0.01, True)),
+        (FuzzyAffinity(_K), UMAPForces(1.5, 0.9), umap),
         (PerplexityAffinity((_K / 3,)), TSNEForces(), tsne),
     ):
         ours, theirs = (_affinities(backend, affinity, found) for backend in (card, cpu))
@@ -97,10 +100,11 @@ def comparisons(card: Backend) -> Iterator[Comparison]:
     graph = directed(
         found.indices, np.exp(-found.distances / found.distances.mean(), dtype=np.float32)
     )
+    P = graph * np.float32(_WEAK_PULL / graph.sum())
     for stage, weights, forces, schedule, allowed in (
-        ("UMAP", graph, UMAPForces(1.5, 0.9), UMAPSchedule(_STEPS, 0.01, True), _ROUND_OFF),
-        ("t-SNE's FFT", graph / graph.sum(), TSNEForces("fft"), tsne, _TREE_ERROR),
-        ("t-SNE's Barnes–Hut", graph / graph.sum(), TSNEForces("barnes_hut"), tsne, _TREE_ERROR),
+        ("UMAP", graph, UMAPForces(1.5, 0.9), umap, _ROUND_OFF),
+        ("t-SNE's FFT", P, TSNEForces("fft"), tsne, _ROUND_OFF),
+        ("t-SNE's Barnes–Hut", P, TSNEForces("barnes_hut"), tsne, _TREE_ERROR),
     ):
         card_run, cpu_run = (_descent(b, weights, Y, forces, schedule) for b in (card, cpu))
         yield f"the steps of {stage}", card_run[0], cpu_run[0], allowed

@@ -25,7 +25,10 @@ def current_device() -> "Device":
     """CuPy's current card, or an error that says why there is none."""
     if os.environ.get(ON_HOST) == "1":
         return _device(host, 0)
-    cupy = optional("cupy", "cuda", "device='cuda'")
+    try:
+        cupy = optional("cupy", "cuda", "device='cuda'")
+    except LowdimError as error:
+        raise LowdimError(f"{error}. {USE_THE_CPU}") from None
     try:
         cupy.cuda.runtime.memGetInfo()  # the first call that needs a driver, a card and a context
         return _device(cupy, cupy.cuda.runtime.getDevice())
@@ -90,10 +93,12 @@ class Device:
         return self.cupy.matmul(left, right)
 
     def rfft2(self, grid: DeviceArray) -> DeviceArray:
-        return self.cupy.fft.rfft2(grid)
+        """The spectrum of a real grid, in C order, which CuPy's transforms do not promise."""
+        return self.cupy.ascontiguousarray(self.cupy.fft.rfft2(grid))
 
     def irfft2(self, waves: DeviceArray, shape: tuple[int, ...]) -> DeviceArray:
-        return self.cupy.fft.irfft2(waves, shape)
+        """The grid of a spectrum, times its size. To divide by that would take another pass."""
+        return self.cupy.ascontiguousarray(self.cupy.fft.irfft2(waves, shape, norm="forward"))
 
     def mark(self) -> Any:
         """An event whose `synchronize` waits for all the work that has been asked for so far."""

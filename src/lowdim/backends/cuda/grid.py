@@ -27,6 +27,7 @@ class DeviceGrid:
         spacing, (rows, columns) = self._cover(high - low)
         frame, copies, stride = (*low, 1 / spacing), len(self.masses), self.padded.shape[1]
         kernels.spread(size, self.table, *frame, rows, columns, copies, self.masses)
+        self.padded.fill(0)
         kernels.collect(rows * columns, columns, copies, stride, self.masses, self.padded)
         waves = device.rfft2(self.padded)
         kernels.convolve(waves.size, self.spectrum, *self.blurs, waves.shape[1], waves)
@@ -47,10 +48,11 @@ class DeviceGrid:
                 self.padded = device.empty(shape, np.float32)
                 self.kernels.similarities(self.padded.size, *shape, spacing, self.padded)
                 self.spectrum = device.rfft2(self.padded)
-                self.blurs = [device.upload(blur, np.float32) for blur in fft.blurs(shape)]
+                across, along = fft.blurs(shape)
+                divisors = across * self.padded.size, along  # the inverse transform does not divide
+                self.blurs = [device.upload(divisor, np.float32) for divisor in divisors]
             copies = int(np.clip(len(self.table) // (nodes[0] * nodes[1]), 1, _MOST_COPIES))
             self.masses = device.full((copies, *nodes), 0, np.uint64)
-            self.padded.fill(0)
             self.planned, self.transformed = planned, (spacing, shape)
         return planned
 

@@ -117,14 +117,16 @@ def empty(shape: int | tuple[int, ...], dtype: Any) -> ndarray:
     return ndarray(values)
 
 
-def _on_card(function: Callable[..., Array], n_arrays: int = 1) -> Callable[..., ndarray]:
+def _on_card(
+    function: Callable[..., Array], n_arrays: int = 1, order: Any = "C"
+) -> Callable[..., ndarray]:
     """A function of NumPy arrays, as one whose first arguments must be on the card."""
 
     def call(*given: Any, **options: Any) -> ndarray:
         if not all(isinstance(array, ndarray) for array in given[:n_arrays]):
             raise TypeError(f"{function.__name__} takes arrays on the card.")
         arrays = (array._values for array in given[:n_arrays])
-        return ndarray(_pool.lend(function(*arrays, *given[n_arrays:], **options).copy()))
+        return ndarray(_pool.lend(function(*arrays, *given[n_arrays:], **options).copy(order)))
 
     return call
 
@@ -138,7 +140,11 @@ def get_default_memory_pool() -> _Pool:
 
 
 cumsum, matmul = _on_card(np.cumsum), _on_card(np.matmul, 2)
-fft = SimpleNamespace(rfft2=_on_card(scipy.fft.rfft2), irfft2=_on_card(scipy.fft.irfft2))
+ascontiguousarray = _on_card(np.asarray)
+# CuPy may let cuFFT choose the layout of its result.
+fft = SimpleNamespace(
+    rfft2=_on_card(scipy.fft.rfft2, order="F"), irfft2=_on_card(scipy.fft.irfft2, order="F")
+)
 cuda = SimpleNamespace(
     Event=lambda disable_timing: SimpleNamespace(record=lambda: None, synchronize=lambda: None),
     runtime=SimpleNamespace(memGetInfo=lambda: (int(min(memory_left(), _MOST_BYTES)), _MOST_BYTES)),

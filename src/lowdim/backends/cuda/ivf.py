@@ -1,9 +1,9 @@
 """The IVF index on the card, whose queries each choose how many lists to probe.
 
 A query first scans its few nearest lists. The distance r to its k-th candidate is then its *reach*.
-It goes on to every list whose centroid is at most *margin* × r farther than the nearest one. By the
-triangle inequality a margin of 2 is exact, and a far smaller one misses little. A row away from the
-bulk, or one with few near candidates, is about as far from many centroids, so it probes them all.
+It goes on to every list whose centroid is at most *margin* × r farther than the last of those. By
+the triangle inequality a margin of 2 is exact, and a far smaller one misses little. A row away from
+the bulk has a long reach, or is about as far from many centroids, and so probes more than others.
 """
 
 import math
@@ -20,7 +20,9 @@ from lowdim.neighbors.ann.quantizer import k_means
 from lowdim.runtime.progress import progress
 
 EXACT_MARGIN = 2.0
-_NEAR_LISTS = 4  # they hold a few times k points, so that the reach is near the true one
+# The nearest lists hold a few times k points, so that the reach is near the true one. A small group
+# may draw a centroid or two, but hardly so many, so the last of them is in the bulk.
+_NEAR_LISTS = 4
 _LISTS_A_ROOT = 2  # of the points: ranking the centroids then costs about as much as the scans
 _SHORTEST_LISTS = 4 * PANEL  # on average, so that little of a list's last panel is padding
 
@@ -107,7 +109,7 @@ class DeviceIVF:
         nearest, squares, reaches = map(self.device.download, (*near, reach))
         lists = self.list_of[points]
         to_lists = [np.linalg.norm(self.centroids[some] - rows, axis=1) for some in lists.T]
-        farther = np.transpose(to_lists) - np.sqrt(squares[:, :1], dtype=np.float64)
+        farther = np.transpose(to_lists) - np.sqrt(squares[:, -1:], dtype=np.float64)
         is_near = (lists[:, :, None] == nearest[:, None]).any(axis=2)
         return np.where(is_near, 0, farther / reaches[:, None].clip(min=1e-100))
 

@@ -77,7 +77,7 @@ class CUDASearch:
     def __init__(self, space: DenseFeatures, options: SearchOptions, reserved: int = 0) -> None:
         """`reserved` is what the layout of a fit will need of the card's memory."""
         self.space, self.options, self.reserved = space, options, reserved
-        self.rows: Rows | None = None  # the points, from a fit's search until its initialisation
+        self.rows: Rows | None = None  # the points, which a fit's search leaves for its PCA
         self._tuned: _Tuned | None = None
         self._lock = threading.Lock()  # streamed lists have one buffer
 

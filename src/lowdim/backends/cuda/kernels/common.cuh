@@ -13,8 +13,13 @@ struct Complex { float re, im; };
 #define KERNEL extern "C" __global__ void
 #define HELPER __device__ __forceinline__
 #define UNROLL _Pragma("unroll")
-#define ALIGNED __align__(16)
 HELPER i64 thread_number() { return (i64)blockIdx.x * blockDim.x + threadIdx.x; }
+// Copy four values from an address that is a multiple of 16, in as few loads as there can be.
+template <class T> HELPER void load_four(const T* from, T* to) {
+    struct alignas(16) Four { T at[4]; };
+    const Four four = *(const Four*)from;
+    UNROLL for (int at = 0; at < 4; at++) to[at] = four.at[at];
+}
 #else
 #include "host.h"
 #endif

@@ -38,7 +38,10 @@ KERNEL mirror(i64 n_threads, IN(i64) indptr, IN(int) tails, IN(float) weights, i
               OUT(float) back, OUT(u64) added, SHARED(int) counts) {
     THREAD(edge);
     const i64 head = head_of(indptr, n_rows, edge), tail = tails[edge];
-    EDGES(other, tail) if (tails[other] == head) {
+    // A row that lists all others in order has the reverse at a known place, which spares a search.
+    const i64 known = indptr[tail] + head - (head > tail), end = indptr[tail + 1];
+    for (i64 other = known < end && tails[known] == head ? known : indptr[tail]; other < end; other++) {
+        if (tails[other] != head) continue;
         back[edge] = weights[other];
         added[edge] = NO_EDGE;
         return;

@@ -6,10 +6,13 @@
 #define KERNEL static inline void
 #define HELPER static inline __attribute__((always_inline))
 #define UNROLL
-#define ALIGNED
 
 static thread_local i64 running_thread;
 HELPER i64 thread_number() { return running_thread; }
+
+template <class T> HELPER void load_four(const T* from, T* to) {
+    for (int at = 0; at < 4; at++) to[at] = from[at];
+}
 
 template <class To, class From> HELPER To same_bits(From value) {
     To result;

@@ -1,12 +1,11 @@
 // The kNN search: scans of IVF lists into top-k buffers.
 //
-// Rows are of the type `real`, and padded with zeros to whole quads. Lists are held in panels of
+// Rows are of the type `real`, and padded with zeros to a multiple of four. Lists are held in panels of
 // PANEL points, column by column, so that the threads of a warp read the same addresses. A pair is
 // a list in the high half of a word, and a query in the low half.
 
 #include "common.cuh"
 
-struct ALIGNED Quad { real at[4]; };
 #define NO_PAIR 0xFFFFFFFFFFFFFFFFULL
 
 // A thread for each padded cell
@@ -35,16 +34,17 @@ KERNEL pack(i64 n_threads, IN(real) rows, int width, IN(i64) slots, i64 first_pa
 }
 
 // The squared distances from a row to a panel's points. They come from differences, which keep
-// their precision however far the rows are from the origin, and are summed in one order.
+// their precision however far the rows are from the origin, and round alike in every lane.
 HELPER void measure(IN(real) row, IN(real) panel, int width, real* squares) {
     EACH(lane, PANEL) squares[lane] = 0;
     for (int column = 0; column < width; column += 4) {
-        const Quad own = *(const Quad*)(row + column);
+        real own[4], others[PANEL];
+        load_four(row + column, own);
         EACH(step, 4) {
-            const Quad* others = (const Quad*)(panel + (i64)(column + step) * PANEL);
-            EACH(quad, PANEL / 4) {
-                const Quad other = others[quad];
-                EACH(lane, 4) squares[4 * quad + lane] += square(own.at[step] - other.at[lane]);
+            EACH(quad, PANEL / 4) load_four(panel + (i64)(column + step) * PANEL + 4 * quad, others + 4 * quad);
+            EACH(lane, PANEL) {
+                const real difference = own[step] - others[lane];
+                squares[lane] = fma(difference, difference, squares[lane]);
             }
         }
     }
@@ -121,7 +121,7 @@ KERNEL mark_lists(i64 n_threads, IN(real) queries, i64 n_queries, int width, IN(
                   IN(double) reach, double margin, OUT(u32) marks, SHARED(u64) n_pairs) {
     THREAD(at);
     const i64 query = at % n_queries, panel = first_list / PANEL + at / n_queries;
-    const double radius = sqrt((double)near_squares[query * n_near]) + margin * reach[query];
+    const double radius = sqrt((double)near_squares[(query + 1) * n_near - 1]) + margin * reach[query];
     const real limit = (real)(radius * radius * RADIUS_SLACK);
     real squares[PANEL];
     measure(queries + query * width, centroids + panel * width * PANEL, width, squares);
