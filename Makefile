@@ -16,7 +16,7 @@ test-clients: .venv-clients/.installed
 
 # These two install nothing. They take $(PYTHON) as it is, with CuPy, NumPy, SciPy, scikit-learn,
 # Numba and pytest. With LOWDIM_CUDA_ON_HOST=1 they need no card and no CuPy.
-ON_CARD = PYTHONPATH=src LOWDIM_CUDA_ON_HOST=$(or $(LOWDIM_CUDA_ON_HOST),0) $(PYTHON)
+ON_CARD = PYTHONPATH=src:$$PYTHONPATH LOWDIM_CUDA_ON_HOST=$(or $(LOWDIM_CUDA_ON_HOST),0) $(PYTHON)
 test-gpu:
 	$(ON_CARD) -m pytest -q --confcutdir=tests/backends/cuda tests/backends/cuda
 

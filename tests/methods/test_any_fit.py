@@ -14,7 +14,7 @@ from lowdim.core.errors import LowdimError
 from lowdim.data import metrics
 from lowdim.spectral import kernels, lle
 
-FIXED = {"metric_params", "kernel_params", "callback", "n_jobs", "verbose"}
+FIXED = {"metric_params", "kernel_params", "callback", "device", "n_jobs", "verbose"}
 VALUES = {
     "n_components": [1, 2, 3, 7],
     "n_neighbors": [1, 2, 5, 15, 500],

@@ -19,6 +19,7 @@ from lowdim.backends.cuda.tsne import CUDATSNEOptimizer
 from lowdim.backends.cuda.umap import CUDAUMAPOptimizer
 from lowdim.core.sampling import draw
 from lowdim.core.types import Array, Sparse
+from lowdim.data.points import FIT_A_SAMPLE
 from lowdim.layout.backend import Forces, LayoutOptimizer
 from lowdim.layout.tsne.forces import TSNEForces
 from lowdim.layout.tsne.repulsion import most_nodes
@@ -68,10 +69,7 @@ class CUDABackend(CPUBackend):
     ) -> NearestNeighbors:
         """The points that a model is fitted on, unless its layout would not fit on the card."""
         nearest = super().load(model, X, graph, **extras)
-        size = len(nearest.points)
-        needed = _layout_bytes(model._settings, size)
-        self.device.require_memory(needed, f"A map of {size:,} rows")
-        return _on_card(nearest, needed)
+        return _on_card(nearest, self._reserve(model._settings, len(nearest.points)))
 
     def transform(self, model: Embedding, X: Any) -> Any:
         nearest, placer = model._nearest, copy.copy(model)
@@ -120,23 +118,21 @@ class CUDABackend(CPUBackend):
         tree = DeviceTree(self.device, self.device.upload(fixed, np.float32))
         return tree.place(indices, weights.array)
 
+    def _reserve(self, recipe: Recipe, size: int) -> int:
+        """The bytes that the affinities and the layout of so many points need, if they are left."""
+        affinity, forces, shape = recipe.affinity, recipe.forces, (size, recipe.n_components)
+        k, remedy = min(affinity.n_neighbors(size), size), FIT_A_SAMPLE
+        if getattr(affinity, "uses_all_pairs", False):
+            k, remedy = size, "Use method='auto'."
+        blends = getattr(affinity, "set_op_mix_ratio", 1) != 1
+        n_nodes = most_nodes(shape, forces.repulsion) if isinstance(forces, TSNEForces) else 0
+        needed = layout_bytes(size, k, recipe.n_components, blends, n_nodes)
+        self.device.require_memory(needed, f"A map of {size:,} rows", remedy)
+        return needed
+
 
 def _on_card(nearest: NearestNeighbors, reserved: int = 0) -> NearestNeighbors:
     """The same points and graph, with the card's search if it has one for them."""
     if not can_search(space := nearest.points.space):
         return nearest
     return replace(nearest, search=CUDASearch(space, nearest.search.options, reserved))
-
-
-def _layout_bytes(recipe: Recipe, size: int) -> int:
-    """What the affinities and the layout of so many points need of the card's memory."""
-    affinity, forces = recipe.affinity, recipe.forces
-    k = (
-        size
-        if getattr(affinity, "uses_all_pairs", False)
-        else min(affinity.n_neighbors(size), size)
-    )
-    blends = getattr(affinity, "set_op_mix_ratio", 1) != 1
-    shape = size, recipe.n_components
-    n_nodes = most_nodes(shape, forces.repulsion) if isinstance(forces, TSNEForces) else 0
-    return layout_bytes(size, k, recipe.n_components, blends, n_nodes)

@@ -115,12 +115,12 @@ class Device:
         left = self.cupy.cuda.runtime.memGetInfo()[0] + pool.free_bytes()
         return min(left, pool.get_limit() - pool.used_bytes()) if pool.get_limit() else left
 
-    def require_memory(self, n_bytes: float, work: str) -> None:
+    def require_memory(self, n_bytes: float, work: str, remedy: str = FIT_A_SAMPLE) -> None:
         """Raise an InputError, naming the work and a remedy, unless `n_bytes` are available."""
         if n_bytes > (left := self.memory_left()):
             raise InputError(
                 f"{work} needs about {n_bytes / 1e6:,.0f} MB on the card, which has "
-                f"{left / 1e6:,.0f} MB left. {FIT_A_SAMPLE} {USE_THE_CPU}"
+                f"{left / 1e6:,.0f} MB left. {remedy} {USE_THE_CPU}"
             )
 
 
