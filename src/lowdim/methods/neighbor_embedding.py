@@ -94,10 +94,8 @@ class NeighborEmbedding(Embedding):
         resident = self._backend.resident
         weights = affinity.weights(resident(found.distances), len(points))
         graph = directed(resident(found.indices), weights)
-        del (
-            found,
-            weights,
-        )  # each of these is as large as the next, so none is kept longer than needed
+        # Each of these is as large as the next, so none is kept longer than needed.
+        del found, weights
         weights, union = affinity.symmetrize(graph)
         del graph
         labels = connected_components(union)

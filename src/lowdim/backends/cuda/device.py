@@ -82,7 +82,8 @@ class Device:
 
     def sort(self, keys: DeviceArray) -> None:
         """Sort integers in place. Equal ones are alike, so stability does not matter."""
-        keys.sort()
+        if len(keys) > 1:  # a search often has no further pairs
+            keys.sort()
 
     def offsets(self, counts: DeviceArray) -> DeviceArray:
         """The running sum of integers, which is exact in any order."""

@@ -47,7 +47,7 @@ def signatures(source: str) -> dict[str, list[Parameter]]:
     for kernel, text in re.findall(r"(?m)^KERNEL (\w+)\(([^{]*)\) \{", source):
         found[kernel] = [
             Parameter(name, real[1] if real and entry == "real" else entry or number, bool(entry))
-            for entry, number, name in re.findall(r"(?:\w+\((\w+)\)|(\w+)) (\w+)", text)
+            for entry, number, name in re.findall(r"(?:\w+\((\w+)\)|(\w+))\s+(\w+)", text)
         ]
     return found
 

@@ -66,12 +66,14 @@ KERNEL add_gaussians(i64 n_threads, IN(real) distances, int k, double entropy, d
         mass = greater((float)sum, 1e-30f);
         const double average = first / mass, excess = log((double)mass) + average - entropy;
         if (fabs(excess) < TOLERANCE || high - low < TOLERANCE) break;
-        if (excess > 0) low = log_beta; else high = log_beta;
+        if (excess > 0) low = log_beta;
+        else high = log_beta;
         const double newton = excess / greater(second / mass - average * average, 1e-9);
         log_beta += clipped<double>(newton, -LONGEST_STEP, LONGEST_STEP);
         if (!(low < log_beta && log_beta < high)) log_beta = (low + high) / 2;
     }
     for (int j = 0; j < k; j++)
         if (row[j] < infinity())
-            weights[i * k + j] += (float)greater(share * expf(-energy_of(j)) / mass, LEAST_AFFINITY);
+            weights[i * k + j] +=
+                (float)greater(share * expf(-energy_of(j)) / mass, LEAST_AFFINITY);
 }

@@ -1,7 +1,8 @@
 // The twins of layout/tsne/barnes_hut.py and layout/tsne/transform.py.
 //
-// `order` has the points leaf by leaf, each in the low `point_bits` bits of the key that it was last
-// sorted by. A source is a position followed by a mass: `points` and `nodes` are tables of them.
+// `order` has the points leaf by leaf, each in the low `point_bits` bits of the key that it was
+// last sorted by. A source is a position followed by a mass: `points` and `nodes` are tables of
+// them.
 
 #include "map.cuh"
 
@@ -42,9 +43,11 @@ KERNEL split_keys(i64 n_threads, IN(float) table, int point_bits, int place_bits
     order[at] = ((u64)node << place_bits | place) << point_bits | (u64)point;
 }
 
-KERNEL gather_points(i64 n_threads, IN(float) table, IN(u64) order, int point_bits, OUT(float) points) {
+KERNEL gather_points(i64 n_threads, IN(float) table, IN(u64) order, int point_bits,
+                     OUT(float) points) {
     THREAD(at);
-    EACH(axis, DIM) points[at * SOURCE + axis] = table[point_in(order[at], point_bits) * DIM + axis];
+    EACH(axis, DIM)
+        points[at * SOURCE + axis] = table[point_in(order[at], point_bits) * DIM + axis];
     points[at * SOURCE + DIM] = 1;
 }
 
@@ -67,7 +70,8 @@ KERNEL refit(i64 n_threads, IN(float) points, i64 n_points, i64 leaves, OUT(floa
     EACH(axis, DIM) center.at[axis] /= greater(mass, 1.0f);
     for (i64 child = first; child < end; child++) {
         const float* source = children + child * SOURCE;
-        moment += (offset_from(center, source, offset) + (is_leaf ? 0 : square(radii[child]))) * source[DIM];
+        moment += (offset_from(center, source, offset) + (is_leaf ? 0 : square(radii[child]))) *
+                  source[DIM];
     }
     EACH(axis, DIM) nodes[node * SOURCE + axis] = center.at[axis];
     nodes[node * SOURCE + DIM] = mass;
@@ -113,22 +117,26 @@ KERNEL repel(i64 n_threads, IN(float) points, i64 n_points, i64 leaves, IN(float
         EACH(axis, DIM) here[axis][lane] = own[axis];
         reach = greater(reach, offset_from(center, own, offset));
     }
-    walk(points, n_points, leaves, nodes, radii, center, sqrtf(reach), angle2, [&](const float* source) {
-        float x[SOURCE];
-        EACH(axis, SOURCE) x[axis] = source[axis];
-        EACH(lane, WIDTH) {
-            float squared = 0;
-            EACH(axis, DIM) squared += square(here[axis][lane] - x[axis]);
-            const float q = __fdividef(1.0f, inverse_q(squared)), weighted = similarity(q) * x[DIM];
-            weights[lane] += weighted;
-            EACH(axis, DIM) force[axis][lane] += weighted * q * (here[axis][lane] - x[axis]);
-        }
-    });
+    walk(points, n_points, leaves, nodes, radii, center, sqrtf(reach), angle2,
+         [&](const float* source) {
+             float x[SOURCE];
+             EACH(axis, SOURCE) x[axis] = source[axis];
+             EACH(lane, WIDTH) {
+                 float squared = 0;
+                 EACH(axis, DIM) squared += square(here[axis][lane] - x[axis]);
+                 const float q = __fdividef(1.0f, inverse_q(squared)),
+                             weighted = similarity(q) * x[DIM];
+                 weights[lane] += weighted;
+                 EACH(axis, DIM) force[axis][lane] += weighted * q * (here[axis][lane] - x[axis]);
+             }
+         });
     double sum = 0;
-    EACH(lane, WIDTH) if (lane < count) {
-        sum += weights[lane];
-        EACH(axis, DIM) push[point_in(order[first + lane], point_bits) * DIM + axis] = force[axis][lane];
-    }
+    EACH(lane, WIDTH)
+        if (lane < count) {
+            sum += weights[lane];
+            EACH(axis, DIM)
+                push[point_in(order[first + lane], point_bits) * DIM + axis] = force[axis][lane];
+        }
     sums[leaf] = sum;
 }
 
@@ -143,10 +151,12 @@ KERNEL place(i64 n_threads, IN(float) points, i64 n_points, i64 leaves, IN(float
     auto neighbor = [&](int j) { return point_of(table, greater(neighbors[j], 0)); };
     Point y = neighbor(0), speed = {}, offset;
     double least = infinity();
-    for (int candidate = 0; candidate < lesser<int>(k, CANDIDATES) && neighbors[candidate] >= 0; candidate++) {
+    for (int candidate = 0; candidate < lesser<int>(k, CANDIDATES) && neighbors[candidate] >= 0;
+         candidate++) {
         const Point start = neighbor(candidate);
         double cost = 0;
-        for (int j = 0; j < k; j++) cost += p[j] * log(1.0 + offset_from(start, neighbor(j).at, offset));
+        for (int j = 0; j < k; j++)
+            cost += p[j] * log(1.0 + offset_from(start, neighbor(j).at, offset));
         if (cost < least) {
             least = cost;
             y = start;
@@ -158,19 +168,24 @@ KERNEL place(i64 n_threads, IN(float) points, i64 n_points, i64 leaves, IN(float
             Point attraction = {}, repulsion = {};
             float stiffness = 0, z = 0;
             for (int j = 0; j < k; j++) {
-                const float weighted = __fdividef(p[j], inverse_q(offset_from(y, neighbor(j).at, offset)));
+                const float weighted =
+                    __fdividef(p[j], inverse_q(offset_from(y, neighbor(j).at, offset)));
                 stiffness += weighted;
                 add_scaled(attraction, offset, weighted);
             }
-            walk(points, n_points, leaves, nodes, radii, center, REACH, (float)(ANGLE * ANGLE), [&](const float* source) {
-                const float q = __fdividef(1.0f, inverse_q(offset_from(y, source, offset)));
-                const float weighted = similarity(q) * source[DIM];
-                z += weighted;
-                add_scaled(repulsion, offset, weighted * q);
-            });
+            walk(points, n_points, leaves, nodes, radii, center, REACH, (float)(ANGLE * ANGLE),
+                 [&](const float* source) {
+                     const float q = __fdividef(1.0f, inverse_q(offset_from(y, source, offset)));
+                     const float weighted = similarity(q) * source[DIM];
+                     z += weighted;
+                     add_scaled(repulsion, offset, weighted * q);
+                 });
             EACH(axis, DIM) {
-                const float stride = (repulsion.at[axis] / greater(z, 1e-30f) - attraction.at[axis]) / greater(stiffness, 1e-30f);
-                const float blend = (float)MOMENTUM * speed.at[axis] + (float)(1 - MOMENTUM) * stride;
+                const float stride =
+                    (repulsion.at[axis] / greater(z, 1e-30f) - attraction.at[axis]) /
+                    greater(stiffness, 1e-30f);
+                const float blend =
+                    (float)MOMENTUM * speed.at[axis] + (float)(1 - MOMENTUM) * stride;
                 speed.at[axis] = clipped<float>(blend, -LONGEST_STEP, LONGEST_STEP);
                 y.at[axis] += speed.at[axis];
             }

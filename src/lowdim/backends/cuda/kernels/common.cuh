@@ -7,7 +7,9 @@
 typedef long long i64;
 typedef unsigned long long u64;
 typedef unsigned int u32;
-struct Complex { float re, im; };
+struct Complex {
+    float re, im;
+};
 
 #ifdef __CUDACC__
 #define KERNEL extern "C" __global__ void
@@ -16,7 +18,9 @@ struct Complex { float re, im; };
 HELPER i64 thread_number() { return (i64)blockIdx.x * blockDim.x + threadIdx.x; }
 // Copy four values from an address that is a multiple of 16, in as few loads as there can be.
 template <class T> HELPER void load_four(const T* from, T* to) {
-    struct alignas(16) Four { T at[4]; };
+    struct alignas(16) Four {
+        T at[4];
+    };
     const Four four = *(const Four*)from;
     UNROLL for (int at = 0; at < 4; at++) to[at] = four.at[at];
 }
@@ -29,7 +33,9 @@ template <class T> HELPER void load_four(const T* from, T* to) {
 #define OUT(type) type* __restrict__
 #define SHARED(type) type*
 
-#define THREAD(name) const i64 name = thread_number(); if (name >= n_threads) return
+#define THREAD(name)                  \
+    const i64 name = thread_number(); \
+    if (name >= n_threads) return
 #define EACH(name, count) UNROLL for (int name = 0; name < (count); name++)
 
 template <class T> HELPER T lesser(T a, T b) { return a < b ? a : b; }

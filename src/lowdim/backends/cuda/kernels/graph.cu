@@ -1,4 +1,5 @@
-// Passes over a graph in CSR form. Counts are written one place on, so their running sum is offsets.
+// Passes over a graph in CSR form. Counts are written one place on, so their running sum is
+// offsets.
 
 #include "common.cuh"
 
@@ -18,17 +19,19 @@ KERNEL copy_nonzero(i64 n_threads, IN(i64) indptr, IN(int) tails, IN(float) weig
                     IN(i64) new_indptr, OUT(int) new_tails, OUT(float) new_weights) {
     THREAD(row);
     i64 at = new_indptr[row];
-    EDGES(edge, row) if (weights[edge] != 0) {
-        new_tails[at] = tails[edge];
-        new_weights[at++] = weights[edge];
-    }
+    EDGES(edge, row)
+        if (weights[edge] != 0) {
+            new_tails[at] = tails[edge];
+            new_weights[at++] = weights[edge];
+        }
 }
 
 HELPER i64 head_of(IN(i64) indptr, i64 n_rows, i64 edge) {
     i64 low = 0;
     for (i64 high = n_rows; high - low > 1;) {
         const i64 middle = (low + high) / 2;
-        if (indptr[middle] <= edge) low = middle; else high = middle;
+        if (indptr[middle] <= edge) low = middle;
+        else high = middle;
     }
     return low;
 }
@@ -40,7 +43,8 @@ KERNEL mirror(i64 n_threads, IN(i64) indptr, IN(int) tails, IN(float) weights, i
     const i64 head = head_of(indptr, n_rows, edge), tail = tails[edge];
     // A row that lists all others in order has the reverse at a known place, which spares a search.
     const i64 known = indptr[tail] + head - (head > tail), end = indptr[tail + 1];
-    for (i64 other = known < end && tails[known] == head ? known : indptr[tail]; other < end; other++) {
+    for (i64 other = known < end && tails[known] == head ? known : indptr[tail]; other < end;
+         other++) {
         if (tails[other] != head) continue;
         back[edge] = weights[other];
         added[edge] = NO_EDGE;
@@ -61,7 +65,8 @@ KERNEL merge(i64 n_threads, IN(i64) indptr, IN(int) tails, IN(float) weights, i6
     new_tails[place] = tails[at];
     new_weights[place] = (float)(of_sum * (own + other) + of_product * (own * other));
     if (added[at] == NO_EDGE) return;
-    const i64 row = (i64)(added[at] >> EDGE_BITS), edge = (i64)(added[at] & ((1ULL << EDGE_BITS) - 1));
+    const i64 row = (i64)(added[at] >> EDGE_BITS),
+              edge = (i64)(added[at] & ((1ULL << EDGE_BITS) - 1));
     new_tails[indptr[row + 1] + at] = (int)head_of(indptr, n_rows, edge);
     new_weights[indptr[row + 1] + at] = (float)(of_sum * weights[edge]);
 }
@@ -81,13 +86,15 @@ KERNEL strong_weights(i64 n_threads, IN(i64) indptr, IN(int) tails, IN(float) we
     THREAD(row);
     EDGES(edge, row) {
         const float weight = weights[edge];
-        new_weights[edge] = 0.5f * weight * ((weight >= limits[row]) + (weight >= limits[tails[edge]]));
+        new_weights[edge] =
+            0.5f * weight * ((weight >= limits[row]) + (weight >= limits[tails[edge]]));
     }
 }
 
 // A parent is always an earlier point of the same connected component. So once no edge joins two
 // parents, each is its component's first point, whichever way the threads got there.
-KERNEL hook(i64 n_threads, IN(i64) indptr, IN(int) tails, SHARED(int) parents, SHARED(int) changed) {
+KERNEL hook(i64 n_threads, IN(i64) indptr, IN(int) tails, SHARED(int) parents,
+            SHARED(int) changed) {
     THREAD(row);
     const int own = peek(parents + row);
     int least = own;
@@ -100,7 +107,8 @@ KERNEL hook(i64 n_threads, IN(i64) indptr, IN(int) tails, SHARED(int) parents, S
 
 KERNEL compress(i64 n_threads, SHARED(int) parents) {
     THREAD(row);
-    for (int parent = peek(parents + row), above; (above = peek(parents + parent)) != parent; parent = above)
+    for (int parent = peek(parents + row), above; (above = peek(parents + parent)) != parent;
+         parent = above)
         atomicMin(parents + row, above);
 }
 
@@ -109,10 +117,11 @@ KERNEL visit(i64 n_threads, IN(i64) indptr, IN(int) tails, int level, SHARED(int
              SHARED(int) deepest) {
     THREAD(row);
     if (peek(levels + row) != level) return;
-    EDGES(edge, row) if (!peek(levels + tails[edge])) {
-        levels[tails[edge]] = level + 1;
-        *deepest = level + 1;
-    }
+    EDGES(edge, row)
+        if (!peek(levels + tails[edge])) {
+            levels[tails[edge]] = level + 1;
+            *deepest = level + 1;
+        }
 }
 
 // A thread for each cell: its weighted mean with the neighbours', where the row itself weighs 1

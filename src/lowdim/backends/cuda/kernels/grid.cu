@@ -5,7 +5,8 @@
 #define MASS_UNIT 4294967296.0f  // masses are integers, whose sum is the same in any order
 
 // A coordinate's first node, and the spline's weights and slopes at the four nodes from there
-HELPER i64 locate(float coordinate, float origin, float inverse_spacing, float* weights, float* slopes) {
+HELPER i64 locate(float coordinate, float origin, float inverse_spacing, float* weights,
+                  float* slopes) {
     const float pieces[4][4] = PIECES, position = (coordinate - origin) * inverse_spacing;
     const int node = (int)position;
     const float t = position - (float)node;
@@ -24,8 +25,10 @@ KERNEL spread(i64 n_threads, IN(float) table, float left, float bottom, float in
     const i64 i = locate(table[2 * point], left, inverse_spacing, across, slopes);
     const i64 j = locate(table[2 * point + 1], bottom, inverse_spacing, along, slopes);
     u64* corner = masses + (point % copies * rows + i) * columns + j;
-    EACH(u, 4) EACH(v, 4)
-        atomicAdd(corner + u * columns + v, (u64)(i64)greater(across[u] * along[v] * MASS_UNIT + 0.5f, 0.0f));
+    EACH(u, 4)
+        EACH(v, 4)
+            atomicAdd(corner + u * columns + v,
+                      (u64)(i64)greater(across[u] * along[v] * MASS_UNIT + 0.5f, 0.0f));
 }
 
 // A thread for each node, which moves its mass from the copies to the padded grid
@@ -44,7 +47,8 @@ KERNEL collect(i64 n_threads, int columns, int copies, int padded_columns, OUT(u
 KERNEL similarities(i64 n_threads, int rows, int columns, float spacing, OUT(float) padded) {
     THREAD(node);
     const i64 i = node / columns, j = node % columns;
-    padded[node] = 1 / (1 + square(lesser(i, rows - i) * spacing) + square(lesser(j, columns - j) * spacing));
+    padded[node] =
+        1 / (1 + square(lesser(i, rows - i) * spacing) + square(lesser(j, columns - j) * spacing));
 }
 
 // A thread for each frequency
@@ -63,12 +67,13 @@ KERNEL interpolate(i64 n_threads, IN(float) table, float left, float bottom, flo
     float across[4], along[4], across_slopes[4], along_slopes[4], value = 0, x = 0, y = 0;
     const i64 i = locate(table[2 * point], left, inverse_spacing, across, across_slopes);
     const i64 j = locate(table[2 * point + 1], bottom, inverse_spacing, along, along_slopes);
-    EACH(u, 4) EACH(v, 4) {
-        const float phi = potential[(i + u) * padded_columns + j + v];
-        value += phi * across[u] * along[v];
-        x += phi * across_slopes[u] * along[v];
-        y += phi * across[u] * along_slopes[v];
-    }
+    EACH(u, 4)
+        EACH(v, 4) {
+            const float phi = potential[(i + u) * padded_columns + j + v];
+            value += phi * across[u] * along[v];
+            x += phi * across_slopes[u] * along[v];
+            y += phi * across[u] * along_slopes[v];
+        }
     push[2 * point] = x * inverse_spacing / -2;
     push[2 * point + 1] = y * inverse_spacing / -2;
     sums[point] = value;

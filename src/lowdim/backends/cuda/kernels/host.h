@@ -33,7 +33,8 @@ template <class T> HELPER T atomicAdd(T* entry, T value) {
 }
 template <class T> HELPER T atomicMin(T* entry, T value) {
     T old = __atomic_load_n(entry, __ATOMIC_RELAXED);
-    while (value < old &&
-           !__atomic_compare_exchange_n(entry, &old, value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {}
+    while (value < old && !__atomic_compare_exchange_n(entry, &old, value, true, __ATOMIC_RELAXED,
+                                                       __ATOMIC_RELAXED)) {
+    }
     return old;
 }

@@ -3,7 +3,9 @@
 #include "common.cuh"
 
 // An even row is aligned, so that a gather is one load.
-struct alignas(DIM % 2 ? 4 : 8) Point { float at[DIM]; };
+struct alignas(DIM % 2 ? 4 : 8) Point {
+    float at[DIM];
+};
 
 HELPER Point point_of(const float* table, i64 row) { return ((const Point*)table)[row]; }
 

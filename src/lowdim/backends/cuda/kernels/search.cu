@@ -1,8 +1,8 @@
 // The kNN search: scans of IVF lists into top-k buffers.
 //
-// Rows are of the type `real`, and padded with zeros to a multiple of four. Lists are held in panels of
-// PANEL points, column by column, so that the threads of a warp read the same addresses. A pair is
-// a list in the high half of a word, and a query in the low half.
+// Rows are of the type `real`, and padded with zeros to a multiple of four. Lists are held in
+// panels of PANEL points, column by column, so that the threads of a warp read the same addresses.
+// A pair is a list in the high half of a word, and a query in the low half.
 
 #include "common.cuh"
 
@@ -41,7 +41,8 @@ HELPER void measure(IN(real) row, IN(real) panel, int width, real* squares) {
         real own[4], others[PANEL];
         load_four(row + column, own);
         EACH(step, 4) {
-            EACH(quad, PANEL / 4) load_four(panel + (i64)(column + step) * PANEL + 4 * quad, others + 4 * quad);
+            EACH(quad, PANEL / 4)
+                load_four(panel + (i64)(column + step) * PANEL + 4 * quad, others + 4 * quad);
             EACH(lane, PANEL) {
                 const real difference = own[step] - others[lane];
                 squares[lane] = fma(difference, difference, squares[lane]);
@@ -57,7 +58,9 @@ HELPER u64 scramble(u64 number, u64 factor, int bits) {
     return (number ^ (number >> ((bits + 1) / 2))) * factor & mask;
 }
 HELPER u64 salt_of(int query_id, int bits) { return mix((u64)(i64)(query_id + 1)) >> (64 - bits); }
-HELPER double square_of(u64 key, int bits) { return __longlong_as_double((i64)(key >> bits << bits)); }
+HELPER double square_of(u64 key, int bits) {
+    return __longlong_as_double((i64)(key >> bits << bits));
+}
 
 // Insert a key into a sorted row that other threads insert into too. Each entry keeps the least key
 // that ever reaches it and passes the rest on, so the row ends the same in any order. Entries only
@@ -66,7 +69,8 @@ HELPER void push(SHARED(u64) row, int k, u64 key) {
     int at = 0;
     for (int end = k; at < end;) {
         const int middle = (at + end) / 2;
-        if (peek(row + middle) < key) at = middle + 1; else end = middle;
+        if (peek(row + middle) < key) at = middle + 1;
+        else end = middle;
     }
     for (; at < k && key != NO_KEY; at++) key = greater(key, atomicMin(row + at, key));
 }
@@ -84,18 +88,21 @@ KERNEL scan(i64 n_threads, IN(u64) pairs, IN(real) queries, int width, IN(i64) p
     u64* row = keys + query * k;
     for (i64 panel = greater(panel_ptr[list], first_panel); panel < end; panel++) {
         real squares[PANEL], passed[PANEL];
-        measure(queries + query * width, panels + (panel - first_panel) * width * PANEL, width, squares);
+        measure(queries + query * width, panels + (panel - first_panel) * width * PANEL, width,
+                squares);
         const real limit = (real)(square_of(peek(row + k - 1), bits) * KEY_SLACK);
         // Only `passed` is indexed at run time, so `squares` stays in registers.
         u32 lanes = 0;
-        EACH(lane, PANEL) if (squares[lane] <= limit) {
-            passed[lane] = squares[lane];
-            lanes |= 1u << lane;
-        }
+        EACH(lane, PANEL)
+            if (squares[lane] <= limit) {
+                passed[lane] = squares[lane];
+                lanes |= 1u << lane;
+            }
         for (; lanes; lanes &= lanes - 1) {
             const int lane = __ffs((int)lanes) - 1, point = points[panel * PANEL + lane];
             if (point < 0 || point == own) continue;
-            const u64 rounded = (u64)__double_as_longlong((double)passed[lane]) + (1ULL << (bits - 1));
+            const u64 rounded =
+                (u64)__double_as_longlong((double)passed[lane]) + (1ULL << (bits - 1));
             push(row, k, (rounded >> bits << bits) | scramble((u64)point ^ salt, MULTIPLIER, bits));
         }
     }
@@ -106,7 +113,8 @@ KERNEL near_pairs(i64 n_threads, IN(int) near, int n_near, int first_list, int e
                   OUT(u64) pairs) {
     THREAD(at);
     const int list = near[at];
-    pairs[at] = first_list <= list && list < end_list ? (u64)list << 32 | (u64)(at / n_near) : NO_PAIR;
+    pairs[at] =
+        first_list <= list && list < end_list ? (u64)list << 32 | (u64)(at / n_near) : NO_PAIR;
 }
 
 // Each query's distance to its k-th candidate so far
@@ -121,7 +129,8 @@ KERNEL mark_lists(i64 n_threads, IN(real) queries, i64 n_queries, int width, IN(
                   IN(double) reach, double margin, OUT(u32) marks, SHARED(u64) n_pairs) {
     THREAD(at);
     const i64 query = at % n_queries, panel = first_list / PANEL + at / n_queries;
-    const double radius = sqrt((double)near_squares[(query + 1) * n_near - 1]) + margin * reach[query];
+    const double radius =
+        sqrt((double)near_squares[(query + 1) * n_near - 1]) + margin * reach[query];
     const real limit = (real)(radius * radius * RADIUS_SLACK);
     real squares[PANEL];
     measure(queries + query * width, centroids + panel * width * PANEL, width, squares);
@@ -154,6 +163,7 @@ KERNEL unpack(i64 n_threads, IN(u64) keys, IN(int) query_ids, int k, int bits, i
               OUT(int) indices, OUT(real) distances) {
     THREAD(at);
     const u64 key = keys[at], salt = salt_of(query_ids[at / k], bits);
-    indices[at] = key == NO_KEY ? -1 : (int)(scramble(key & ((1ULL << bits) - 1), INVERSE, bits) ^ salt);
+    indices[at] =
+        key == NO_KEY ? -1 : (int)(scramble(key & ((1ULL << bits) - 1), INVERSE, bits) ^ salt);
     distances[at] = (real)(takes_root ? sqrt(square_of(key, bits)) : square_of(key, bits));
 }

@@ -5,8 +5,9 @@
 
 #include "map.cuh"
 
-#define LANE_EDGES(edge, thread) \
-    for (i64 edge = indptr[thread / LANES] + thread % LANES, end = indptr[thread / LANES + 1]; edge < end; edge += LANES)
+#define LANE_EDGES(edge, thread)                                                               \
+    for (i64 edge = indptr[thread / LANES] + thread % LANES, end = indptr[thread / LANES + 1]; \
+         edge < end; edge += LANES)
 
 // Each lane's part of the attraction: the sum of p q (y - x)
 KERNEL pull(i64 n_threads, IN(i64) indptr, IN(int) tails, IN(float) weights, IN(float) table,
@@ -29,7 +30,8 @@ KERNEL edge_costs(i64 n_threads, IN(i64) indptr, IN(int) tails, IN(float) weight
     Point offset;
     float cost = 0;
     LANE_EDGES(edge, lane) {
-        const float p = weights[edge], squared = offset_from(y, point_of(table, tails[edge]).at, offset);
+        const float p = weights[edge],
+                    squared = offset_from(y, point_of(table, tails[edge]).at, offset);
         cost += p * (logf(p + 1e-30f) + 0.5f * greater(DIM, 2) * logf(inverse_q(squared)));
     }
     costs[lane] = cost;
@@ -54,8 +56,10 @@ KERNEL move(i64 n_threads, IN(float) pulls, IN(float) push, IN(double) total, fl
         EACH(lane, LANES) attraction += pulls[(row * LANES + lane) * DIM + axis];
         const float gradient = slope * (exaggeration * attraction - inverse_z * push[at]);
         const bool is_downhill = gradient * rate * velocity[at] < 0;
-        gains[at] = greater(is_downhill ? gains[at] + (float)GAIN_RISE : gains[at] * (float)GAIN_FALL, min_gain);
-        velocity[at] = clipped<float>(momentum * velocity[at] - rate * gains[at] * gradient, -LONGEST_STEP, LONGEST_STEP);
+        gains[at] = greater(
+            is_downhill ? gains[at] + (float)GAIN_RISE : gains[at] * (float)GAIN_FALL, min_gain);
+        velocity[at] = clipped<float>(momentum * velocity[at] - rate * gains[at] * gradient,
+                                      -LONGEST_STEP, LONGEST_STEP);
         put(row, axis, table[at] + velocity[at], table, summary);
         squared += square(gradient);
     }

@@ -19,25 +19,30 @@ KERNEL epoch(i64 n_threads, IN(i64) indptr, IN(int) tails, IN(float) weights, IN
     Point force = {}, repulsion = {}, offset;
     float degree = 0;
     for (i64 edge = indptr[row], end = indptr[row + 1]; edge < end; edge++) {
-        const float squared = offset_from(y, point_of(table, tails[edge]).at, offset) + (float)LEAST_SQUARE;
+        const float squared =
+            offset_from(y, point_of(table, tails[edge]).at, offset) + (float)LEAST_SQUARE;
         const float odds = a * power(squared, b), weight = weights[edge];
-        add_scaled(force, offset, weight * -4 * b * (__fdividef(odds, squared * (1 + odds)) + spring * weight));
+        add_scaled(force, offset,
+                   weight * -4 * b * (__fdividef(odds, squared * (1 + odds)) + spring * weight));
         degree += weight;
     }
 
     // An epoch's pool is so few points that their rows stay in cache.
     for (i64 draw = 0; draw < negatives; draw++) {
-        const u64 slot = mix(seed + (u64)(row / WIDTH * negatives + draw)) % POOL + (u64)(row % WIDTH);
+        const u64 slot =
+            mix(seed + (u64)(row / WIDTH * negatives + draw)) % POOL + (u64)(row % WIDTH);
         const i64 other = (i64)((mix(~seed - slot) >> 32) * (u64)n_points >> 32);
         const float squared = offset_from(y, point_of(table, other).at, offset) + (float)SOFTENING;
-        add_scaled(repulsion, offset, __fdividef(2 * b, (squared + (float)PUSH_CAP) * (1 + a * power(squared, b))));
+        add_scaled(repulsion, offset,
+                   __fdividef(2 * b, (squared + (float)PUSH_CAP) * (1 + a * power(squared, b))));
     }
     add_scaled(force, repulsion, push_per_weight * degree * push);
 
     // Adam's step, as in layout/adam.py
     float squared = 0;
     EACH(axis, DIM) squared += square(force.at[axis]);
-    const float second = (float)(1 - VARIANCE_WEIGHT) * variances[row] + (float)(VARIANCE_WEIGHT / DIM) * squared + 1e-20f;
+    const float second = (float)(1 - VARIANCE_WEIGHT) * variances[row] +
+                         (float)(VARIANCE_WEIGHT / DIM) * squared + 1e-20f;
     const float stride = step / sqrtf(second * unbias);
     variances[row] = second;
     EACH(axis, DIM) {
