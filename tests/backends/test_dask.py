@@ -28,6 +28,7 @@ FROM_A_GRAPH = [
     lowdim.Isomap,
     lowdim.LaplacianEigenmap,
     lowdim.DiffusionMap,
+    lowdim.PHATE,
 ]
 
 

@@ -26,6 +26,7 @@ def test_every_fitted_attribute_is_declared_and_so_saved(method):
         (lowdim.Isomap(n_neighbors="auto"), S, "n_neighbors n_landmarks"),
         (lowdim.LocallyLinearEmbedding(n_neighbors=900), S[:40], "n_neighbors"),
         (lowdim.DiffusionMap(), S, "t"),
+        (lowdim.PHATE(), S, "t n_landmarks"),
         (lowdim.KernelPCA(), swiss_roll(5100)[0], "gamma n_landmarks"),
         (lowdim.ClassicalMDS(metric="l1"), swiss_roll(5100)[0], "n_landmarks"),
         (lowdim.MDS(metric_mds=False, max_iter=9), B[:150], "n_init n_landmarks"),

@@ -114,7 +114,7 @@ def test_very_few_rows(method, size):
         assert np.isfinite(model.fit_transform(B[:size])).all()
     assert model.get_params() == params
     assert np.isfinite(model.transform(NEW)).all()
-    if {"n_neighbors", "perplexity"} & set(params):
+    if "perplexity" in params or params.get("n_neighbors", 0) >= size:
         assert any("lowered" in message for message in messages)
 
 

@@ -8,10 +8,10 @@ from numpy.testing import assert_array_equal
 from scipy.spatial.distance import cdist
 
 import lowdim
-from lowdim import SPE, DiffusionMap, Isomap, LaplacianEigenmap, LocallyLinearEmbedding
+from lowdim import PHATE, SPE, DiffusionMap, Isomap, LaplacianEigenmap, LocallyLinearEmbedding
 
 methods = pytest.mark.parametrize(
-    "method", [Isomap, LocallyLinearEmbedding, LaplacianEigenmap, DiffusionMap, SPE]
+    "method", [Isomap, LocallyLinearEmbedding, LaplacianEigenmap, DiffusionMap, SPE, PHATE]
 )
 
 

@@ -26,6 +26,7 @@ METHODS = {
     "lle": Method("LocallyLinearEmbedding", "lle"),
     "laplacian": Method("LaplacianEigenmap", "laplacian"),
     "diffusion": Method("DiffusionMap", "diffusion"),
+    "phate": Method("PHATE", "phate"),
     "kpca": Method("KernelPCA", "kernel_pca"),
     "cmds": Method("ClassicalMDS", "classical_mds"),
     "mds": Method("MDS", "mds"),

@@ -1,0 +1,165 @@
+"""PHATE's random walk among landmarks: its diffusion time, and its potential distances."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse as sp
+from scipy.special import entr
+
+from lowdim.core.types import Array, Sparse
+from lowdim.runtime.parallel import interruptibly, parallel_for
+from lowdim.spectral.clusters import CLUSTER_BYTES, spectral_clusters
+from lowdim.spectral.landmarks import LandmarkRule
+
+# Rules that switch at a number of points
+_LANDMARKS = LandmarkRule(exact_up_to=2000, count=2000)  # as in the phate package
+_FEWEST_LANDMARKS = 100  # of a small connected component: they draw its shape, at little cost
+_FLOAT64_UP_TO = 1000  # landmarks; the products of more take long enough for float32 to matter
+
+MOST_STEPS = 10**6  # round-off grows with each step, and would then reach a tenth in float32
+_TIMES = 100  # the entropy's knee is sought among so many steps, as in the phate package
+_LEAST_CHANCE = 1e-7  # added before the logarithm, as in the phate package
+_MOST_GAMMA = 0.99  # short of 1, as in the phate package; nearer, all powers would round to 1
+_ROUND_OFF = 1000  # units in the largest potential's last place; less variation is mostly noise
+_BLOCK_ROWS = 256  # of a product: enough for BLAS's full speed, and few enough to skip a triangle
+_PAIR_BYTES = 40  # five float64 matrices, at the peak of a power or of the singular values
+
+
+@dataclass(frozen=True)
+class Walk:
+    """A reversible random walk among the landmarks of one connected component."""
+
+    flows: Sparse  # symmetric; a row over its sum holds the chances of one step
+    landmark_of: Array  # for each point
+    to_landmarks: Sparse  # each point's chances of stepping to each landmark
+
+    @classmethod
+    def build(cls, weights: Sparse, landmark_of: Array | None) -> "Walk":
+        """The walk on a graph, with a loop of weight 1 added to each point.
+
+        With landmarks, a step goes from one of them to a point, and on to a landmark.
+        """
+        size = weights.shape[0]
+        same, everyone = sp.eye_array(size, format="csr"), np.arange(size)
+        weights = weights + same
+        if landmark_of is None:
+            return cls(weights, everyone, same)
+        sums = weights @ sp.csr_array((np.ones(size), (everyone, landmark_of)))
+        to_landmarks = sp.diags_array(1 / sums.sum(axis=1)) @ sums
+        return cls(sums.T @ to_landmarks, landmark_of, to_landmarks)
+
+    def singular_values(self) -> Array:
+        """Those of the matrix of one step's chances."""
+        dtype = np.float64 if self.flows.shape[0] <= _FLOAT64_UP_TO else np.float32
+        columns = (self.flows @ sp.diags_array(1 / self.flows.sum(axis=1))).astype(dtype).toarray()
+        gram = _symmetric_product(columns, columns)
+        squares = interruptibly(partial(scipy.linalg.eigvalsh, gram.T, overwrite_a=True))
+        return np.sqrt(squares.clip(min=0), dtype=np.float64)
+
+    def potential_distances(self, t: int, gamma: float) -> Array:
+        """The distances between the landmarks' potentials after t steps."""
+        size = self.flows.shape[0]
+        # Only the logarithm has a floor, below which float32 may drop chances.
+        is_single = size > _FLOAT64_UP_TO and gamma == 1
+        for dtype in (np.float32, np.float64) if is_single else (np.float64,):
+            potentials = self._potentials(t, gamma, dtype)
+            noise = _ROUND_OFF * np.finfo(dtype).eps * np.abs(potentials).max()
+            potentials -= potentials.mean(axis=0, dtype=np.float64).astype(dtype)
+            if np.abs(potentials).max() > noise:
+                return _distances(potentials)
+        return np.zeros((size, size))  # walks from everywhere have come to the same chances
+
+    def _potentials(self, t: int, gamma: float, dtype: type) -> Array:
+        """A row for each landmark. The walk is taken in its symmetric form, at half the cost."""
+        roots = np.sqrt(self.flows.sum(axis=1))
+        scaling = sp.diags_array(1 / roots)
+        chances = _power((scaling @ self.flows @ scaling).astype(dtype).toarray(), t)
+        chances *= roots.astype(dtype)
+        chances /= roots.astype(dtype)[:, None]
+        if gamma == 1:
+            return np.log(chances + _LEAST_CHANCE)
+        exponent = (1 - min(gamma, _MOST_GAMMA)) / 2
+        return chances**exponent / exponent
+
+
+def landmarks_for(size: int, setting: Any, n_components: int) -> int | None:
+    """The number of landmarks under an `n_landmarks`, or None if each point is one."""
+
+    def cost(count: int) -> float:
+        return _PAIR_BYTES * count**2 + CLUSTER_BYTES * size
+
+    count = _LANDMARKS.affordable(size, setting, n_components, cost)
+    return count if count < size else None
+
+
+def build_walks(graphs: Sequence[Sparse], n_landmarks: int | None, seed: int) -> list[Walk]:
+    """A walk on each connected component. They share the landmarks by their sizes."""
+    if n_landmarks is None:
+        return [Walk.build(graph, None) for graph in graphs]
+    rng, total = np.random.default_rng(seed), sum(graph.shape[0] for graph in graphs)
+
+    def landmarks(graph: Sparse) -> Array:
+        size = graph.shape[0]
+        count = max(n_landmarks * size // total, min(_FEWEST_LANDMARKS, n_landmarks))
+        return spectral_clusters(graph, count, rng) if count < size else np.arange(size)
+
+    return [Walk.build(graph, landmarks(graph)) for graph in graphs]
+
+
+def diffusion_time(walks: Sequence[Walk]) -> int:
+    """The number of steps at the knee of the walks' joint von Neumann entropy.
+
+    The knee is where two straight lines fit best. Their ranges are those of the phate package,
+    whose second line is fitted from one step before the knee.
+    """
+    values = np.concatenate([walk.singular_values() for walk in walks])
+    values /= values.max()
+    steps = np.arange(_TIMES)
+    powers = (values ** (step + 1) for step in steps)
+    entropies = np.array([entr(power / power.sum()).sum() for power in powers])
+
+    def misfits(span: slice) -> Array:
+        line = np.polyfit(steps[span], entropies[span], 1)
+        return np.abs(np.polyval(line, steps[span]) - entropies[span])
+
+    def total(knee: int) -> float:
+        return float(misfits(slice(knee + 1)).sum() + misfits(slice(knee - 1, None))[1:].sum())
+
+    return min(range(1, _TIMES - 1), key=total)
+
+
+def _distances(rows: Array) -> Array:
+    """The Euclidean distances among centred rows."""
+    squares = _symmetric_product(rows, rows)
+    norms = squares.diagonal().copy()
+    squares *= -2
+    squares += norms + norms[:, None]
+    return np.sqrt(squares.clip(min=0, out=squares), out=squares)
+
+
+def _power(matrix: Array, exponent: int) -> Array:
+    """A power of a symmetric matrix, by squaring. Unlike eigenvectors, it keeps tiny cells true."""
+    out = matrix
+    for bit in f"{exponent:b}"[1:]:
+        out = _symmetric_product(out, out)
+        if bit == "1":
+            out = _symmetric_product(out, matrix)
+    return out
+
+
+def _symmetric_product(left: Array, right: Array) -> Array:
+    """left @ right.T, which must be symmetric, so that one triangle is enough."""
+    out = np.empty((len(left), len(left)), left.dtype)
+    least = np.sqrt(np.finfo(left.dtype).tiny)  # the next product would be subnormal, and slow
+
+    def work(start: int, stop: int) -> None:
+        block = left[start:stop] @ right[start:].T
+        block *= np.abs(block) >= least
+        out[start:, start:stop], out[start:stop, start:] = block.T, block
+
+    parallel_for(work, len(left), _BLOCK_ROWS)
+    return out
