@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
 
-import numpy as np
-
 from lowdim.affinity.alpha_decay import AlphaDecay
 from lowdim.core import parameters
 from lowdim.core.fields import STATISTIC, Count, Maybe, Schema, State

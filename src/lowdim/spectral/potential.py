@@ -52,13 +52,14 @@ class Walk:
         to_landmarks = sp.diags_array(1 / sums.sum(axis=1)) @ sums
         return cls(sums.T @ to_landmarks, landmark_of, to_landmarks)
 
-    def singular_values(self) -> Array:
-        """Those of the matrix of one step's chances."""
+    def entropies(self, times: Array) -> Array:
+        """For each time, the entropy of that power of the singular values of one step's chances."""
         dtype = np.float64 if self.flows.shape[0] <= _FLOAT64_UP_TO else np.float32
         columns = (self.flows @ sp.diags_array(1 / self.flows.sum(axis=1))).astype(dtype).toarray()
         gram = _symmetric_product(columns, columns)
         squares = interruptibly(partial(scipy.linalg.eigvalsh, gram.T, overwrite_a=True))
-        return np.sqrt(squares.clip(min=0), dtype=np.float64)
+        powers = (squares.clip(min=0) / squares.max()).astype(np.float64) ** (times[:, None] / 2)
+        return entr(powers / powers.sum(axis=1, keepdims=True)).sum(axis=1)
 
     def potential_distances(self, t: int, gamma: float) -> Array:
         """The distances between the landmarks' potentials after t steps."""
@@ -111,16 +112,14 @@ def build_walks(graphs: Sequence[Sparse], n_landmarks: int | None, seed: int) ->
 
 
 def diffusion_time(walks: Sequence[Walk]) -> int:
-    """The number of steps at the knee of the walks' joint von Neumann entropy.
+    """The number of steps at the knee of the von Neumann entropy, a mean over the points' walks.
 
     The knee is where two straight lines fit best. Their ranges are those of the phate package,
     whose second line is fitted from one step before the knee.
     """
-    values = np.concatenate([walk.singular_values() for walk in walks])
-    values /= values.max()
     steps = np.arange(_TIMES)
-    powers = (values ** (step + 1) for step in steps)
-    entropies = np.array([entr(power / power.sum()).sum() for power in powers])
+    sizes = [len(walk.landmark_of) for walk in walks]
+    entropies = np.average([walk.entropies(steps + 1) for walk in walks], axis=0, weights=sizes)
 
     def misfits(span: slice) -> Array:
         line = np.polyfit(steps[span], entropies[span], 1)
