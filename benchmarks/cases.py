@@ -205,6 +205,15 @@ CASES = {
         fit("lowdim.LaplacianEigenmap"),
         sklearn("manifold.SpectralEmbedding", 1.5, n_neighbors=11, eigen_solver="arpack", **ALL),
     ),
+    # Warmed up on more rows than the 2,000 landmarks, so that both reach their clustering.
+    "phate": Case(
+        "PHATE, 20,000 of images-50",
+        "images-50",
+        20_000,
+        fit("lowdim.PHATE"),
+        {"phate": Entry(fit("phate.PHATE", verbose=0, **ALL), 5, warm_up=2500)},
+        warm_up=20_000,
+    ),
     # Both get the gamma that lowdim takes from these data.
     "kernel-pca": Case(
         "Kernel PCA, RBF, 20,000 of images-50",

@@ -20,6 +20,7 @@ METHODS = {
     'LLE, method="ltsa"': lowdim.LocallyLinearEmbedding(method="ltsa"),
     "LaplacianEigenmap": lowdim.LaplacianEigenmap(),
     "DiffusionMap": lowdim.DiffusionMap(),
+    "PHATE": lowdim.PHATE(),
     "KernelPCA": lowdim.KernelPCA(),
     "ClassicalMDS": lowdim.ClassicalMDS(),
     "MDS": lowdim.MDS(),
@@ -29,12 +30,14 @@ METHODS = {
 
 def draw(packed, columns):
     """Each panel is a title, an estimator, rows and their colours."""
-    rows = len(packed) // columns
+    rows = -(-len(packed) // columns)
     size = 10 / columns
     figure, axes = plt.subplots(
         rows, columns, figsize=(10, 0.9 * size * rows), layout="constrained"
     )
-    for ax, (title, model, X, color) in zip(axes.flat, packed, strict=True):
+    for ax in axes.flat[len(packed) :]:
+        ax.remove()
+    for ax, (title, model, X, color) in zip(axes.flat[: len(packed)], packed, strict=True):
         lowdim.plot.scatter(model.fit_transform(X), color, title=title, size=3, legend=False, ax=ax)
         ax.set(xticks=[], yticks=[], xlabel="", ylabel="")
     return figure

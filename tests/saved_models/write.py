@@ -3,8 +3,7 @@
     python tests/saved_models/write.py tests/saved_models/format2
 
 Every later release must open a released format's files, so a file that exists is never written
-again. Remove those of an unreleased format to renew them. Only public names are used, so the
-script also runs under an earlier release.
+again. Remove those of an unreleased format to renew them.
 """
 
 import json
@@ -36,6 +35,7 @@ METHODS = {
     "mds": lowdim.MDS(),
     "sammon": lowdim.Sammon(),
     "spe": lowdim.SPE(),
+    "phate": lowdim.PHATE(),
 }
 
 

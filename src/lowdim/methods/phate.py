@@ -50,7 +50,8 @@ class PHATE(Embedding):
         is the knee of the walk's von Neumann entropy.
     gamma : float, default=1
         From −1 to 1. A chance p has the potential log p at 1, and otherwise p^c / c with
-        c = (1 − gamma) / 2. So 0 takes square roots, and −1 gives diffusion distances.
+        c = (1 − gamma) / 2. So 0 takes square roots, and −1 gives diffusion distances. A value
+        between 0.99 and 1 counts as 0.99.
     n_landmarks : int, "auto" or None, default="auto"
         With more distinct rows than this, the walk goes among so many small clusters of them.
         "auto" is 2,000, and None never clusters. Time grows with its cube.

@@ -69,7 +69,7 @@ def _assign(
 ) -> None:
     """Give some points the nearest centroid among their own and their neighbours'."""
     for point in range(start, stop):
-        own, least = before[point], np.inf
+        own, least = before[point], np.float32(np.inf)
         after[point] = own
         for edge in range(indptr[point] - 1, indptr[point + 1]):
             is_first = edge < indptr[point]  # the turn of the point's own cluster

@@ -26,7 +26,7 @@ _LEAST_CHANCE = 1e-7  # added before the logarithm, as in the phate package
 _MOST_GAMMA = 0.99  # short of 1, as in the phate package; nearer, all powers would round to 1
 _ROUND_OFF = 1000  # units in the largest potential's last place; less variation is mostly noise
 _BLOCK_ROWS = 256  # of a product: enough for BLAS's full speed, and few enough to skip a triangle
-_PAIR_BYTES = 40  # five float64 matrices, at the peak of a power or of the singular values
+_PAIR_BYTES = 40  # five float64 matrices, at the peak of a power or of the spectrum
 
 
 @dataclass(frozen=True)
@@ -53,12 +53,9 @@ class Walk:
         return cls(sums.T @ to_landmarks, landmark_of, to_landmarks)
 
     def entropies(self, times: Array) -> Array:
-        """For each time, the entropy of that power of the singular values of one step's chances."""
-        dtype = np.float64 if self.flows.shape[0] <= _FLOAT64_UP_TO else np.float32
-        columns = (self.flows @ sp.diags_array(1 / self.flows.sum(axis=1))).astype(dtype).toarray()
-        gram = _symmetric_product(columns, columns)
-        squares = interruptibly(partial(scipy.linalg.eigvalsh, gram.T, overwrite_a=True))
-        powers = (squares.clip(min=0) / squares.max()).astype(np.float64) ** (times[:, None] / 2)
+        """The von Neumann entropy after each number of steps."""
+        values = self._spectrum().astype(np.float64)
+        powers = (values / values.max()) ** times[:, None]
         return entr(powers / powers.sum(axis=1, keepdims=True)).sum(axis=1)
 
     def potential_distances(self, t: int, gamma: float) -> Array:
@@ -74,13 +71,30 @@ class Walk:
                 return _distances(potentials)
         return np.zeros((size, size))  # walks from everywhere have come to the same chances
 
+    def _spectrum(self) -> Array:
+        """The singular values of one step, as in the phate package; among clusters, eigenvalues.
+
+        A cluster that happens to hold hubs has a singular value well above 1, which can move the
+        entropy's knee fourfold from seed to seed. Eigenvalues give the usual knee every time.
+        """
+        size = self.flows.shape[0]
+        dtype = np.float64 if size <= _FLOAT64_UP_TO else np.float32
+        if size < len(self.landmark_of):
+            return np.abs(_eigenvalues(self._symmetric_step(dtype)))
+        columns = (self.flows @ sp.diags_array(1 / self.flows.sum(axis=1))).astype(dtype).toarray()
+        return np.sqrt(_eigenvalues(_symmetric_product(columns, columns)).clip(min=0))
+
+    def _symmetric_step(self, dtype: type) -> Array:
+        """The symmetric matrix that is similar to one step's chances."""
+        scaling = sp.diags_array(self.flows.sum(axis=1) ** -0.5)
+        return (scaling @ self.flows @ scaling).astype(dtype).toarray()
+
     def _potentials(self, t: int, gamma: float, dtype: type) -> Array:
         """A row for each landmark. The walk is taken in its symmetric form, at half the cost."""
-        roots = np.sqrt(self.flows.sum(axis=1))
-        scaling = sp.diags_array(1 / roots)
-        chances = _power((scaling @ self.flows @ scaling).astype(dtype).toarray(), t)
-        chances *= roots.astype(dtype)
-        chances /= roots.astype(dtype)[:, None]
+        roots = np.sqrt(self.flows.sum(axis=1)).astype(dtype)
+        chances = _power(self._symmetric_step(dtype), t)
+        chances *= roots
+        chances /= roots[:, None]
         if gamma == 1:
             return np.log(chances + _LEAST_CHANCE)
         exponent = (1 - min(gamma, _MOST_GAMMA)) / 2
@@ -131,6 +145,11 @@ def diffusion_time(walks: Sequence[Walk]) -> int:
     return min(range(1, _TIMES - 1), key=total)
 
 
+def _eigenvalues(matrix: Array) -> Array:
+    """Those of a symmetric matrix, which is overwritten."""
+    return interruptibly(partial(scipy.linalg.eigvalsh, matrix.T, overwrite_a=True))
+
+
 def _distances(rows: Array) -> Array:
     """The Euclidean distances among centred rows."""
     squares = _symmetric_product(rows, rows)
@@ -151,9 +170,12 @@ def _power(matrix: Array, exponent: int) -> Array:
 
 
 def _symmetric_product(left: Array, right: Array) -> Array:
-    """left @ right.T, which must be symmetric, so that one triangle is enough."""
+    """left @ right.T, which must be symmetric, so that one triangle is enough.
+
+    Cells are dropped if their own products would be subnormal, which processors are slow at.
+    """
     out = np.empty((len(left), len(left)), left.dtype)
-    least = np.sqrt(np.finfo(left.dtype).tiny)  # the next product would be subnormal, and slow
+    least = np.sqrt(np.finfo(left.dtype).tiny)
 
     def work(start: int, stop: int) -> None:
         block = left[start:stop] @ right[start:].T
