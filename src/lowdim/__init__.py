@@ -25,6 +25,7 @@ if TYPE_CHECKING:  # for editors and type checkers alone
     from lowdim.layout.loop import Step as Step
     from lowdim.methods.classical_mds import ClassicalMDS as ClassicalMDS
     from lowdim.methods.diffusion import DiffusionMap as DiffusionMap
+    from lowdim.methods.faithful import FaithfulMap as FaithfulMap
     from lowdim.methods.isomap import Isomap as Isomap
     from lowdim.methods.kernel_pca import KernelPCA as KernelPCA
     from lowdim.methods.laplacian import LaplacianEigenmap as LaplacianEigenmap

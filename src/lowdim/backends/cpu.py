@@ -61,4 +61,4 @@ class CPUBackend:
         """Place new rows among the `fixed` points, given their neighbours and affinities."""
         if isinstance(forces, UMAPForces):
             return umap_transform(fixed, indices, weights, forces, schedule, UMAPOptimizer)
-        return tsne_transform(fixed, indices, weights)
+        return tsne_transform(fixed, indices, weights, forces.student(fixed.shape[1]))

@@ -43,7 +43,7 @@ class Initialization(NamedTuple):
 
     coordinates: Array
     name: str  # how the largest connected component's were made, as `init_` reports it
-    edge_length: float | None = None  # set if the data are curves or sheets, laid flat
+    edge_length: float | None = None  # set if the start is to scale, as a sheet laid flat is
 
 
 def check_init(init: Any, n_components: int, names: tuple[str, ...] = NAMES) -> str | Array:
@@ -106,7 +106,7 @@ def initialize(
     else:
         Y = drawn_in(Y)
     Y = Y / _spread(Y) + _NOISE * rng.standard_normal(Y.shape)
-    return Initialization(Y, used, _edge_length(Y, graph) if unfolded > len(Y) / 2 else None)
+    return Initialization(Y, used, mean_edge_length(Y, graph) if unfolded > len(Y) / 2 else None)
 
 
 def drawn_in(Y: Array) -> Array:
@@ -136,11 +136,12 @@ def drawn_in(Y: Array) -> Array:
     return Y - Y.mean(axis=0)
 
 
-def _edge_length(Y: Array, graph: Sparse) -> float:
+def mean_edge_length(Y: Array, graph: Sparse) -> float:
     """The mean length in Y of a sample of the graph's edges."""
     sample = evenly(_SAMPLED_POINTS, len(Y))
     edges = graph.tocsr()[sample].tocoo()
-    return float(np.linalg.norm(Y[sample[edges.row]] - Y[edges.col], axis=1).mean())
+    lengths = np.linalg.norm(Y[sample[edges.row]] - Y[edges.col], axis=1)
+    return float(lengths.sum() / max(len(lengths), 1))
 
 
 def _shape(

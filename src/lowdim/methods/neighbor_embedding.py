@@ -1,7 +1,7 @@
 """The base of the neighbour embeddings: an affinity, an initialisation, forces and a schedule."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Protocol
@@ -18,6 +18,7 @@ from lowdim.layout.backend import Forces, LayoutOptimizer
 from lowdim.layout.initialization import Initialization, check_init, given_init, initialize
 from lowdim.layout.loop import Callback, check_callback, optimize
 from lowdim.methods.base import GRAPH_ATTRIBUTES, Embedding, WarmUp
+from lowdim.neighbors.knn import KNN
 
 
 class Schedule(Protocol):
@@ -63,8 +64,23 @@ class NeighborEmbedding(Embedding):
         self, name: str, graph: Sparse, labels: Array, recipe: Recipe, seed: int
     ) -> Initialization:
         """The initialisation that `init` names. `labels` are the graph's connected components."""
+        return self._initializer(labels, recipe, seed)(name, graph)
+
+    def _initializer(
+        self, labels: Array, recipe: Recipe, seed: int
+    ) -> Callable[[str, Sparse], Initialization]:
+        """The function from a name and a graph to that initialisation."""
         project = partial(self._backend.principal_coordinates, self._nearest)
-        return initialize(name, self._points, graph, labels, recipe.n_components, seed, project)
+        rest = labels, recipe.n_components, seed, project
+        return lambda name, graph: initialize(name, self._points, graph, *rest)
+
+    def _weights(self, found: KNN, recipe: Recipe) -> Array:
+        """The points' directed affinities, where the back end keeps them."""
+        return recipe.affinity.weights(self._backend.resident(found.distances), len(self._points))
+
+    def _forces(self, recipe: Recipe, seed: int) -> Forces:
+        """The recipe's forces, with whatever they need to know of the points."""
+        return recipe.forces
 
     def _keep_affinities(self, weights: Sparse) -> None:
         """Set any attribute that holds the affinities. They are otherwise freed early."""
@@ -85,17 +101,14 @@ class NeighborEmbedding(Embedding):
         return min(recipe.affinity.n_neighbors(n_rows), n_rows - 1)
 
     def _embed(self, points: Points, settings: Recipe, seed: int) -> Array:
-        affinity, forces = settings.affinity, settings.forces
+        affinity, forces = settings.affinity, self._forces(settings, seed)
         init = check_init(self.init, settings.n_components)
         given = None if isinstance(init, str) else given_init(init, points.unique)
 
         found = affinity.knn_graph(self._nearest)
         self._keep_search(found)
-        resident = self._backend.resident
-        weights = affinity.weights(resident(found.distances), len(points))
-        graph = directed(resident(found.indices), weights)
-        # Each of these is as large as the next, so none is kept longer than needed.
-        del found, weights
+        graph = directed(self._backend.resident(found.indices), self._weights(found, settings))
+        del found  # each of these is as large as the next, so none is kept longer than needed
         weights, union = affinity.symmetrize(graph)
         del graph
         labels = connected_components(union)

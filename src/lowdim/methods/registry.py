@@ -22,6 +22,7 @@ class Method(NamedTuple):
 METHODS = {
     "umap": Method("UMAP", "umap"),
     "tsne": Method("TSNE", "tsne"),
+    "faithful": Method("FaithfulMap", "faithful"),
     "isomap": Method("Isomap", "isomap"),
     "lle": Method("LocallyLinearEmbedding", "lle"),
     "laplacian": Method("LaplacianEigenmap", "laplacian"),

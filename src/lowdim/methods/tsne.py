@@ -13,14 +13,14 @@ from lowdim.core.types import Array, Sparse
 from lowdim.layout.backend import LayoutOptimizer
 from lowdim.layout.initialization import Initialization
 from lowdim.layout.loop import Callback
-from lowdim.layout.tsne.edges import backbone
 from lowdim.layout.tsne.forces import REPULSIONS, TSNEForces
+from lowdim.layout.tsne.initialization import tsne_initialization
 from lowdim.layout.tsne.schedule import TSNESchedule
-from lowdim.layout.unfold import could_be_flat
 from lowdim.methods.base import WarmUp
 from lowdim.methods.neighbor_embedding import NeighborEmbedding, Recipe
 
 _MOST_EARLY = 250  # iterations of exaggeration, as in scikit-learn
+_DOF = 0.1, 100  # from a tail that hardly falls, to a Gaussian
 _EARLY_ONE_IN = 4  # a shorter run exaggerates only one iteration in so many, to leave time after
 
 
@@ -38,9 +38,16 @@ class TSNE(NeighborEmbedding):
     early_exaggeration : float, default=12
         Multiplies the attraction. After 90 iterations it fades, to end at `momentum_switch_iter`.
         From a random initialisation it holds until then.
+    exaggeration : float, default=1
+        Multiplies the attraction from then on, as in openTSNE. At about 4 a map resembles UMAP's,
+        and at 30 a Laplacian eigenmap.
+    dof : float or None, default=None
+        The degrees of freedom α of the map's similarity (1 + r² / α)^−α, from 0.1 to 100, as in
+        openTSNE. Below 1, clusters split into finer ones. None is scikit-learn's Student t, which
+        in one or two dimensions is α = 1.
     learning_rate : float or "auto", default="auto"
         The size of the steps. "auto" is max(n / early_exaggeration / 4, 50). Where that exceeds 50,
-        it rises as exaggeration fades, to n / 4 at most.
+        it rises as exaggeration fades, to n / exaggeration / 4 at most.
     max_iter : int, default=750
         The most iterations, counting the exaggerated ones.
     momentum : float, default=0.5
@@ -128,6 +135,8 @@ class TSNE(NeighborEmbedding):
     .. [3] G. C. Linderman, M. Rachh, J. G. Hoskins, S. Steinerberger and Y. Kluger, "Fast
        interpolation-based t-SNE for improved visualization of single-cell RNA-seq data", Nature
        Methods 16, 2019.
+    .. [4] D. Kobak, G. Linderman, S. Steinerberger, Y. Kluger and P. Berens, "Heavy-tailed kernels
+       reveal a finer cluster structure in t-SNE visualisations", ECML PKDD, 2019.
 
     Examples
     --------
@@ -159,6 +168,8 @@ class TSNE(NeighborEmbedding):
         n_components: int = 2,
         perplexity: Any = 30.0,
         early_exaggeration: float = 12.0,
+        exaggeration: float = 1.0,
+        dof: float | None = None,
         learning_rate: float | str = "auto",
         max_iter: int = 750,
         momentum: float = 0.5,
@@ -180,6 +191,8 @@ class TSNE(NeighborEmbedding):
         self.n_components = n_components
         self.perplexity = perplexity
         self.early_exaggeration = early_exaggeration
+        self.exaggeration = exaggeration
+        self.dof = dof
         self.learning_rate = learning_rate
         self.max_iter = max_iter
         self.momentum = momentum
@@ -212,12 +225,14 @@ class TSNE(NeighborEmbedding):
             parameters.number("min_gain", self.min_gain, 0, 1e6),
             parameters.number("min_grad_norm", self.min_grad_norm),
             parameters.integer("n_iter_without_progress", self.n_iter_without_progress),
+            final_exaggeration=parameters.positive("exaggeration", self.exaggeration, 1e6),
         )
         method = parameters.choice("method", self.method, REPULSIONS)
         if method == "fft" and n_components != 2:
             raise ParameterError("method='fft' needs n_components=2. Use method='auto'.")
         affinity = PerplexityAffinity(_perplexities(self.perplexity), method == "exact")
-        return Recipe(n_components, affinity, TSNEForces(method), schedule)
+        dof = None if self.dof is None else parameters.number("dof", self.dof, *_DOF)
+        return Recipe(n_components, affinity, TSNEForces(method, dof), schedule)
 
     def _needs_features(self) -> str | None:
         return "method='exact'" if self.method == "exact" else None
@@ -225,17 +240,8 @@ class TSNE(NeighborEmbedding):
     def _initialize(
         self, name: str, graph: Sparse, labels: Array, recipe: Recipe, seed: int
     ) -> Initialization:
-        if name not in ("auto", "pca"):
-            return super()._initialize(name, graph, labels, recipe, seed)
-        strong, size = backbone(graph, labels), len(labels)
-        # One projection would put connected components on top of each other, and fold a sheet.
-        if name == "auto" or labels.any():
-            return super()._initialize("auto", strong, labels, recipe, seed)
-        if could_be_flat(strong, np.arange(size), strong.nnz / size, recipe.n_components):
-            unfolded = super()._initialize("auto", strong, labels, recipe, seed)
-            if unfolded.edge_length:
-                return unfolded
-        return super()._initialize("pca", graph, labels, recipe, seed)
+        initialize = self._initializer(labels, recipe, seed)
+        return tsne_initialization(name, graph, labels, recipe.n_components, initialize)
 
     def _keep_choices(self, recipe: Any, optimizer: LayoutOptimizer) -> None:
         schedule, size = recipe.schedule, len(self._points)

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lowdim.affinity import fuzzy, perplexity
+from lowdim.affinity import density, fuzzy, perplexity
 from lowdim.backends.cuda.graph import Resident
 from lowdim.backends.cuda.module import Module, real_type
+from lowdim.core.types import Array
 
 
 def _kernels(distances: Resident) -> Module:
@@ -43,3 +44,10 @@ def _conditionals(distances: Resident, perplexities: Sequence[float]) -> Residen
         entropy, share = math.log(one), 1 / len(perplexities)
         kernels.add_gaussians(len(rows), rows, rows.shape[1], entropy, share, weights)
     return Resident(device, weights)
+
+
+@density.with_shares.register
+def _with_shares(weights: Resident, shares: Array) -> Resident:
+    device, rows = weights
+    _kernels(weights).scale_rows(rows.size, rows.shape[1], device.upload(shares, np.float32), rows)
+    return weights

@@ -13,7 +13,7 @@ from lowdim.backends.cuda.barnes_hut import DeviceTree
 from lowdim.backends.cuda.check import check_once
 from lowdim.backends.cuda.device import current_device
 from lowdim.backends.cuda.graph import Resident
-from lowdim.backends.cuda.memory import layout_bytes
+from lowdim.backends.cuda.memory import layout_bytes, pairs_bytes
 from lowdim.backends.cuda.search import CUDASearch, can_search
 from lowdim.backends.cuda.tsne import CUDATSNEOptimizer
 from lowdim.backends.cuda.umap import CUDAUMAPOptimizer
@@ -115,7 +115,8 @@ class CUDABackend(CPUBackend):
         if isinstance(forces, UMAPForces):
             on_host = self.device.download(weights.array)
             return umap_transform(fixed, indices, on_host, forces, schedule, CUDAUMAPOptimizer)
-        tree = DeviceTree(self.device, self.device.upload(fixed, np.float32))
+        table = self.device.upload(fixed, np.float32)
+        tree = DeviceTree(self.device, table, forces.student(fixed.shape[1]))
         return tree.place(indices, weights.array)
 
     def _reserve(self, recipe: Recipe, size: int) -> int:
@@ -127,6 +128,7 @@ class CUDABackend(CPUBackend):
         blends = getattr(affinity, "set_op_mix_ratio", 1) != 1
         n_nodes = most_nodes(shape, forces.repulsion) if isinstance(forces, TSNEForces) else 0
         needed = layout_bytes(size, k, recipe.n_components, blends, n_nodes)
+        needed += pairs_bytes(shape) * (getattr(recipe, "global_weight", 0) != 0)
         self.device.require_memory(needed, f"A map of {size:,} rows", remedy)
         return needed
 

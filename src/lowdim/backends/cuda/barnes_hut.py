@@ -5,19 +5,27 @@ import numpy as np
 from lowdim.backends.cuda.device import Device, DeviceArray
 from lowdim.core.types import Array
 from lowdim.layout.tsne import barnes_hut, transform
+from lowdim.layout.tsne.student import Student
 from lowdim.runtime.simd.vector import WIDTH
 
 _MOST_PLACE_BITS = 32  # of a coordinate in a key, which is finer than float32
 
 
+def constants_of(student: Student) -> dict[str, float]:
+    """The constants of `student.cuh`."""
+    inverse_width, power, is_usual = student
+    return {"INVERSE_WIDTH": float(inverse_width), "POWER": float(power), "IS_USUAL": int(is_usual)}
+
+
 class DeviceTree:
     """A ball tree over the rows of `table`, of the same form as the CPU's."""
 
-    def __init__(self, device: Device, table: DeviceArray) -> None:
+    def __init__(self, device: Device, table: DeviceArray, student: Student) -> None:
         self.device, self.table, (self.size, width) = device, table, table.shape
         self.kernels = device.module(
             "barnes_hut",
             DIM=width,
+            **constants_of(student),
             WIDTH=WIDTH,
             EXTENT_SAMPLE=barnes_hut.EXTENT_SAMPLE,
             FLAT_SQUARE=barnes_hut.FLAT_SQUARE,

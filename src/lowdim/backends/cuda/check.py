@@ -13,6 +13,7 @@ from weakref import WeakSet
 import numpy as np
 
 from lowdim.affinity.base import Affinity
+from lowdim.affinity.density import with_shares
 from lowdim.affinity.fuzzy import FuzzyAffinity
 from lowdim.affinity.perplexity import PerplexityAffinity
 from lowdim.backends.cpu import CPUBackend
@@ -23,6 +24,7 @@ from lowdim.core.types import Array, Sparse
 from lowdim.graph.components import connected_components
 from lowdim.graph.edges import directed
 from lowdim.graph.traversal import reaches, smoothed
+from lowdim.layout.tsne.distances import DistancePairs
 from lowdim.layout.tsne.edges import backbone
 from lowdim.layout.tsne.forces import TSNEForces
 from lowdim.layout.tsne.schedule import TSNESchedule
@@ -39,6 +41,7 @@ _ROUND_OFF = 2e-3  # relative error; a fault in a kernel gives tens of times mor
 _TREE_ERROR = 0.05  # two trees may group the points differently, and each is within about 3 %
 _TF32_ERROR = 0.05  # CUPY_TF32=1 lets cuBLAS keep ten bits, which an initialisation can bear
 _WEAK_PULL = 0.2  # t-SNE's affinities sum to this, so that a fault in the push is not drowned
+_STRONG_PAIRS = 10  # the weight of FaithfulMap's distances, for the same reason
 
 Comparison = tuple[str, Any, Any, float]  # a stage, both results, and the error allowed
 
@@ -101,10 +104,16 @@ def comparisons(card: Backend) -> Iterator[Comparison]:
         found.indices, np.exp(-found.distances / found.distances.mean(), dtype=np.float32)
     )
     P = graph * np.float32(_WEAK_PULL / graph.sum())
+    pairs = DistancePairs.draw(nearest.points, _STRONG_PAIRS, 0)
+    shares = rng.random(_ROWS, np.float32)
+    scaled: Any = with_shares(card.resident(found.distances.astype(np.float32)), shares)
+    ours, theirs = scaled.device.download(scaled.array), found.distances * shares[:, None]
+    yield "the densities' shares", ours, theirs, _ROUND_OFF
     for stage, weights, forces, schedule, allowed in (
         ("UMAP", graph, UMAPForces(1.5, 0.9), umap, _ROUND_OFF),
         ("t-SNE's FFT", P, TSNEForces("fft"), tsne, _ROUND_OFF),
         ("t-SNE's Barnes–Hut", P, TSNEForces("barnes_hut"), tsne, _TREE_ERROR),
+        ("FaithfulMap", P, TSNEForces("fft", pairs=pairs), tsne, _ROUND_OFF),
     ):
         card_run, cpu_run = (_descent(b, weights, Y, forces, schedule) for b in (card, cpu))
         yield f"the steps of {stage}", card_run[0], cpu_run[0], allowed

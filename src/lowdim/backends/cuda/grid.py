@@ -7,6 +7,7 @@ import numpy as np
 from lowdim.backends.cuda.device import Device, DeviceArray
 from lowdim.core.types import Array
 from lowdim.layout.tsne import fft
+from lowdim.layout.tsne.student import Student
 
 _MOST_COPIES = 64  # of a small grid, on whose nodes the points' atomics would otherwise queue
 
@@ -14,15 +15,15 @@ _MOST_COPIES = 64  # of a small grid, on whose nodes the points' atomics would o
 class DeviceGrid:
     """The grid and its buffers, for the points in `table`."""
 
-    def __init__(self, device: Device, table: DeviceArray) -> None:
-        self.device, self.table = device, table
+    def __init__(self, device: Device, table: DeviceArray, student: Student) -> None:
+        self.device, self.table, self.student = device, table, student
         pieces = tuple(tuple(f"{value}f" for value in row) for row in fft.PIECES)
         self.kernels = device.module("grid", PIECES=pieces)
         self.planned: Any = None
         self.transformed: Any = None
 
     def repel(self, low: Array, high: Array, push: DeviceArray) -> DeviceArray:
-        """Write each point's Σ w² (y − x) into `push`, and return a column of their Σ w."""
+        """Write each point's Σ w q (y − x) into `push`, and return a column of their Σ w."""
         device, kernels, size = self.device, self.kernels, len(self.table)
         spacing, (rows, columns) = self._cover(high - low)
         frame, copies, stride = (*low, 1 / spacing), len(self.masses), self.padded.shape[1]
@@ -41,12 +42,13 @@ class DeviceGrid:
     def _cover(self, extent: Array) -> tuple[float, tuple[int, ...]]:
         """Plan the grid for a map with sides of these lengths, and keep buffers that still fit."""
         device = self.device
-        spacing, nodes = planned = fft.plan(extent)
+        spacing, nodes = planned = fft.plan(extent, self.student)
         if planned != self.planned:
             shape = tuple(_transform_length(2 * count) for count in nodes)
             if (spacing, shape) != self.transformed:
                 self.padded = device.empty(shape, np.float32)
-                self.kernels.similarities(self.padded.size, *shape, spacing, self.padded)
+                form = spacing, self.student.inverse_width, self.student.power
+                self.kernels.similarities(self.padded.size, *shape, *form, self.padded)
                 self.spectrum = device.rfft2(self.padded)
                 across, along = fft.blurs(shape)
                 divisors = across * self.padded.size, along  # the inverse transform does not divide

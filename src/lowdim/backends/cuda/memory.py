@@ -5,6 +5,7 @@ from typing import NamedTuple
 from lowdim.backends.cuda.device import Device
 from lowdim.backends.cuda.rows import PANEL, row_bytes
 from lowdim.core.types import Array
+from lowdim.layout.tsne.distances import N_OFFSETS
 
 _SEARCH_EDGE_BYTES = 20  # a key, and the index and distance that it becomes
 _SEARCH_POINT_BYTES = 128  # a point's nearest lists, its slot and its reach
@@ -47,3 +48,8 @@ def layout_bytes(n_points: int, k: int, n_components: int, blends: bool, n_nodes
     edges = k * (_LAYOUT_EDGE_BYTES + blends * _BLEND_EDGE_BYTES)
     state = _LAYOUT_POINT_BYTES + _LAYOUT_AXIS_BYTES * n_components
     return n_points * (edges + state) + n_nodes * _GRID_NODE_BYTES
+
+
+def pairs_bytes(shape: tuple[int, int]) -> int:
+    """What FaithfulMap's distances add: the targets, the ring, three sums and two more tables."""
+    return shape[0] * (8 * N_OFFSETS + 32 + 8 * shape[1])

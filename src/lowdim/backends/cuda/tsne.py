@@ -8,8 +8,9 @@ import math
 
 import numpy as np
 
-from lowdim.backends.cuda.barnes_hut import DeviceTree
+from lowdim.backends.cuda.barnes_hut import DeviceTree, constants_of
 from lowdim.backends.cuda.device import Device, DeviceArray
+from lowdim.backends.cuda.distances import DeviceDistanceTerm
 from lowdim.backends.cuda.fold import folded
 from lowdim.backends.cuda.graph import DeviceGraph
 from lowdim.backends.cuda.grid import DeviceGrid
@@ -18,6 +19,7 @@ from lowdim.layout.tsne.descent import Rates, TSNEDescent
 from lowdim.layout.tsne.forces import TSNEForces
 from lowdim.layout.tsne.repulsion import LEAST_NORMALIZER, RepulsionChoice
 from lowdim.layout.tsne.schedule import GAIN_FALL, GAIN_RISE, LONGEST_STEP, TSNESchedule
+from lowdim.layout.tsne.student import Student
 
 LANES = 8  # threads that share a row's edges, and so read 32 adjacent bytes at a time
 
@@ -25,8 +27,8 @@ LANES = 8  # threads that share a row's edges, and so read 32 adjacent bytes at 
 class DeviceRepulsion(RepulsionChoice):
     """The repulsion among the points in `table`. `push` and `total`, the Σ w, stay on the card."""
 
-    def __init__(self, device: Device, table: DeviceArray, method: str) -> None:
-        super().__init__(table.shape, method)
+    def __init__(self, device: Device, table: DeviceArray, method: str, student: Student) -> None:
+        super().__init__(table.shape, method, student)
         self.device, self.table = device, table
         self.push = device.empty(table.shape, np.float32)
         self.grid: DeviceGrid | None = None
@@ -36,11 +38,11 @@ class DeviceRepulsion(RepulsionChoice):
         """Run a round for points that lie between the corners `low` and `high`."""
         self._begin(high - low, precise)
         if self.uses_fft:
-            self.grid = self.grid or DeviceGrid(self.device, self.table)
+            self.grid = self.grid or DeviceGrid(self.device, self.table, self.student)
             sums = self.grid.repel(low, high, self.push)
         else:
             if self.tree is None:
-                self.tree = DeviceTree(self.device, self.table)
+                self.tree = DeviceTree(self.device, self.table, self.student)
             else:
                 if self._regroups(high - low):
                     self.tree.split()
@@ -61,12 +63,13 @@ class CUDATSNEOptimizer(TSNEDescent):
     def __init__(
         self, P: Sparse, initial: Array, forces: TSNEForces, schedule: TSNESchedule
     ) -> None:
-        super().__init__(initial.shape, schedule)
+        super().__init__(initial.shape, forces, schedule)
         self.graph, width = DeviceGraph.from_graph(P), initial.shape[1]
         self.device = device = self.graph.device
         self.kernels = device.module(
             "tsne",
             DIM=width,
+            **constants_of(self.student),
             LANES=LANES,
             GAIN_RISE=GAIN_RISE,
             GAIN_FALL=GAIN_FALL,
@@ -77,7 +80,9 @@ class CUDATSNEOptimizer(TSNEDescent):
         self.velocity, self.gains = (device.empty(initial.shape, np.float32) for _ in range(2))
         self.pulls = device.empty((self.size * LANES, width), np.float32)
         self.summaries = device.full((self.size, 2 * width + 1), 0, np.float64)
-        self.repulsion = DeviceRepulsion(device, self.table, forces.repulsion)
+        self.repulsion = DeviceRepulsion(device, self.table, forces.repulsion, self.student)
+        if forces.pairs:
+            self.term = DeviceDistanceTerm(forces.pairs, device, self.table, self.pulls)
         self._restart()
         self._magnify(np.zeros(width), 1)  # moves nothing, and finds the corners
 
@@ -85,10 +90,10 @@ class CUDATSNEOptimizer(TSNEDescent):
         return self.device.download(self.table).astype(np.float64)
 
     def cost(self) -> float:
-        """The KL divergence. A repulsion of its own keeps a callback from changing the fit."""
-        repulsion = DeviceRepulsion(self.device, self.table, self.repulsion.method)
+        """The objective. A repulsion of its own keeps a callback from changing the fit."""
+        repulsion = DeviceRepulsion(self.device, self.table, self.repulsion.method, self.student)
         repulsion.compute(*self._corners(), precise=True)
-        return self._divergence(repulsion.normalizer)
+        return self._objective(repulsion.normalizer)
 
     def _forces(self, low: Array, high: Array, iteration: int | None) -> None:
         # The longest kernel goes first, and the others are queued while it runs.

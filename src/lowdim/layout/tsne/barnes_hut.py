@@ -12,7 +12,7 @@ import numpy as np
 
 from lowdim.core.types import Array
 from lowdim.layout.sell import add_scaled, slice_blocks, static_axes
-from lowdim.layout.tsne.student import inverse_q, similarity
+from lowdim.layout.tsne.student import Student, inverse_q, similarity
 from lowdim.runtime.jit import inlined, jit
 from lowdim.runtime.simd.vector import (
     WIDTH,
@@ -64,7 +64,9 @@ class BarnesHutTree(NamedTuple):
         """Update the centroids and radii for points that have moved, and keep the grouping."""
         _refit(table, self)
 
-    def tasks(self, angle: float, push: Array, sums: Array) -> list[Callable[[], None]]:
+    def tasks(
+        self, student: Student, angle: float, push: Array, sums: Array
+    ) -> list[Callable[[], None]]:
         """Work that writes each point's Σ w q (y − x) into `push`, and each leaf's Σ w into `sums`.
 
         A point's own w of 1 is counted. An angle of 0 is exact.
@@ -72,7 +74,7 @@ class BarnesHutTree(NamedTuple):
         size, width = push.shape
         meets_all = angle == 0 or width > MOST_PRUNED_DIMENSIONS
         met = size if meets_all else min(size, _SOURCES_MET * width**2)
-        work = partial(_repel, static_axes(width), self, np.float32(angle**2), push, sums)
+        work = partial(_repel, static_axes(width), student, self, np.float32(angle**2), push, sums)
         blocks = slice_blocks(len(sums), len(sums) * met / _SOURCES_PER_COLUMN)
         return [partial(work, *block) for block in blocks]
 
@@ -171,7 +173,14 @@ def interaction_list(
 
 @jit
 def _repel(
-    axes: Any, tree: BarnesHutTree, angle2: Any, push: Array, sums: Array, start: int, stop: int
+    axes: Any,
+    student: Student,
+    tree: BarnesHutTree,
+    angle2: Any,
+    push: Array,
+    sums: Array,
+    start: int,
+    stop: int,
 ) -> None:
     """Write the repulsion on the points of a range of leaves, and each leaf's Σ w."""
     order, points, nodes, radii = tree
@@ -199,8 +208,10 @@ def _repel(
                 offset = load(here, axis * WIDTH) - splat_from(sources, source * (width + 1) + axis)
                 store(offsets, axis * WIDTH, offset)
                 squared += offset * offset
-            q = 1 / inverse_q(axes, squared)
-            weighted = similarity(axes, q) * splat_from(sources, source * (width + 1) + width)
+            q = 1 / inverse_q(student, squared)
+            weighted = similarity(axes, student, q) * splat_from(
+                sources, source * (width + 1) + width
+            )
             weights += weighted
             add_scaled(axes, force, offsets, weighted * q)
         sums[leaf] = total(weights * load(present, 0))

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lowdim.core.types import Array
+from lowdim.layout.tsne.distances import DistanceTerm
+from lowdim.layout.tsne.forces import TSNEForces
 from lowdim.layout.tsne.repulsion import RepulsionChoice
 from lowdim.layout.tsne.schedule import CHECK_EVERY, TSNESchedule
-from lowdim.layout.tsne.student import degrees_of_freedom
 
 # Exaggeration can shrink a map until float32 merges its points, so a tiny one is magnified.
 _COLLAPSED_EXTENT, _MAGNIFIED_EXTENT = 1e-4, 1e-3
@@ -30,10 +31,11 @@ class TSNEDescent(ABC):
     """The base of t-SNE's optimisers: the phases, and when to stop. A back end moves the points."""
 
     repulsion: RepulsionChoice
+    term: DistanceTerm | None = None
 
-    def __init__(self, shape: tuple[int, ...], schedule: TSNESchedule) -> None:
+    def __init__(self, shape: tuple[int, ...], forces: TSNEForces, schedule: TSNESchedule) -> None:
         self.schedule, self.size = schedule, shape[0]
-        self.slope = 2 + 2 / degrees_of_freedom(shape[1])
+        self.student = forces.student(shape[1])
         self.best, self.best_at = math.inf, 0
 
     def step(self, iteration: int) -> bool:
@@ -44,8 +46,11 @@ class TSNEDescent(ABC):
         exaggeration, rate = schedule.exaggeration(iteration), schedule.rate(self.size, iteration)
         momentum = schedule.momentum if since < 0 else schedule.final_momentum
         low, high, rescaled = self._box()
-        self._forces(low, high, None if rescaled or not iteration else iteration)
-        values = exaggeration, rate, momentum, schedule.min_gain, self.slope
+        turn = None if rescaled or not iteration else iteration
+        self._forces(low, high, turn)
+        if self.term:  # it joins the attraction, but is not exaggerated
+            self.term.pull(turn, 1 / (exaggeration * self.student.slope))
+        values = exaggeration, rate, momentum, schedule.min_gain, self.student.slope
         self._move(Rates(*map(np.float32, values)))
         is_open = (high - low).max() > _CONVERGES_FROM_EXTENT
         return since >= 0 and is_open and self._has_converged(iteration, since)
@@ -82,6 +87,10 @@ class TSNEDescent(ABC):
     def _divergence(self, normalizer: float) -> float:
         """KL(P ‖ Q) = Σ p ln(p / w) + ln Z, given the normaliser Z."""
 
+    def _objective(self, normalizer: float) -> float:
+        """The divergence, with the distances' term if there is one."""
+        return self._divergence(normalizer) + (self.term.cost() if self.term else 0)
+
     def _box(self) -> tuple[Array, Array, bool]:
         """The map's corners, after magnifying it if exaggeration has nearly collapsed it.
 
@@ -100,7 +109,7 @@ class TSNEDescent(ABC):
             return True
         if since % CHECK_EVERY:
             return False
-        divergence = self._divergence(self.repulsion.normalizer)
+        divergence = self._objective(self.repulsion.normalizer)
         if divergence < self.best:
             self.best, self.best_at = divergence, iteration
         return iteration - self.best_at >= self.schedule.n_iter_without_progress

@@ -1,6 +1,6 @@
 """t-SNE's repulsion in two dimensions, from one FFT convolution on a regular grid.
 
-With φ = Σ 1 / (1 + r²), the repulsion is −½∇φ and the normaliser is Σφ − n. Cubic B-splines
+With φ = Σ w, the repulsion is −½∇φ and the normaliser is Σφ − n. Cubic B-splines
 spread the points onto the grid's nodes, and their slopes read ∇φ back.
 """
 
@@ -11,6 +11,7 @@ import numpy as np
 from scipy import fft
 
 from lowdim.core.types import Array
+from lowdim.layout.tsne.student import Student
 from lowdim.runtime.jit import inlined, jit
 from lowdim.runtime.parallel import parallel_for
 from lowdim.runtime.simd.vector import WIDTH, load, load_square, splat, store_square, total
@@ -39,10 +40,11 @@ class _Frame(NamedTuple):
     inverse_spacing: np.float32
 
 
-def plan(extent: Array) -> tuple[float, tuple[int, ...]]:
+def plan(extent: Array, student: Student) -> tuple[float, tuple[int, ...]]:
     """The grid's spacing, and its nodes along each axis, for a map with sides of these lengths."""
     longest = extent.max()
     spacing = _COARSEST / (4 if longest < _QUARTERED_BELOW else 2 if longest < _HALVED_BELOW else 1)
+    spacing /= max(float(student.inverse_width), 1) ** 0.5  # a heavier tail has a narrower peak
     steps = (int(side / spacing / _NODE_STEP + _STEPS_ADDED) for side in extent)
     return spacing, tuple(_NODE_STEP * count for count in steps)
 
@@ -50,15 +52,16 @@ def plan(extent: Array) -> tuple[float, tuple[int, ...]]:
 class FFTRepulsion:
     """The grid and its buffers. A round is `cover`, `spread`, `convolve` and then `read`."""
 
-    def __init__(self) -> None:
+    def __init__(self, student: Student) -> None:
+        self.student = student
         self.planned: Any = None
 
     def cover(self, low: Array, high: Array) -> None:
         """Lay the grid over the box from `low` to `high`, keeping the buffers if they still fit."""
-        spacing, nodes = planned = plan(high - low)
+        spacing, nodes = planned = plan(high - low, self.student)
         if planned != self.planned:
             self.planned, self.padded = planned, [fft.next_fast_len(2 * n, True) for n in nodes]
-            self.spectrum = _similarity_spectrum(self.padded, spacing)
+            self.spectrum = _similarity_spectrum(self.padded, spacing, self.student)
             self.masses = np.empty(nodes, np.float32)
             self.potential = np.empty(nodes, np.float32)
             self.waves = np.empty((nodes[0], self.spectrum.shape[1]), np.complex64)
@@ -98,7 +101,7 @@ class FFTRepulsion:
         return sum(parallel_for(back, height, rows))
 
     def read(self, table: Array, push: Array) -> None:
-        """Write the repulsion Σ w² (y − x) into `push`, for some of the points that were spread."""
+        """Write the repulsion Σ w q (y − x) into `push`, for some of the spread points."""
         _read(table, self.frame, _SPLINE, self.potential, push)
 
 
@@ -107,11 +110,12 @@ def blurs(sizes: Sequence[int]) -> tuple[Array, Array]:
     return np.sinc(fft.fftfreq(sizes[0])) ** 8, np.sinc(fft.rfftfreq(sizes[1])) ** 8
 
 
-def _similarity_spectrum(sizes: list[int], spacing: float) -> Array:
-    """The spectrum of 1 / (1 + r²), divided by the blur of spreading and of reading."""
+def _similarity_spectrum(sizes: list[int], spacing: float, student: Student) -> Array:
+    """The spectrum of the similarity, divided by the blur of spreading and of reading."""
     x, y = ((fft.fftfreq(size) * size * spacing).astype(np.float32) ** 2 for size in sizes)
     blur = np.outer(*blurs(sizes))
-    return (fft.rfft2(1 / (1 + x[:, None] + y)).real / blur).astype(np.float32)
+    q = 1 / (1 + student.inverse_width * x[:, None] + student.inverse_width * y)
+    return (fft.rfft2(q if student.is_usual else q**student.power).real / blur).astype(np.float32)
 
 
 @inlined

@@ -21,6 +21,7 @@ from lowdim.layout.sell import (
     write_rows,
 )
 from lowdim.layout.tsne.descent import Rates, TSNEDescent
+from lowdim.layout.tsne.distances import CPUDistanceTerm
 from lowdim.layout.tsne.edges import strong_edges
 from lowdim.layout.tsne.forces import TSNEForces
 from lowdim.layout.tsne.repulsion import Repulsion
@@ -33,7 +34,7 @@ from lowdim.layout.tsne.schedule import (
     WEAK_EVERY,
     TSNESchedule,
 )
-from lowdim.layout.tsne.student import inverse_q
+from lowdim.layout.tsne.student import Student, inverse_q
 from lowdim.runtime.jit import jit
 from lowdim.runtime.parallel import parallel_for, run_parallel
 from lowdim.runtime.simd.vector import (
@@ -76,7 +77,7 @@ class TSNEOptimizer(TSNEDescent):
     def __init__(
         self, P: Sparse, initial: Array, forces: TSNEForces, schedule: TSNESchedule
     ) -> None:
-        super().__init__(initial.shape, schedule)
+        super().__init__(initial.shape, forces, schedule)
         method = forces.repulsion
         lazy = self.size > LAZY_EDGES_ABOVE and method != "exact" and np.diff(P.indptr).all()
         strong = strong_edges(P, WEAK_EDGE) if lazy else None
@@ -90,21 +91,24 @@ class TSNEOptimizer(TSNEDescent):
         self.state = _State(heads, zeros[0], zeros[1], zeros[2], zeros[0] + 1, np.zeros(len(heads)))
         self.padded = from_slices(heads, len(heads) * WIDTH).astype(np.float32, order="C")
         self.table, self.axes = self.padded[: self.size], static_axes(initial.shape[1])
-        self.repulsion = Repulsion(initial.shape, method)
+        self.repulsion = Repulsion(initial.shape, method, self.student)
+        if forces.pairs:
+            pull = self.state.strong_pull
+            self.term = CPUDistanceTerm(forces.pairs, self.table, self.new_number, pull)
 
     def coordinates(self) -> Array:
         return self.table[self.new_number].astype(np.float64)
 
     def cost(self) -> float:
-        """The KL divergence. A repulsion of its own keeps a callback from changing the fit."""
-        repulsion = Repulsion(self.table.shape, self.repulsion.method)
+        """The objective. A repulsion of its own keeps a callback from changing the fit."""
+        repulsion = Repulsion(self.table.shape, self.repulsion.method, self.student)
         repulsion.compute(self.table, *self._corners(), precise=True)
-        return self._divergence(repulsion.normalizer)
+        return self._objective(repulsion.normalizer)
 
     def _forces(self, low: Array, high: Array, iteration: int | None) -> None:
         """Compute both forces. Given an iteration, only some slices renew their weak pull."""
         state = self.state
-        pull = partial(_pull, self.axes, state.heads, self.padded)
+        pull = partial(_pull, self.axes, self.student, state.heads, self.padded)
         tasks = [partial(pull, self.strong, state.strong_pull, *s) for s in self.strong.blocks()]
         if self.weak is not None:
             turns = 1 if iteration is None else WEAK_EVERY
@@ -143,7 +147,9 @@ class TSNEOptimizer(TSNEDescent):
     def _divergence(self, normalizer: float) -> float:
         sums = [math.log(normalizer)]
         for edges in filter(None, (self.strong, self.weak)):
-            work = partial(_edge_costs, self.axes, self.state.heads, self.padded, edges)
+            work = partial(
+                _edge_costs, self.axes, self.student, self.state.heads, self.padded, edges
+            )
             sums += parallel_for(work, len(self.state.heads), _COST_BLOCK)
         return math.fsum(sums)
 
@@ -172,7 +178,14 @@ def _lane_bounds(heads: Array, size: int, corners: Array) -> None:
 
 @jit
 def _pull(
-    axes: Any, heads: Array, table: Array, edges: SlicedELL, out: Array, start: int, stop: int
+    axes: Any,
+    student: Student,
+    heads: Array,
+    table: Array,
+    edges: SlicedELL,
+    out: Array,
+    start: int,
+    stop: int,
 ) -> None:
     """Write the attraction Σ p q (y − x) of a range of slices into `out`."""
     slice_ptr, tails, weights = edges
@@ -185,7 +198,7 @@ def _pull(
             fetch_ahead(axes, table, tails, weights, column)
             squared = edge_offsets(axes, heads, at, table, tails, column, offsets)
             add_scaled(
-                axes, force, offsets, load(weights, column * WIDTH) / inverse_q(axes, squared)
+                axes, force, offsets, load(weights, column * WIDTH) / inverse_q(student, squared)
             )
         for axis in range(len(axes)):
             store(out, at + axis * WIDTH, load(force, axis * WIDTH))
@@ -193,7 +206,7 @@ def _pull(
 
 @jit
 def _edge_costs(
-    axes: Any, heads: Array, table: Array, edges: SlicedELL, start: int, stop: int
+    axes: Any, student: Student, heads: Array, table: Array, edges: SlicedELL, start: int, stop: int
 ) -> float:
     """Σ p ln(p / w) over the edges of a range of slices."""
     offsets, cost = scratch(axes), 0.0
@@ -202,7 +215,7 @@ def _edge_costs(
         for column in range(edges.slice_ptr[slice_id], edges.slice_ptr[slice_id + 1]):
             p = load(edges.weights, column * WIDTH)
             squared = edge_offsets(axes, heads, at, table, edges.indices, column, offsets)
-            costs += p * (log(p + 1e-30) + max(len(axes), 2) / 2 * log(inverse_q(axes, squared)))
+            costs += p * (log(p + 1e-30) + student.power * log(inverse_q(student, squared)))
         cost += total(costs)
     return cost
 

@@ -14,6 +14,7 @@ from lowdim.layout.tsne.schedule import (
     EXACT_REPULSION_UP_TO,
     FFT_NODES_PER_POINT,
 )
+from lowdim.layout.tsne.student import Student
 from lowdim.runtime.parallel import run_parallel
 from lowdim.runtime.simd.vector import WIDTH
 
@@ -39,8 +40,9 @@ def most_nodes(shape: tuple[int, ...], method: str) -> int:
 class RepulsionChoice(ABC):
     """The base of each back end's repulsion: which method a round takes, and how finely."""
 
-    def __init__(self, shape: tuple[int, ...], method: str) -> None:
+    def __init__(self, shape: tuple[int, ...], method: str, student: Student) -> None:
         self.method, (self.size, self.n_components) = method, shape
+        self.student = student
         self.uses_fft, self.rounds, self.grouped_at = False, 0, 0
 
     @property
@@ -82,7 +84,7 @@ class RepulsionChoice(ABC):
         most = most_nodes((self.size, self.n_components), self.method)
         if not most or extent.max() < _FFT_FROM_EXTENT:
             return False
-        return bool(np.prod(fft.plan(extent)[1], dtype=float) <= most)
+        return bool(np.prod(fft.plan(extent, self.student)[1], dtype=float) <= most)
 
 
 class Repulsion(RepulsionChoice):
@@ -91,11 +93,11 @@ class Repulsion(RepulsionChoice):
     A round is `compute`, and then `finish` on every range of points.
     """
 
-    def __init__(self, shape: tuple[int, ...], method: str) -> None:
-        super().__init__(shape, method)
+    def __init__(self, shape: tuple[int, ...], method: str, student: Student) -> None:
+        super().__init__(shape, method, student)
         self.push = np.zeros((-(-self.size // WIDTH) * WIDTH, shape[1]), np.float32)
         self.sums = np.zeros(-(-self.size // WIDTH))
-        self.grid = fft.FFTRepulsion()
+        self.grid = fft.FFTRepulsion(student)
         self.tree: BarnesHutTree | None = None
 
     def compute(
@@ -146,4 +148,6 @@ class Repulsion(RepulsionChoice):
             if self._regroups(high - low):
                 self.tree.split(table)
             self.tree.refit(table)
-        return self.tree.tasks(self._angle(precise), self.push[: self.size], self.sums)
+        return self.tree.tasks(
+            self.student, self._angle(precise), self.push[: self.size], self.sums
+        )

@@ -22,12 +22,12 @@ LONGEST_STEP = 5.0  # along each axis, so that one large gradient cannot fling a
 GAIN_RISE, GAIN_FALL = 0.2, 0.8  # as in scikit-learn: added while going downhill, else a factor
 _INIT_SPREAD = 1e-4  # as in scikit-learn
 # A curve that has to grow buckles and breaks, so an unfolded one starts at about its final size.
-_SHEET_EDGE = 2.0  # the mean length of a strong edge
+SHEET_EDGE = 2.0  # the mean length of a strong edge
 
 
 @dataclass(frozen=True)
 class TSNESchedule:
-    """The two phases of t-SNE's descent. All fields but `fades` are parameters of `TSNE`."""
+    """The two phases of t-SNE's descent. All fields but `fades` come from `TSNE`'s parameters."""
 
     n_iter: int
     early_exaggeration: float
@@ -39,26 +39,26 @@ class TSNESchedule:
     min_grad_norm: float
     n_iter_without_progress: int
     fades: bool = True  # whether exaggeration ends gradually
+    final_exaggeration: float = 1.0
 
     def prepare(self, init: Initialization, forces: TSNEForces) -> tuple[Array, "TSNESchedule"]:
         """The initial coordinates, and the schedule that suits them."""
         if init.edge_length:
-            return init.coordinates * (_SHEET_EDGE / init.edge_length), self
+            return init.coordinates * (SHEET_EDGE / init.edge_length), self
         # Random starts serve to expose a map's accidents, which fading would make more alike.
         schedule = replace(self, fades=init.name != "random")
         return init.coordinates * (1 if init.name == "given" else _INIT_SPREAD), schedule
 
     def exaggeration(self, iteration: int) -> float:
-        """The factor on the attraction. It holds at first, and then falls to 1 by equal ratios.
+        """The factor on the attraction. It holds at first, and then fades by equal ratios.
 
         Let go at once, the map bursts open, and points are caught among the wrong neighbours.
         """
         if iteration >= self.momentum_switch_iter:
-            return 1.0
+            return self.final_exaggeration
         fading = max(self.momentum_switch_iter - _FULL_EXAGGERATION, 1) if self.fades else 1
-        return float(
-            self.early_exaggeration ** min((self.momentum_switch_iter - iteration) / fading, 1)
-        )
+        left = min((self.momentum_switch_iter - iteration) / fading, 1)
+        return float(self.early_exaggeration**left * self.final_exaggeration ** (1 - left))
 
     def rates(self, n_points: int) -> tuple[float, float]:
         """The first and the final learning rate.
@@ -66,10 +66,13 @@ class TSNESchedule:
         Without exaggeration longer steps are stable, but only a large map needs them to unfold.
         """
         early = max(n_points / self.early_exaggeration / _POINTS_PER_RATE, _LEAST_RATE)
-        late = max(min(early**3 / _LEAST_RATE**2, n_points / _POINTS_PER_RATE), early)
+        stable = n_points / self.final_exaggeration / _POINTS_PER_RATE
+        late = max(min(early**3 / _LEAST_RATE**2, stable), _LEAST_RATE)
         return self.learning_rate or early, self.learning_rate or late
 
     def rate(self, n_points: int, iteration: int) -> float:
         """One iteration's learning rate, which rises as the exaggeration falls."""
         early, late = self.rates(n_points)
+        if late <= early:
+            return early if iteration < self.momentum_switch_iter else late
         return min(early * (self.early_exaggeration / self.exaggeration(iteration)), late)

@@ -13,7 +13,7 @@ from lowdim.layout.tsne.barnes_hut import (
     BarnesHutTree,
     interaction_list,
 )
-from lowdim.layout.tsne.student import inverse_q, similarity
+from lowdim.layout.tsne.student import Student, inverse_q, similarity
 from lowdim.runtime.jit import inlined, jit
 from lowdim.runtime.parallel import parallel_for
 from lowdim.runtime.simd.vector import WIDTH, load, scratch, splat, store, total
@@ -27,12 +27,14 @@ LONGEST_STEP = 0.5  # along each axis, so that a row stays near that ball
 _BLOCK, _UNPRUNED_BLOCK = 256, 16  # rows; fewer where each meets nearly every point
 
 
-def tsne_transform(fixed: Array, indices: Array, affinities: Array) -> Array:
+def tsne_transform(fixed: Array, indices: Array, affinities: Array, student: Student) -> Array:
     """Place each row by minimising −Σ p ln w over its neighbours, plus ln Σ w over all points."""
     out = np.empty((len(indices), fixed.shape[1]), np.float32)
     table = np.ascontiguousarray(fixed, np.float32)
     tree = BarnesHutTree.build(table)
-    work = partial(_place, static_axes(fixed.shape[1]), tree, table, indices, affinities, out)
+    work = partial(
+        _place, static_axes(fixed.shape[1]), student, tree, table, indices, affinities, out
+    )
     is_pruned = fixed.shape[1] <= MOST_PRUNED_DIMENSIONS
     parallel_for(work, len(out), _BLOCK if is_pruned else _UNPRUNED_BLOCK)
     return out.astype(np.float64)
@@ -48,7 +50,14 @@ def _into_slices(axes: Any, rows: Array, count: int, slices: Array) -> None:
 
 @inlined
 def _field(
-    axes: Any, y: Array, slices: Array, count: int, repels: Any, offsets: Array, force: Array
+    axes: Any,
+    student: Student,
+    y: Array,
+    slices: Array,
+    count: int,
+    repels: Any,
+    offsets: Array,
+    force: Array,
 ) -> Any:
     """The force on a row at y from the masses m in `slices`, as lanes that are yet to be summed.
 
@@ -63,8 +72,10 @@ def _field(
             offset = y[axis] - load(slices, at + axis * WIDTH)
             store(offsets, axis * WIDTH, offset)
             squared += offset * offset
-        q = 1 / inverse_q(axes, squared)
-        weighted = load(slices, at + len(axes) * WIDTH) * (similarity(axes, q) if repels else q)
+        q = 1 / inverse_q(student, squared)
+        weighted = load(slices, at + len(axes) * WIDTH) * (
+            similarity(axes, student, q) if repels else q
+        )
         weights += weighted
         add_scaled(axes, force, offsets, weighted * q if repels else weighted)
     return max(total(weights), np.float32(1e-30))
@@ -89,6 +100,7 @@ def _best_neighbor(table: Array, neighbors: Array, weights: Array) -> Any:
 @jit
 def _place(
     axes: Any,
+    student: Student,
     tree: BarnesHutTree,
     table: Array,
     indices: Array,
@@ -118,8 +130,8 @@ def _place(
             _into_slices(axes, rows, count, far)
             for _ in range(STEPS):
                 # Σ p q bounds the pull's curvature, so dividing by it gives a safe step.
-                stiffness = _field(axes, y, near, k, np.bool_(False), offsets, pull)
-                z = _field(axes, y, far, count, np.bool_(True), offsets, push)
+                stiffness = _field(axes, student, y, near, k, np.bool_(False), offsets, pull)
+                z = _field(axes, student, y, far, count, np.bool_(True), offsets, push)
                 for axis in range(width):
                     at = axis * WIDTH
                     step = (total(load(push, at)) / z - total(load(pull, at))) / stiffness

@@ -77,3 +77,9 @@ KERNEL add_gaussians(i64 n_threads, IN(real) distances, int k, double entropy, d
             weights[i * k + j] +=
                 (float)greater(share * expf(-energy_of(j)) / mass, LEAST_AFFINITY);
 }
+
+// A thread for each affinity, which it multiplies by its row's share
+KERNEL scale_rows(i64 n_threads, int k, IN(float) shares, OUT(float) weights) {
+    THREAD(at);
+    weights[at] *= shares[at / k];
+}

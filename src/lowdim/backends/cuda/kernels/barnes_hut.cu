@@ -4,7 +4,7 @@
 // last sorted by. A source is a position followed by a mass: `points` and `nodes` are tables of
 // them.
 
-#include "map.cuh"
+#include "student.cuh"
 
 #define SOURCE (DIM + 1)
 

@@ -44,11 +44,13 @@ KERNEL collect(i64 n_threads, int columns, int copies, int padded_columns, OUT(u
 }
 
 // A thread for each node of the padded grid: the similarity to the first, the short way round
-KERNEL similarities(i64 n_threads, int rows, int columns, float spacing, OUT(float) padded) {
+KERNEL similarities(i64 n_threads, int rows, int columns, float spacing, float inverse_width,
+                    float power, OUT(float) padded) {
     THREAD(node);
     const i64 i = node / columns, j = node % columns;
-    padded[node] =
-        1 / (1 + square(lesser(i, rows - i) * spacing) + square(lesser(j, columns - j) * spacing));
+    const float squared =
+        square(lesser(i, rows - i) * spacing) + square(lesser(j, columns - j) * spacing);
+    padded[node] = powf(1 + inverse_width * squared, -power);
 }
 
 // A thread for each frequency

@@ -22,11 +22,3 @@ HELPER float offset_from(const Point& y, const float* x, Point& offset) {
 HELPER void add_scaled(Point& sum, const Point& offset, float factor) {
     EACH(axis, DIM) sum.at[axis] += factor * offset.at[axis];
 }
-
-// t-SNE's 1 / q, and its similarity w from q, as in layout/tsne/student.py
-HELPER float inverse_q(float squared) { return 1 + squared * (1.0f / greater(DIM - 1, 1)); }
-HELPER float similarity(float q) {
-    float w = DIM > 2 && DIM % 2 ? q * sqrtf(q) : q;
-    EACH(factor, DIM / 2 - 1) w *= q;
-    return w;
-}

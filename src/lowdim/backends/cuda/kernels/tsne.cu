@@ -3,7 +3,7 @@
 // LANES threads share each row's edges, so that together they read whole sectors of memory. A row
 // of `summary` has a point's coordinates, their negatives, and its squared gradient.
 
-#include "map.cuh"
+#include "student.cuh"
 
 #define LANE_EDGES(edge, thread)                                                               \
     for (i64 edge = indptr[thread / LANES] + thread % LANES, end = indptr[thread / LANES + 1]; \
@@ -32,7 +32,7 @@ KERNEL edge_costs(i64 n_threads, IN(i64) indptr, IN(int) tails, IN(float) weight
     LANE_EDGES(edge, lane) {
         const float p = weights[edge],
                     squared = offset_from(y, point_of(table, tails[edge]).at, offset);
-        cost += p * (logf(p + 1e-30f) + 0.5f * greater(DIM, 2) * logf(inverse_q(squared)));
+        cost += p * (logf(p + 1e-30f) + (float)POWER * logf(inverse_q(squared)));
     }
     costs[lane] = cost;
 }

@@ -1,0 +1,48 @@
+"""FaithfulMap's density term: each point's share of the affinities, from its local radius.
+
+t-SNE gives every point the same share, and so draws all groups about equally dense. In its
+objective, a group whose points each have the share m and whose radius in the map is L adds about
+m ln L², against a normaliser that goes as 1 / L². So L² goes as 1 / m, and shares that go as 1 / R²
+draw each group in proportion to its local radius R.
+"""
+
+from functools import singledispatch
+from typing import Any
+
+import numpy as np
+
+from lowdim.core.types import Array
+
+_NEIGHBORS = 15  # whose mean distance is the local radius, as in `density_correlation`
+# Radii in many dimensions differ so little that the map's own unevenness would hide their order.
+# "auto" raises them to the power at which their logarithms have this standard deviation.
+_LEAST_LOG_SPREAD = 0.3
+_MOST_POWER = 4.0  # so that the chance differences among evenly spread points stay small
+_MOST_RATIO = 6.0  # of a drawn radius to the median, either way; beyond it a point would drift off
+
+
+def density_shares(distances: Array, power: float | None) -> tuple[Array, float]:
+    """Each point's share, with a mean of 1, and the power of the radii that the map will show.
+
+    `distances` are to its neighbours, nearest first. A power of None is chosen from them.
+    """
+    nearest = distances[:, :_NEIGHBORS]
+    is_known = np.isfinite(nearest)
+    radii = nearest.sum(axis=1, where=is_known, dtype=np.float64) / is_known.sum(axis=1).clip(1)
+    if not (has_radius := radii > 0).any():
+        return np.ones(len(radii), np.float32), power or 1.0
+    logs, most = np.log(radii[has_radius]), np.log(_MOST_RATIO)
+    logs -= np.median(logs)
+    if power is None:
+        spread = max(logs.clip(-most, most).std(), _LEAST_LOG_SPREAD / _MOST_POWER)
+        power = float(max(_LEAST_LOG_SPREAD / spread, 1))
+    weights, shares = np.exp(-2 * (power * logs).clip(-most, most)), np.ones(len(radii), np.float32)
+    shares[has_radius] = weights / weights.mean()
+    return shares, power
+
+
+@singledispatch
+def with_shares(weights: Any, shares: Array) -> Any:
+    """Multiply each row of directed affinities by its share, in place."""
+    weights *= shares[:, None]
+    return weights
