@@ -46,16 +46,17 @@ class Limit(NamedTuple):
 
 SUMMARIES = {"median": np.median, "least": np.min, "second largest": lambda x: np.sort(x)[-2]}
 LIMITS = [
-    Limit("UMAP", "tree", tear, "median", 0.05),
-    Limit("UMAP", "line", tear, "median", 0.02),
-    Limit("UMAP", "atlas", tear, "second largest", 0.15),
-    Limit("UMAP", "atlas", fill, "least", 0.03),
-    Limit("UMAP", "strays", fill, "least", 0.05),
-    Limit("TSNE", "tree", tear, "median", 0.05),
-    Limit("TSNE", "line", tear, "median", 0.02),
-    Limit("TSNE", "atlas", tear, "second largest", 0.15),
-    Limit("TSNE", "atlas", fill, "least", 0.03),
-    Limit("TSNE", "strays", fill, "least", 0.05),
+    *(
+        limit
+        for method in ("UMAP", "TSNE", "FaithfulMap")
+        for limit in (
+            Limit(method, "tree", tear, "median", 0.05),
+            Limit(method, "line", tear, "median", 0.02),
+            Limit(method, "atlas", tear, "second largest", 0.15),
+            Limit(method, "atlas", fill, "least", 0.03),
+            Limit(method, "strays", fill, "least", 0.05),
+        )
+    ),
     Limit("neighbor_graph", "20,000 rows", rare_recall, "least", 0.9),
     Limit("neighbor_graph", "100,000 rows", rare_recall, "least", 0.9),
 ]

@@ -20,6 +20,7 @@ from lowdim.layout.tsne import fft
 from lowdim.layout.tsne.forces import TSNEForces
 from lowdim.layout.tsne.optimizer import TSNEOptimizer
 from lowdim.layout.tsne.repulsion import Repulsion
+from lowdim.layout.tsne.student import Student
 from lowdim.runtime.parallel import execution_context
 
 DIGITS, LABELS = load_digits(return_X_y=True)
@@ -96,7 +97,7 @@ def test_the_gradient_against_finite_differences(n_components):
 
 def repulsion_errors(Y, method):
     Y = np.ascontiguousarray(Y, np.float32)
-    fast = Repulsion(Y.shape, method)
+    fast = Repulsion(Y.shape, method, Student.from_dof(Y.shape[1]))
     fast.compute(Y, Y.min(axis=0), Y.max(axis=0))
     fast.finish(Y, 0, len(Y))
     W, q = student(Y, Y)

@@ -7,7 +7,7 @@ import typer
 
 import lowdim
 from lowdim.cli import judging
-from lowdim.cli.estimators import make_estimator, parsed, split_assignment
+from lowdim.cli.estimators import Device, make_estimator, parsed, split_assignment, use_device
 from lowdim.cli.inputs import InputPath, Inputs, with_inputs
 from lowdim.cli.pictures import PicturePath, headless_plot, picture_format
 from lowdim.cli.summary import describe, say
@@ -40,6 +40,7 @@ def compare(
     plot: PicturePath = None,
     neighbors: judging.Neighbors = None,
     sample: judging.Sample = None,
+    device: Device = "cpu",
     as_json: judging.AsJson = False,
 ) -> None:
     """Map a table in several ways, and print each map's scores and the rows' stability."""
@@ -47,6 +48,7 @@ def compare(
 
     picture = None if plot is None else picture_format(plot)
     runs = _runs(method or [], param or [], sweep or [], inputs)
+    use_device(device, list(runs.values()))
     with staged([report, plot], [path, inputs.labels]) as outputs:
         prepared = inputs.prepare(path)
         describe(inputs, prepared)

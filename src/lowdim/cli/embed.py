@@ -10,9 +10,9 @@ import typer
 
 import lowdim
 from lowdim.cli import judging
-from lowdim.cli.estimators import make_estimator
+from lowdim.cli.estimators import Device, make_estimator, use_device
 from lowdim.cli.inputs import InputPath, Inputs, OutputPath, Prepared, Verbatim, with_inputs
-from lowdim.cli.large import FitSample, Scheduler, embed_in_blocks
+from lowdim.cli.large import FitSample, Scheduler, embed_in_blocks, refuse_both
 from lowdim.cli.pictures import PicturePath, headless_plot, picture_format
 from lowdim.cli.summary import describe, say, say_fitted, say_scored
 from lowdim.core.errors import InputError, ParameterError
@@ -42,6 +42,7 @@ def embed(
     ] = None,
     fit_sample: FitSample = None,
     scheduler: Scheduler = None,
+    device: Device = "cpu",
     verbatim: Verbatim = False,
 ) -> None:
     """Map the rows of a table. OUT gets the carried columns and dim1, dim2, ... for each row."""
@@ -53,9 +54,11 @@ def embed(
             "A model holds its fitted rows, which --scheduler leaves on the workers. "
             "Add --fit-sample N to --save-model."
         )
+    refuse_both(scheduler, device)
     form = Format.from_path(out, verbatim)
     picture = None if plot is None else picture_format(plot)
     model = make_estimator(method and method.lower(), param or [], inputs, params)
+    use_device(device, [model])
     if model.get_params().get("kernel") == "precomputed" and inputs.scale == "auto":
         inputs = replace(inputs, scale="none")  # a kernel matrix is no table of features
     method, paths = str(method_of(model)), [plot, report, save_model]

@@ -4,15 +4,26 @@ import ast
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Annotated, Any, Literal
+
+import typer
 
 from lowdim.cli.inputs import Inputs
 from lowdim.core.errors import ParameterError
 from lowdim.core.text import hint
 from lowdim.methods.registry import METHODS, method_of
+from lowdim.runtime.backend import backend_for
 
-# These also steer the reading and preparing, so each has one way in.
-_OPTIONS = {"metric": "--metric", "random_state": "--seed", "n_jobs": "--jobs"}
+# These also steer the command itself, so each has one way in.
+_OPTIONS = {
+    "metric": "--metric",
+    "random_state": "--seed",
+    "n_jobs": "--jobs",
+    "device": "--device",
+}
+Device = Annotated[
+    Literal["cpu", "cuda"], typer.Option(help="Where the work is done. cuda is an NVIDIA card.")
+]
 
 
 def make_estimator(
@@ -46,6 +57,19 @@ def make_estimator(
             raise ParameterError(f"Set {name} with {_OPTIONS[name]}, not with --param.")
         settings[name] = parsed(text.strip())
     return model.set_params(**settings)
+
+
+def use_device(device: str, models: Sequence[Any]) -> None:
+    """Move those estimators that can to a device. One that cannot be used fails before any work."""
+    if device == "cpu":
+        return
+    able = [model for model in models if "device" in model.get_params()]
+    if not able:
+        offered = [name for name, m in METHODS.items() if "device" in m.load()().get_params()]
+        raise ParameterError(f"--device {device} is for {', '.join(offered)}.")
+    backend_for(device=device)
+    for model in able:
+        model.set_params(device=device)
 
 
 def _from_keys(file: str, method: str | None) -> Any:

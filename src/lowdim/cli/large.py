@@ -31,6 +31,11 @@ FitSample = Annotated[
 _SAMPLE_ROWS, _SAMPLE_CELLS = 50_000, 1 << 24
 
 
+def refuse_both(scheduler: str | None, device: str) -> None:
+    if scheduler and device != "cpu":
+        raise ParameterError("--scheduler works on the workers' CPUs. Leave out it or --device.")
+
+
 @contextmanager
 def cluster_at(address: str | None, form: "Format") -> Iterator[Any]:
     """Yield the module that works on tables through a cluster, or None without an address."""

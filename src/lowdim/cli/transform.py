@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import lowdim
+from lowdim.cli.estimators import Device, use_device
 from lowdim.cli.inputs import InputPath, Inputs, OutputPath, Verbatim, with_reading
-from lowdim.cli.large import Scheduler, cluster_at
+from lowdim.cli.large import Scheduler, cluster_at, refuse_both
 from lowdim.cli.summary import say, say_missing, say_read, watched
 from lowdim.core.errors import ParameterError
 from lowdim.core.text import counted, listed
@@ -35,6 +36,7 @@ def transform(
         Missing | None, typer.Option(help="What a missing cell leads to; by default as in the fit.")
     ] = None,
     scheduler: Scheduler = None,
+    device: Device = "cpu",
     verbatim: Verbatim = False,
 ) -> None:
     """Place the rows of a table in a saved map. Its columns are matched by name."""
@@ -43,6 +45,7 @@ def transform(
     from lowdim.io.readers.opening import open_source
     from lowdim.io.writers import Format
 
+    refuse_both(scheduler, device)
     form = Format.from_path(out, verbatim)
     if novelty and form.suffix == ".npy":
         raise ParameterError("--novelty adds a column, and .npy holds the coordinates alone.")
@@ -53,6 +56,7 @@ def transform(
         replace(inputs, quiet=True).execution_context(),
     ):
         model, start = _load_model(saved, missing, inputs), time.perf_counter()
+        use_device(device, [model.estimator])
         method, distances = str(method_of(model.estimator)), model.estimator._points.is_precomputed
         with open_source(
             path, inputs.read_options, "distances" if distances else "features"

@@ -240,8 +240,9 @@ def _shared_graphs(
                 runs[name],
             )
             k = max(sizes[other] for other in alike)
+            device = max(getattr(runs[other], "device", "cpu") for other in alike)  # a card, if any
             graph = neighbor_graph(
-                X, k, metric=run.metric, metric_params=run.metric_params, **options
+                X, k, metric=run.metric, metric_params=run.metric_params, device=device, **options
             )
             graphs |= dict.fromkeys(alike, graph)
     return graphs

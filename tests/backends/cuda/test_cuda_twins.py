@@ -19,6 +19,7 @@ from lowdim.graph.traversal import reaches, smoothed
 from lowdim.layout.tsne.edges import strong_graph
 from lowdim.layout.tsne.forces import TSNEForces
 from lowdim.layout.tsne.schedule import TSNESchedule
+from lowdim.layout.tsne.student import Student
 from lowdim.layout.umap.forces import UMAPForces
 from lowdim.layout.umap.schedule import UMAPSchedule
 
@@ -125,12 +126,13 @@ def test_umaps_epochs(card, n_components):
     ("n_components", "method", "scale"),
     [(1, "exact", 1), (2, "exact", 1e-6), (2, "fft", 3), (3, "exact", 3), (4, "exact", 1)],
 )
-def test_tsnes_iterations(card, n_components, method, scale):
+@pytest.mark.parametrize("dof", [None, 0.6])
+def test_tsnes_iterations(card, n_components, method, scale, dof):
     indices, distances = lists()
     P = symmetrized(directed(indices, conditionals(distances, [4])), 0.5 / 299)
     Y = scale * np.random.default_rng(0).normal(size=(300, n_components))
     schedule = TSNESchedule(8, 4, 10, 0.5, 0.8, 4, 0.01, 0, 300)
-    ours, theirs = descents(card, P, Y, TSNEForces(method), schedule, 8)
+    ours, theirs = descents(card, P, Y, TSNEForces(method, dof), schedule, 8)
     assert relative_error(ours.coordinates() - Y, theirs.coordinates() - Y) < 5e-3
     assert ours.cost() == pytest.approx(theirs.cost(), rel=1e-3)
     assert ours.choices == theirs.choices == {"repulsion": method}
@@ -143,7 +145,7 @@ def test_the_repulsion_at_every_scale(card, method, width):
     for size, outlier in (1e-4, 0), (0.6, 0), (11, 0), (30, 0), (200, 0), (30, 1e8):
         Y = (shape * size).astype(np.float32)
         Y[0] += outlier
-        repulsion = DeviceRepulsion(device, device.upload(Y), method)
+        repulsion = DeviceRepulsion(device, device.upload(Y), method, Student.from_dof(width))
         repulsion.compute(Y.min(axis=0), Y.max(axis=0))
         freedom, Y = max(width - 1, 1), Y.astype(float)
         q = 1 / (1 + cdist(Y, Y, "sqeuclidean") / freedom)

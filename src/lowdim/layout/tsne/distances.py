@@ -26,8 +26,9 @@ N_OFFSETS = 16
 RENEW_EVERY = 3  # iterations; odd, since points near rest swing with a period of two
 LEAST_SQUARE = 1e-12  # added to a squared distance, so that points which coincide do not pull
 _FLOOR = 25.0  # keeps the term soft in a map whose distances vary by less than 5
-# A few far rows must not become the whole variance, so distances end at a multiple of a quantile.
-_FAR_QUANTILE, _FAR_FACTOR = 0.98, 2.0
+# A few far rows must not become the whole variance, so distances end as far beyond this quantile as
+# that lies beyond their median.
+_FAR_QUANTILE = 0.98
 _SAMPLED_PAIRS = 1 << 16  # for that quantile
 _BLOCK = 2048  # points; fixed, so that the sums do not depend on the number of threads
 
@@ -53,7 +54,8 @@ class DistancePairs(NamedTuple):
 
         targets = np.hstack(parallel_for(measure, size, _BLOCK, serial=points.is_serial))
         sample = targets.ravel()[evenly(_SAMPLED_PAIRS, targets.size)]
-        np.minimum(targets, _FAR_FACTOR * np.quantile(sample, _FAR_QUANTILE), out=targets)
+        median, far = np.quantile(sample, [0.5, _FAR_QUANTILE])
+        np.minimum(targets, 2 * far - median, out=targets)
         targets -= (mean := targets.mean(dtype=np.float64))
         if (spread := targets.std(dtype=np.float64)) <= np.finfo(np.float32).eps * mean:
             return None
