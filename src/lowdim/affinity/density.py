@@ -30,7 +30,7 @@ def density_shares(distances: Array, power: float | None) -> tuple[Array, float]
     is_known = np.isfinite(nearest)
     radii = nearest.sum(axis=1, where=is_known, dtype=np.float64) / is_known.sum(axis=1).clip(1)
     if not (has_radius := radii > 0).any():
-        return np.ones(len(radii), np.float32), power or 1.0
+        return np.ones(len(radii), np.float32), 1.0 if power is None else power
     logs, most = np.log(radii[has_radius]), np.log(_MOST_RATIO)
     logs -= np.median(logs)
     if power is None:

@@ -17,6 +17,7 @@ from lowdim.layout.loop import Callback
 from lowdim.layout.tsne.distances import DistancePairs
 from lowdim.layout.tsne.forces import TSNEForces
 from lowdim.layout.tsne.initialization import to_scale, tsne_initialization
+from lowdim.layout.tsne.stitches import N_NEIGHBORS, Seams
 from lowdim.methods.base import WarmUp
 from lowdim.methods.neighbor_embedding import NeighborEmbedding, Recipe
 from lowdim.methods.tsne import TSNE
@@ -174,12 +175,12 @@ class FaithfulMap(NeighborEmbedding):
         return None if self.global_weight == 0 else "FaithfulMap's global_weight"
 
     def _weights(self, found: KNN, recipe: Any) -> Array:
-        weights = super()._weights(found, recipe)
-        if recipe.density_weight == 0:
-            self.density_weight_ = 0.0
-            return weights
+        weights, seams = super()._weights(found, recipe), self.__dict__.pop("_seams")
         shares, self.density_weight_ = density_shares(found.distances, recipe.density_weight)
-        return with_shares(weights, shares)
+        if seams:
+            nearest = found.indices[:, :N_NEIGHBORS]
+            seams.neighbors[:, : nearest.shape[1]], seams.shares[:] = nearest, shares
+        return with_shares(weights, shares) if self.density_weight_ else weights
 
     def _forces(self, recipe: Any, seed: int) -> Forces:
         weight = recipe.global_weight
@@ -191,7 +192,11 @@ class FaithfulMap(NeighborEmbedding):
             weight = 0.0
         self.global_weight_ = _GLOBAL_WEIGHT if weight is None else weight
         pairs = DistancePairs.draw(self._points, self.global_weight_, seed) if weight != 0 else None
-        return TSNEForces(pairs=pairs)
+        size = len(self._points)
+        self._seams = pairs and Seams(
+            np.full((size, N_NEIGHBORS), -1, np.int32), np.ones(size, np.float32)
+        )
+        return TSNEForces(pairs=pairs, seams=self._seams)
 
     def _initialize(
         self, name: str, graph: Sparse, labels: Array, recipe: Recipe, seed: int

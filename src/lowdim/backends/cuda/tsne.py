@@ -10,7 +10,7 @@ import numpy as np
 
 from lowdim.backends.cuda.barnes_hut import DeviceTree, constants_of
 from lowdim.backends.cuda.device import Device, DeviceArray
-from lowdim.backends.cuda.distances import DeviceDistanceTerm
+from lowdim.backends.cuda.distances import DeviceDistanceTerm, DeviceStitches
 from lowdim.backends.cuda.fold import folded
 from lowdim.backends.cuda.graph import DeviceGraph
 from lowdim.backends.cuda.grid import DeviceGrid
@@ -81,8 +81,9 @@ class CUDATSNEOptimizer(TSNEDescent):
         self.pulls = device.empty((self.size * LANES, width), np.float32)
         self.summaries = device.full((self.size, 2 * width + 1), 0, np.float64)
         self.repulsion = DeviceRepulsion(device, self.table, forces.repulsion, self.student)
-        if forces.pairs:
-            self.term = DeviceDistanceTerm(forces.pairs, device, self.table, self.pulls)
+        held = device, self.table, self.pulls
+        self.term = forces.pairs and DeviceDistanceTerm(forces.pairs, *held)
+        self.stitches = forces.seams and DeviceStitches(forces.seams, *held)
         self._restart()
         self._magnify(np.zeros(width), 1)  # moves nothing, and finds the corners
 

@@ -11,6 +11,7 @@ from lowdim.layout.tsne.distances import DistanceTerm
 from lowdim.layout.tsne.forces import TSNEForces
 from lowdim.layout.tsne.repulsion import RepulsionChoice
 from lowdim.layout.tsne.schedule import CHECK_EVERY, TSNESchedule
+from lowdim.layout.tsne.stitches import Stitches
 
 # Exaggeration can shrink a map until float32 merges its points, so a tiny one is magnified.
 _COLLAPSED_EXTENT, _MAGNIFIED_EXTENT = 1e-4, 1e-3
@@ -32,6 +33,7 @@ class TSNEDescent(ABC):
 
     repulsion: RepulsionChoice
     term: DistanceTerm | None = None
+    stitches: Stitches | None = None
 
     def __init__(self, shape: tuple[int, ...], forces: TSNEForces, schedule: TSNESchedule) -> None:
         self.schedule, self.size = schedule, shape[0]
@@ -50,6 +52,8 @@ class TSNEDescent(ABC):
         self._forces(low, high, turn)
         if self.term:  # it joins the attraction, but is not exaggerated
             self.term.pull(turn, 1 / (exaggeration * self.student.slope))
+        if self.stitches:
+            self.stitches.pull(since)
         values = exaggeration, rate, momentum, schedule.min_gain, self.student.slope
         self._move(Rates(*map(np.float32, values)))
         is_open = (high - low).max() > _CONVERGES_FROM_EXTENT

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from lowdim.layout.tsne.distances import DistancePairs
+from lowdim.layout.tsne.stitches import Seams
 from lowdim.layout.tsne.student import Student
 
 REPULSIONS = ("auto", "exact", "barnes_hut", "fft")
@@ -15,6 +16,7 @@ class TSNEForces:
     repulsion: str = "auto"  # one of REPULSIONS
     dof: float | None = None  # None follows the map's dimension
     pairs: DistancePairs | None = None  # whose distances the map is also to follow
+    seams: Seams | None = None  # the edges that hold it together under those
 
     def student(self, n_components: int) -> Student:
         return Student.from_dof(n_components, self.dof)

@@ -34,6 +34,7 @@ from lowdim.layout.tsne.schedule import (
     WEAK_EVERY,
     TSNESchedule,
 )
+from lowdim.layout.tsne.stitches import CPUStitches
 from lowdim.layout.tsne.student import Student, inverse_q
 from lowdim.runtime.jit import jit
 from lowdim.runtime.parallel import parallel_for, run_parallel
@@ -92,9 +93,9 @@ class TSNEOptimizer(TSNEDescent):
         self.padded = from_slices(heads, len(heads) * WIDTH).astype(np.float32, order="C")
         self.table, self.axes = self.padded[: self.size], static_axes(initial.shape[1])
         self.repulsion = Repulsion(initial.shape, method, self.student)
-        if forces.pairs:
-            pull = self.state.strong_pull
-            self.term = CPUDistanceTerm(forces.pairs, self.table, self.new_number, pull)
+        held = self.table, self.new_number, self.state.strong_pull
+        self.term = forces.pairs and CPUDistanceTerm(forces.pairs, *held)
+        self.stitches = forces.seams and CPUStitches(forces.seams, *held)
 
     def coordinates(self) -> Array:
         return self.table[self.new_number].astype(np.float64)

@@ -1,4 +1,6 @@
-// The twin of layout/tsne/distances.py. `places` holds the points in the order of the ring.
+// The twins of layout/tsne/distances.py and stitches.py.
+//
+// `places` holds the points in the order of the ring.
 
 #include "map.cuh"
 
@@ -47,4 +49,16 @@ KERNEL differentiate(i64 n_threads, IN(float) places, IN(i64) steps, int n_steps
 KERNEL add(i64 n_threads, IN(float) gradient, float factor, OUT(float) pulls) {
     THREAD(row);
     EACH(axis, DIM) pulls[row * LANES * DIM + axis] += factor * gradient[row * DIM + axis];
+}
+
+// A thread for each point, which adds the pull of its stitches likewise
+KERNEL stitch(i64 n_threads, IN(i64) indptr, IN(int) tails, IN(float) weights, IN(float) table,
+              OUT(float) pulls) {
+    THREAD(row);
+    Point force = {}, offset;
+    for (i64 edge = indptr[row]; edge < indptr[row + 1]; edge++) {
+        offset_from(point_of(table, row), point_of(table, tails[edge]).at, offset);
+        add_scaled(force, offset, weights[edge]);
+    }
+    EACH(axis, DIM) pulls[row * LANES * DIM + axis] += force.at[axis];
 }
