@@ -29,6 +29,7 @@ nav:
   - files.md
   - Reference:
       - methods.md
+      - faithful.md
       - neighbors.md
       - labels-and-new-rows.md
       - quality.md

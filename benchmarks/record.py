@@ -43,8 +43,8 @@ def update(name: str, figures: dict[str, dict]) -> None:
     draw(every)
 
 
-def replace_section(name: str, lines: list[str]) -> None:
-    page, body = DOCS / "performance.md", "\n".join(["", *lines, "", ""])
+def replace_section(name: str, lines: list[str], page: Path = DOCS / "performance.md") -> None:
+    body = "\n".join(["", *lines, "", ""])
     pattern = rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
     page.write_text(re.sub(pattern, body, page.read_text("utf-8")), "utf-8")
 

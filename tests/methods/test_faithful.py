@@ -6,6 +6,7 @@ import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist, pdist
 from scipy.stats import spearmanr
 from sklearn.datasets import load_digits
@@ -23,6 +24,7 @@ from lowdim.layout.tsne.distances import DistancePairs
 from lowdim.layout.tsne.forces import TSNEForces
 from lowdim.layout.tsne.optimizer import TSNEOptimizer
 from lowdim.layout.tsne.repulsion import Repulsion
+from lowdim.layout.tsne.stitches import Stitches, torn_shares
 from lowdim.layout.tsne.student import Student
 
 DIGITS = load_digits().data
@@ -134,6 +136,22 @@ def test_a_line_stays_whole_and_far_rows_leave_room():
     assert shapes.tear(FaithfulMap().fit_transform(shapes.line(0)[0][:1500])) < 0.02
     X = np.r_[DIGITS[:800], DIGITS[800:803] + 1e4]
     assert shapes.fill(FaithfulMap().fit_transform(X)) > 0.03
+
+
+def test_a_gap_is_found_where_edges_cross_empty_space():
+    X = np.random.default_rng(0).random((3000, 2)) * [3, 1]
+    neighbors = KDTree(X).query(X, 16)[1][:, 1:].astype(np.int32)
+    assert not torn_shares(X, neighbors).any()
+    torn = torn_shares(X + (X[:, :1] > 1.5) * [0.3, 0], neighbors)
+    assert torn[abs(X[:, 0] - 1.5) < 0.02].mean() > 0.1
+    assert not torn[abs(X[:, 0] - 1.5) > 0.25].any()
+
+
+def test_stitches_keep_a_lineage_whole(monkeypatch):
+    X, lineage = shapes.atlas(3)
+    assert shapes.tear(FaithfulMap().fit_transform(X)[lineage]) < 0.15
+    monkeypatch.setattr(Stitches, "pull", lambda *given: None)
+    assert shapes.tear(FaithfulMap().fit_transform(X)[lineage]) > 0.15
 
 
 def test_the_distances_of_some_pairs_keep_no_large_ones():

@@ -18,6 +18,9 @@ _NEIGHBORS = 15  # whose mean distance is the local radius, as in `density_corre
 # "auto" raises them to the power at which their logarithms have this standard deviation.
 _LEAST_LOG_SPREAD = 0.3
 _MOST_POWER = 4.0  # so that the chance differences among evenly spread points stay small
+_MOST_RAISED = (
+    1.8  # the ratio to the median past which it raises none, as a halo would slow the FFT
+)
 _MOST_RATIO = 6.0  # of a drawn radius to the median, either way; beyond it a point would drift off
 
 
@@ -33,10 +36,13 @@ def density_shares(distances: Array, power: float | None) -> tuple[Array, float]
         return np.ones(len(radii), np.float32), 1.0 if power is None else power
     logs, most = np.log(radii[has_radius]), np.log(_MOST_RATIO)
     logs -= np.median(logs)
+    bounds = most
     if power is None:
         spread = max(logs.clip(-most, most).std(), _LEAST_LOG_SPREAD / _MOST_POWER)
         power = float(max(_LEAST_LOG_SPREAD / spread, 1))
-    weights, shares = np.exp(-2 * (power * logs).clip(-most, most)), np.ones(len(radii), np.float32)
+        bounds = abs(logs).clip(np.log(_MOST_RAISED), most)
+    weights = np.exp(-2 * (power * logs).clip(-bounds, bounds))
+    shares = np.ones(len(radii), np.float32)
     shares[has_radius] = weights / weights.mean()
     return shares, power
 

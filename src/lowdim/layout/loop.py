@@ -22,7 +22,7 @@ class Step:
         The iteration or epoch that has just ended, counted from 1.
     cost : float
         What the method minimises: UMAP's cross-entropy on a sample of edges, t-SNE's KL
-        divergence, or the stress of MDS, Sammon and SPE.
+        divergence, another neighbour embedding's loss, or a stress.
     coordinates : ndarray of shape (n_rows, n_components)
         The map so far. It is a copy, which the callback may keep or change.
 

@@ -40,7 +40,8 @@ class FaithfulMap(NeighborEmbedding):
 
     It is t-SNE with two changes. Rows in tight regions get a larger share of the affinities, which
     draws those regions smaller. And a second term asks that the distances of random pairs in the
-    map correlate with those in the data. With both weights at 0 it is `TSNE`.
+    map correlate with those in the data. Springs hold it together where it would tear. With both
+    weights at 0 it is `TSNE`.
 
     Parameters
     ----------
