@@ -1,12 +1,26 @@
 """Uniform manifold approximation and projection (McInnes, Healy and Melville, 2018)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 from lowdim.affinity.fuzzy import FuzzyAffinity
+from lowdim.affinity.radii import log_radii, map_radii
 from lowdim.core import parameters
 from lowdim.core.errors import ParameterError
-from lowdim.core.fields import POSITIVE, Count, Maybe, Number, Schema, SparseFloats, State, Word
+from lowdim.core.fields import (
+    POSITIVE,
+    Count,
+    Floats,
+    Maybe,
+    Number,
+    Schema,
+    SparseFloats,
+    State,
+    Word,
+)
 from lowdim.core.types import Array, Sparse
 from lowdim.data.points import Points
 from lowdim.graph.edges import over_rows
@@ -14,11 +28,14 @@ from lowdim.layout.backend import LayoutOptimizer
 from lowdim.layout.initialization import Initialization
 from lowdim.layout.inverse import blended_rows
 from lowdim.layout.loop import Callback
+from lowdim.layout.umap.density import DensityTerm
 from lowdim.layout.umap.forces import UMAPForces, fit_curve
 from lowdim.layout.umap.schedule import UMAPSchedule
+from lowdim.methods.base import WarmUp
 from lowdim.methods.neighbor_embedding import NeighborEmbedding, Recipe
 from lowdim.methods.targets import TARGET_METRICS, targets_from_y
 from lowdim.neighbors.graph import NeighborGraph
+from lowdim.neighbors.knn import KNN
 from lowdim.runtime.parallel import execution_context
 
 
@@ -28,12 +45,14 @@ class _Recipe(Recipe):
     forces: UMAPForces
     schedule: UMAPSchedule
     target_metric: str
+    density: DensityTerm | None  # without radii, which a fit adds
 
 
 class UMAP(NeighborEmbedding):
     """Uniform manifold approximation and projection (UMAP).
 
-    It keeps each row's neighbours near it, and pushes other rows away.
+    It keeps each row's neighbours near it, and pushes other rows away. With `densmap=True` it also
+    draws tight regions tight and loose ones loose [2]_.
 
     Parameters
     ----------
@@ -53,6 +72,7 @@ class UMAP(NeighborEmbedding):
         `p` for "minkowski", or the keyword arguments of a callable metric.
     n_epochs : int or None, default=None
         The number of epochs of the layout. None gives 500 up to 10,000 rows, and 200 above.
+        `densmap` adds 200 to both.
     learning_rate : float, default=1.0
         Scales the steps, which fall to zero over the epochs.
     init : "auto", "pca", "spectral", "random" or array, default="auto"
@@ -77,6 +97,14 @@ class UMAP(NeighborEmbedding):
     target_weight : float, default=0.5
         The weight of `y`: 0 ignores it, and 1 all but cuts the links between rows whose targets
         differ.
+    densmap : bool, default=False
+        Whether the layout also raises the correlation of the rows' radii in the data and the map.
+    dens_lambda : float, default=2.0
+        The weight of that correlation. More keeps densities better, and neighbours worse.
+    dens_frac : float, default=0.3
+        The share of the epochs, at the end, in which it counts.
+    dens_var_shift : float, default=0.1
+        Added to the variance of the radii in the map. More makes them differ more.
     callback : callable or None, default=None
         Called with a `lowdim.Step` after each epoch. Returning True stops the fit.
     random_state : int, NumPy generator or None, default=0
@@ -109,6 +137,11 @@ class UMAP(NeighborEmbedding):
         `learning_rate`, as the initialisation and the number of rows scaled it.
     target_metric_ : str or None
         How `y` was read: "categorical", "euclidean" or "manhattan". None if it was not used.
+    rad_orig_ : ndarray of shape (n_rows,) or None
+        Each row's radius in the data: the logarithm of its mean squared distance to its neighbours,
+        weighted by `graph_`. It is NaN for a row without any. None without `densmap`.
+    rad_emb_ : ndarray of shape (n_rows,) or None
+        The same in the map, from each row's neighbours there.
     component_labels_ : ndarray of shape (n_rows,)
         Each row's connected component of the kNN graph, numbered from the largest.
     n_neighbors_ : int
@@ -128,6 +161,8 @@ class UMAP(NeighborEmbedding):
     ----------
     .. [1] L. McInnes, J. Healy and J. Melville, "UMAP: Uniform manifold approximation and
        projection for dimension reduction", arXiv:1802.03426, 2018.
+    .. [2] A. Narayan, B. Berger and H. Cho, "Assessing single-cell transcriptomic variability
+       through density-preserving data visualization", Nature Biotechnology 39, 2021.
 
     Examples
     --------
@@ -146,7 +181,10 @@ class UMAP(NeighborEmbedding):
         "n_epochs_": Maybe(Count()),
         "learning_rate_": Maybe(Number(0)),
         "target_metric_": Maybe(Word(TARGET_METRICS)),
+        "rad_orig_": Maybe(Floats(("rows",), with_nan=True)),
+        "rad_emb_": Maybe(Floats(("rows",), with_nan=True)),
     }
+    _WARM_UP: ClassVar[Sequence[WarmUp]] = [*NeighborEmbedding._WARM_UP, WarmUp({"densmap": True})]
 
     def __init__(
         self,
@@ -168,6 +206,10 @@ class UMAP(NeighborEmbedding):
         b: float | None = None,
         target_metric: str = "auto",
         target_weight: float = 0.5,
+        densmap: bool = False,
+        dens_lambda: float = 2.0,
+        dens_frac: float = 0.3,
+        dens_var_shift: float = 0.1,
         callback: Callback | None = None,
         random_state: Any = 0,
         device: str = "cpu",
@@ -191,6 +233,10 @@ class UMAP(NeighborEmbedding):
         self.b = b
         self.target_metric = target_metric
         self.target_weight = target_weight
+        self.densmap = densmap
+        self.dens_lambda = dens_lambda
+        self.dens_frac = dens_frac
+        self.dens_var_shift = dens_var_shift
         self.callback = callback
         self.random_state = random_state
         self.device = device
@@ -276,13 +322,37 @@ class UMAP(NeighborEmbedding):
             parameters.positive("learning_rate", self.learning_rate, 1e3),
         )
         target_metric = parameters.choice("target_metric", self.target_metric, TARGET_METRICS)
-        return _Recipe(n_components, affinity, forces, schedule, target_metric)
+        term = DensityTerm(
+            parameters.number("dens_lambda", self.dens_lambda, 0, 1e6),
+            parameters.number("dens_frac", self.dens_frac, 0, 1),
+            parameters.number("dens_var_shift", self.dens_var_shift, 0, 1e6),
+            np.empty(0),
+        )
+        density = term if parameters.flag("densmap", self.densmap) else None
+        return _Recipe(n_components, affinity, forces, schedule, target_metric, density)
 
     def _embed(self, points: Points, settings: Any, seed: int, y: Any = None) -> Array:
         affinity = settings.affinity
         targets = targets_from_y(y, settings.target_metric, affinity.target_weight, points.unique)
-        supervised = replace(settings, affinity=replace(affinity, targets=targets))
-        return super()._embed(points, supervised, seed)
+        recipe = replace(settings, affinity=replace(affinity, targets=targets))
+        self.rad_orig_: Array | None = None
+        self.rad_emb_: Array | None = None
+        if settings.density is None:
+            return super()._embed(points, recipe, seed)
+
+        # The radii need the symmetric affinities, so `_keep_affinities` fills them in.
+        self._radii = np.empty(len(points))
+        forces = replace(settings.forces, density=replace(settings.density, radii=self._radii))
+        coordinates = super()._embed(points, replace(recipe, forces=forces), seed)
+        self.rad_orig_ = self._radii[points.unique.inverse]
+        self.rad_emb_ = map_radii(coordinates, affinity.k, seed)[points.unique.inverse]
+        del self._radii
+        return coordinates
+
+    def _weights(self, found: KNN, recipe: Any) -> Array:
+        if recipe.density:
+            self._found = found
+        return super()._weights(found, recipe)
 
     def _initialize(
         self, name: str, graph: Sparse, labels: Array, recipe: Any, seed: int
@@ -293,6 +363,9 @@ class UMAP(NeighborEmbedding):
 
     def _keep_affinities(self, weights: Sparse) -> None:
         self.graph_ = over_rows(weights.tocsr(), self._points.unique)
+        if self._settings.density:
+            self._radii[:] = log_radii(weights.tocsr(), self._found, self._points.space.unit)
+            del self._found
 
     def _keep_choices(self, recipe: _Recipe, optimizer: LayoutOptimizer) -> None:
         schedule, targets = recipe.schedule, recipe.affinity.targets

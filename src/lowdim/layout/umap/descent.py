@@ -1,12 +1,13 @@
 """What UMAP's optimisers share on every back end: each epoch's numbers, and the cost."""
 
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from lowdim.core.types import Array, Sparse
 from lowdim.layout.adam import AdamRates
+from lowdim.layout.umap.density import Correlation, RadiusSums
 from lowdim.layout.umap.forces import DRAWS, PUSH, SOFTENING, UMAPForces
 from lowdim.layout.umap.schedule import UMAPSchedule
 
@@ -33,14 +34,28 @@ class Epoch(NamedTuple):
     seed: int
 
 
+class DensityKernels(Protocol):
+    """A back end's two passes over the edges for densMAP. `table` has a row for each point."""
+
+    def measure(self, table: Any, terms: Terms) -> RadiusSums:
+        """Find the radii in the map."""
+
+    def compute(self, table: Any, terms: Terms, correlation: Correlation) -> Any:
+        """The forces that raise the correlation, in the form that the epoch's kernel takes."""
+
+
 class UMAPDescent(ABC):
     """The base of UMAP's optimisers. A back end supplies the kernel that runs an epoch."""
+
+    density: DensityKernels  # set if the forces have that term
 
     def __init__(
         self, graph: Sparse, forces: UMAPForces, schedule: UMAPSchedule, seed: int
     ) -> None:
         self.graph, self.forces, self.schedule = graph, forces, schedule
         self.seed = int(np.random.default_rng(seed).integers(1 << 62))
+        self.total_weight = float(graph.tocsr().data.sum(dtype=np.float64)) if forces.density else 0
+        self.density_cost = 0.0  # before the last epoch's move
 
     @abstractmethod
     def step(self, iteration: int) -> bool:
@@ -62,12 +77,22 @@ class UMAPDescent(ABC):
             self.seed + (iteration << 32),
         )
 
+    def density_forces(self, iteration: int, table: Any, terms: Terms) -> Any:
+        """densMAP's forces on the points at `table`, or None in an epoch that has none."""
+        term = self.forces.density
+        if term is None or not term.acts_in(iteration, self.schedule.n_iter):
+            return None
+        found = Correlation.from_sums(self.density.measure(table, terms), term.variance_shift)
+        self.density_cost = -term.weight * found.value
+        gain = found.gain * term.weight * self.total_weight
+        return self.density.compute(table, terms, found._replace(gain=gain))
+
     @property
     def choices(self) -> dict[str, Any]:
         return {}
 
     def cost(self) -> float:
-        """The cross-entropy that the forces descend, per unit of edge weight, on a fixed sample."""
+        """What the forces descend, per unit of edge weight. The cross-entropy is a sample's."""
         graph, forces, Y = self.graph.tocsr(), self.forces, self.coordinates()
         if not graph.nnz:
             return 0.0
@@ -82,4 +107,4 @@ class UMAPDescent(ABC):
         push = forces.repulsion_strength * forces.negative_sample_rate * PUSH / 2
         costs = np.log1p(odds(graph.indices[entries]))
         costs += push * np.log1p(1 / odds(rng.integers(len(Y), size=len(entries))))
-        return float(np.average(costs, weights=graph.data[entries]))
+        return float(np.average(costs, weights=graph.data[entries])) + self.density_cost

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import curve_fit
 
+from lowdim.layout.umap.density import DensityTerm
+
 # An epoch draws this many negatives for each unit of `negative_sample_rate`, whatever the degree.
 DRAWS = 4
 # Twice the push of UMAP's original sampler, where the scores of its maps are best: less loses
@@ -25,6 +27,7 @@ class UMAPForces:
     repulsion_strength: float = 1.0
     negative_sample_rate: int = 5
     spread: float = 1.0  # the map's unit of length
+    density: DensityTerm | None = None  # densMAP's, in a fit
 
     @property
     def push_per_weight(self) -> float:

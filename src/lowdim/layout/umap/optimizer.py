@@ -23,6 +23,7 @@ from lowdim.layout.sell import (
     to_slices,
     write_rows,
 )
+from lowdim.layout.umap.density_forces import DensityForces
 from lowdim.layout.umap.descent import POOL, Terms, UMAPDescent
 from lowdim.layout.umap.forces import LEAST_SQUARE, PUSH_CAP, SOFTENING, UMAPForces
 from lowdim.layout.umap.schedule import UMAPSchedule
@@ -68,12 +69,16 @@ class UMAPOptimizer(UMAPDescent):
         self.table = np.ascontiguousarray(tails, np.float32)
         self.next_table = np.empty((len(heads) * WIDTH, initial.shape[1]), np.float32)
         self.pool = np.zeros((initial.shape[1], POOL + WIDTH), np.float32)
+        if forces.density:
+            self.density = DensityForces(self.edges, heads, forces.density.standardized()[order])
 
     def step(self, iteration: int) -> bool:
         terms, rates, negatives, seed = self.epoch(iteration)
         if negatives:
             _draw(self.table, self.graph.shape[1], seed, self.pool)
-        arguments = self.edges, self.movers, self.table, self.next_table, self.pool
+        extra = self.density_forces(iteration, self.table, terms)
+        extra = self.movers.heads[:0] if extra is None else extra
+        arguments = self.edges, self.movers, self.table, self.next_table, self.pool, extra
         epoch = partial(
             _epoch, static_axes(len(self.pool)), *arguments, terms, rates, negatives, seed
         )
@@ -107,6 +112,7 @@ def _epoch(
     table: Array,
     next_table: Array,
     pool: Array,
+    extra: Array,
     terms: Terms,
     rates: AdamRates,
     negatives: int,
@@ -114,7 +120,10 @@ def _epoch(
     start: int,
     stop: int,
 ) -> None:
-    """Move a range of slices by one epoch, reading tails in `table` and writing `next_table`."""
+    """Move a range of slices by one epoch, reading tails in `table` and writing `next_table`.
+
+    `extra` holds further forces in slices, or is empty.
+    """
     a, b = terms.a, terms.b
     heads, push, adam = movers
     slice_ptr, tails, weights = edges
@@ -148,6 +157,11 @@ def _epoch(
             weight = load(weights, column * WIDTH)
             pull = weight * (-4 * b) * (odds / (squared * (1 + odds)) + terms.spring * weight)
             add_scaled(axes, force, offsets, pull)
+
+        if len(extra):
+            for axis in range(len(axes)):
+                both = load(force, axis * WIDTH) + load(extra, at + axis * WIDTH)
+                store(force, axis * WIDTH, both)
 
         adam_step(axes, heads, slice_id, force, adam, rates)
         write_rows(axes, heads, slice_id, next_table)

@@ -11,6 +11,7 @@ from lowdim.layout.umap.forces import UMAPForces
 # Rules that switch at a number of points
 _LONG_RUN_UP_TO = 10_000  # umap-learn's rule: a small map can afford more epochs
 _LONG_RUN, _SHORT_RUN = 500, 200  # epochs
+_DENSITY_RUN = 200  # epochs more for densMAP, as in umap-learn
 # In a larger graph a cluster is more hops wide, and moves as a whole only by longer steps.
 _LONGER_STEPS_FROM = 100_000
 _LONGEST_STEPS = 10  # times the usual step, which a million points reach
@@ -52,6 +53,7 @@ class UMAPSchedule:
         """The initial coordinates, and this schedule with all that depends on them filled in."""
         coordinates, learning_rate = scale_init(init, forces.spread, self.learning_rate)
         automatic = _LONG_RUN if len(coordinates) <= _LONG_RUN_UP_TO else _SHORT_RUN
+        automatic += _DENSITY_RUN if forces.density else 0
         n_epochs = automatic if self.n_epochs is None else self.n_epochs
         untangles = init.name != "given" and init.edge_length is None
         return coordinates, UMAPSchedule(n_epochs, learning_rate, untangles)
