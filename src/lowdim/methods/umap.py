@@ -103,8 +103,9 @@ class UMAP(NeighborEmbedding):
         The weight of that correlation. More keeps densities better, and neighbours worse.
     dens_frac : float, default=0.3
         The share of the epochs, at the end, in which it counts.
-    dens_var_shift : float, default=0.1
-        Added to the variance of the radii in the map. More makes them differ more.
+    dens_var_shift : float, default=0.4
+        Added to the variance of the radii in the map. More makes them differ more. umap-learn's 0.1
+        gives this optimiser less contrast than it gives that one.
     callback : callable or None, default=None
         Called with a `lowdim.Step` after each epoch. Returning True stops the fit.
     random_state : int, NumPy generator or None, default=0
@@ -209,7 +210,7 @@ class UMAP(NeighborEmbedding):
         densmap: bool = False,
         dens_lambda: float = 2.0,
         dens_frac: float = 0.3,
-        dens_var_shift: float = 0.1,
+        dens_var_shift: float = 0.4,
         callback: Callback | None = None,
         random_state: Any = 0,
         device: str = "cpu",

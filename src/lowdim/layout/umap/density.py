@@ -52,7 +52,7 @@ class RadiusSums(NamedTuple):
 
 
 class Correlation(NamedTuple):
-    """The correlation of the radii. Its derivative by a point's r is gain (R − slope (r − mean))."""
+    """The radii's correlation. Its derivative by a point's r is gain (R − slope (r − mean))."""
 
     value: float
     gain: float

@@ -1,4 +1,4 @@
-"""densMAP's forces on the CPU: one pass over the edges for the radii, and one for their gradient."""
+"""densMAP's forces on the CPU: a pass over the edges for the radii, and one for their gradient."""
 
 from collections.abc import Callable
 from functools import partial
