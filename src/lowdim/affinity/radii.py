@@ -1,18 +1,24 @@
 """densMAP's radii: the logarithm of a point's mean squared distance, weighted by its affinities."""
 
+from functools import partial
+
 import numpy as np
 
 from lowdim.affinity.fuzzy import FuzzyAffinity
+from lowdim.core.matrices import CSR
 from lowdim.core.types import Array, Sparse
 from lowdim.core.validation import check_input
 from lowdim.data.points import Points
-from lowdim.graph.edges import directed, with_weights
+from lowdim.graph.edges import csr_graph, directed
 from lowdim.neighbors.knn import KNN
 from lowdim.neighbors.nearest import NearestNeighbors
 from lowdim.neighbors.search import SearchOptions
+from lowdim.runtime.jit import jit
+from lowdim.runtime.parallel import parallel_for
 
 # A weaker edge counts in no radius. umap-learn drops those that none of its 700 epochs would visit.
 WEAKEST_EDGE = 1 / 700
+_BLOCK = 4096  # rows, enough to be worth a thread
 
 
 def log_radii(weights: Sparse, found: KNN, unit: float) -> Array:
@@ -20,12 +26,12 @@ def log_radii(weights: Sparse, found: KNN, unit: float) -> Array:
 
     `weights` are the symmetric affinities of the neighbours `found`.
     """
-    strong = with_weights(weights, weights.data * (weights.data >= np.float32(WEAKEST_EDGE)))
-    squares = directed(found.indices, np.square(found.distances, dtype=np.float64))
-    totals = strong.sum(axis=1, dtype=np.float64)
-    means = np.full(len(totals), np.nan)
-    sums = strong.multiply(squares.maximum(squares.T)).sum(axis=1)
-    np.divide(sums, totals, out=means, where=totals > 0)
+    graph, means = csr_graph(weights), np.empty(weights.shape[0])
+    lists = (
+        np.ascontiguousarray(found.indices, np.int32),
+        np.ascontiguousarray(found.distances, np.float64),
+    )
+    parallel_for(partial(_mean_squares, graph, *lists, means), len(means), _BLOCK)
     # Distinct points can be at distance 0. A fixed floor would depend on the units.
     least = means[means > 0].min() if (means > 0).any() else 1.0
     return np.log(np.maximum(means, least)) + 2 * np.log(unit)
@@ -42,3 +48,25 @@ def map_radii(Y: Array, k: int, seed: int) -> Array:
     graph = directed(found.indices, affinity.weights(found.distances, len(points)))
     radii = log_radii(affinity.symmetrize(graph).weights, found, points.space.unit)
     return radii[points.unique.inverse]
+
+
+@jit
+def _mean_squares(
+    graph: CSR, indices: Array, distances: Array, means: Array, start: int, stop: int
+) -> None:
+    """Write some points' weighted mean squared distances. One end of each edge lists the other."""
+    for head in range(start, stop):
+        total = weighted = 0.0
+        for entry in range(graph.indptr[head], graph.indptr[head + 1]):
+            tail, weight, distance = graph.indices[entry], graph.data[entry], 0.0
+            if weight < np.float32(WEAKEST_EDGE):
+                continue
+            for rank in range(indices.shape[1]):
+                if indices[head, rank] == tail:
+                    distance = distances[head, rank]
+                    break
+                if indices[tail, rank] == head:
+                    distance = distances[tail, rank]
+                    break
+            total, weighted = total + weight, weighted + weight * distance**2
+        means[head] = weighted / total if total else np.nan
