@@ -70,3 +70,8 @@ def test_an_edges_force_is_clipped_by_its_length():
 def test_the_term_acts_in_the_last_epochs(weight, share, first):
     term = DensityTerm(weight, share, SHIFT, np.empty(0))
     assert [epoch for epoch in range(8) if term.acts_in(epoch, 8)] == list(range(first, 8))
+
+
+def test_round_off_in_even_radii_is_not_magnified():
+    radii = 3 + 1e-7 * np.random.default_rng(0).normal(size=SIZE)
+    assert np.abs(DensityTerm(2, 1, SHIFT, radii).standardized()).max() < 1e-2

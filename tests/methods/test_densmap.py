@@ -145,13 +145,6 @@ def test_a_row_without_an_edge_has_no_radius(tmp_path):
     assert_array_equal(loaded.transform(blobs(9)), fitted.transform(blobs(9)))
 
 
-def test_round_off_is_not_drawn_as_density():
-    angles = np.arange(400) * 2 * np.pi / 400
-    circle = np.c_[np.cos(angles), np.sin(angles)]
-    even = UMAP(densmap=True, n_neighbors=14).fit(circle)
-    assert even.rad_emb_.std() < 0.5
-
-
 @settings(max_examples=25)
 @given(
     st.integers(0, 10**6),
