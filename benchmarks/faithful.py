@@ -103,7 +103,8 @@ if __name__ == "__main__":
         figures[name] = measure(name)
         print(table_row(name, figures[name]), flush=True)
         FIGURES.write_text(json.dumps(figures, indent=1) + "\n")
-    head = "| Data | Recall (of t-SNE's) | Global | PCA's | The next best | Density | Seconds (over t-SNE's) |"
+    head = "| Data | Recall (of t-SNE's) | Global | PCA's | The next best | Density "
+    head += "| Seconds (over t-SNE's) |"
     rows = [table_row(name, figures[name]) for name in DATA if name in figures]
     record.replace_section("faithful", [head, "|---" * 7 + "|", *rows], DOCS / "faithful.md")
     draw(figures)

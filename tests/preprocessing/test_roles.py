@@ -113,6 +113,13 @@ def test_answers_keep_their_order(ladder):
     assert (np.diff(encoder.transform(pd.DataFrame({"q": ladder}))[:, 0]) > 0).all()
 
 
+def test_a_level_is_one_however_it_is_typed_and_a_slip_is_a_gap():
+    towns = pick("Zoë", "Zoe\u0308 ", "ZOË.", "Ｏslo", "Oslo")
+    assert TableEncoder().fit_transform(pd.DataFrame({"town": towns})).shape == (N, 2)
+    assert decision("q", ["Agre", *pick("Agree", "Neutral", "Disagree")[1:]]).role == "ordered"
+    assert decision("q", pick("Agree", "Neutral", "Disagree", "Cats")).role == "category"
+
+
 def test_an_ordered_factor_keeps_its_own_order():
     frame = pd.DataFrame({"cut": pd.Categorical(list("zam") * 4, list("zam"), ordered=True)})
     assert (np.diff(TableEncoder().fit_transform(frame)[:3, 0]) > 0).all()

@@ -132,7 +132,7 @@ class FaithfulMap(NeighborEmbedding):
         "density_weight_": Number(0),
         "perplexity_": Floats(("perplexities",), 0),
     }
-    _WARM_UP: ClassVar[Sequence[WarmUp]] = (WarmUp({}),)  # the other kernels are t-SNE's
+    _WARM_UP: ClassVar[Sequence[WarmUp]] = (WarmUp({"max_iter": 200}),)  # long enough to stitch
 
     def __init__(
         self,

@@ -12,7 +12,7 @@ from lowdim.core.matrices import as_dense
 from lowdim.core.text import listed
 from lowdim.core.types import Array, Matrix
 from lowdim.preprocessing.block import Block, locate_missing
-from lowdim.preprocessing.levels import MOST_LEVELS, Levels, declared_order, distinct
+from lowdim.preprocessing.levels import MOST_LEVELS, Levels, declared_order
 from lowdim.preprocessing.notes import Notes
 from lowdim.preprocessing.roles import codes
 from lowdim.preprocessing.statistics import extremes
@@ -40,7 +40,7 @@ class Coding:
         levels = {}
         for name in [name for name in columns if name in table.block.carried]:
             column = table.block.carried[name]
-            levels[name] = Levels.fit(distinct(column.tolist())[0], declared_order(column))
+            levels[name] = Levels.fit(column.tolist(), declared_order(column))
             if levels[name].scores is None and len(levels[name].names) > MOST_LEVELS:
                 raise InputError(
                     f"{table.name}: column {name!r} holds {len(levels[name].names):,} different "

@@ -1,6 +1,8 @@
 """The levels of a category, of ordered answers or of truth values, and cells as their codes."""
 
 import math
+import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +16,8 @@ from lowdim.preprocessing.numbers import is_missing
 
 MOST_LEVELS = 256  # each takes a column of the encoded rows
 NO_LEVEL = -1.0  # the code of a category's level that the fit did not see
+# Among ordered answers, other words are slips and so gaps, if each and all of them are this rare.
+_SLIP_SHARE, _SLIPS = 0.005, 0.03
 _WORDS_FOR_NOTHING = ("none", "nil", "nd")  # among words, these are answers and not gaps
 
 
@@ -26,8 +30,9 @@ class Levels:
     scale: str | None = None  # of known answers, on which one that the fit did not see has a score
 
     @classmethod
-    def fit(cls, texts: Sequence[str], order: Sequence[str] = ()) -> "Levels":
-        """Find the levels among a column's distinct texts. `order` is what its type declares."""
+    def fit(cls, cells: list[Any], order: Sequence[str] = ()) -> "Levels":
+        """Find the levels among a column's cells. `order` is what its type declares."""
+        texts, inverse = distinct(cells)
         present = sorted(text for text in texts if not is_gap(text))
         if order:
             return cls(tuple(order), tuple(map(float, range(len(order)))))
@@ -38,6 +43,14 @@ class Levels:
             return cls(tuple(present))
         given = [name for name in names if not answers.is_no_answer(name)]
         scale = answers.scale_of(given)
+        if not scale:
+            counts = Counter[str]()
+            for text, count in zip(texts, np.bincount(inverse), strict=True):
+                counts[text.casefold()] += count
+            usual = [name for name in given if counts[name] > max(_SLIP_SHARE * len(cells), 1)]
+            are_few = sum(counts[name] for name in {*given} - {*usual}) <= _SLIPS * len(cells)
+            if are_few and len(usual) > 2 and (scale := answers.scale_of(usual)):
+                given = [name for name in given if answers.score(name, scale) is not None]
         # "Unknown" beside yes and no is mostly a state of its own.
         if scale and (scale != answers.TRUTH or given == names):
             scores = tuple(answers.score(name, scale) or 0.0 for name in given)
@@ -69,7 +82,7 @@ def distinct(cells: list[Any]) -> tuple[list[str], Array]:
     kinds = set(map(type, cells)) - {type(None)}
     if kinds not in ({str}, {bool}, {int}):  # others may not hash, or equal cells of another type
         cells = list(map(text_of, cells))
-    raw = {cell: " ".join(text_of(cell).split()) for cell in dict.fromkeys(cells)}
+    raw = {cell: _tidied(text_of(cell)) for cell in dict.fromkeys(cells)}
     texts = {text: i for i, text in enumerate(dict.fromkeys(raw.values()))}
     place = {cell: texts[text] for cell, text in raw.items()}
     return list(texts), np.fromiter(map(place.__getitem__, cells), np.int64, len(cells))
@@ -87,6 +100,14 @@ def text_of(cell: Any) -> str:
     if isinstance(cell, float):
         return "" if math.isnan(cell) else repr(float(cell)).removesuffix(".0")
     return "" if cell is None else str(cell)
+
+
+def _tidied(text: str) -> str:
+    """Text in one Unicode form, without extra spaces or a word's final full stop."""
+    text = " ".join(unicodedata.normalize("NFKC", text).split())
+    return (
+        text[:-1] if text[-3:-1].isalpha() and text.endswith(".") and not is_missing(text) else text
+    )
 
 
 def is_gap(text: str) -> bool:

@@ -21,6 +21,9 @@ _FILLED_AT_ONCE = 512  # rows, whose distances to all donors then stay in cache
 # Counts written without their zeros leave more blanks than this, and a survey seldom does.
 _BLANK_SHARE, _BLANK_SHARE_OF_RATINGS = 0.1, 0.4
 _LONGEST_RATING = 10
+_FEW_MEASUREMENTS = (
+    10  # fewer columns of fractions are things that were weighed, not a list of species
+)
 
 
 def is_mostly_empty(n_missing: Array | int, n_cells: int) -> Array:
@@ -39,6 +42,8 @@ def blanks_may_be_zeros(X: Array, is_of_abundances: bool) -> bool:
         return False
     lows, highs = extremes(holed)
     is_whole = not (holed % 1 > 0).any()
+    if not is_whole and holed.shape[1] < _FEW_MEASUREMENTS:
+        return False
     # Amounts come close to zero. A rating starts at 1 as well, but its columns end alike.
     is_near_zero = (lows == 1) | (lows < highs / 20) if is_whole else lows < highs / 50
     is_rating = is_whole and np.median(highs) <= _LONGEST_RATING

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import scipy.sparse as sp
 
 from lowdim.core.errors import InputError
@@ -116,6 +115,8 @@ def _cells_of(X: Any) -> Array | None:
 
 def _frame_columns(frame: Any) -> Iterator[tuple[str, Column]]:
     """A frame's columns: NumPy arrays of numbers or objects, or Arrow arrays."""
+    import pyarrow as pa  # only here, so that opening a model needs none
+
     if hasattr(frame, "iloc"):
         return ((str(name), _pandas_column(series)) for name, series in frame.items())
     table = pa.table(frame.to_arrow() if hasattr(frame, "to_arrow") else frame)
@@ -129,6 +130,8 @@ def _frame_columns(frame: Any) -> Iterator[tuple[str, Column]]:
 
 def _pandas_column(series: Any) -> Column:
     if str(series.dtype) == "category":
+        import pyarrow as pa
+
         codes, levels = series.cat.codes.to_numpy(), list(map(str, series.cat.categories))
         indices, ordered = pa.array(codes, mask=codes < 0), series.cat.ordered
         return pa.DictionaryArray.from_arrays(indices, pa.array(levels, "string"), ordered=ordered)
@@ -141,6 +144,8 @@ def _pandas_column(series: Any) -> Column:
 
 
 def _arrow_column(column: Any) -> Column:
+    import pyarrow as pa
+
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         return column.to_numpy(zero_copy_only=False)
     if pa.types.is_timestamp(column.type):  # Python's times end at microseconds

@@ -28,6 +28,8 @@ from lowdim.layout.tsne.distances import DistancePairs
 from lowdim.layout.tsne.edges import backbone
 from lowdim.layout.tsne.forces import TSNEForces
 from lowdim.layout.tsne.schedule import TSNESchedule
+from lowdim.layout.tsne.stitches import Seams
+from lowdim.layout.umap.density import DensityTerm
 from lowdim.layout.umap.forces import UMAPForces
 from lowdim.layout.umap.schedule import UMAPSchedule
 from lowdim.methods.base import Backend
@@ -109,8 +111,13 @@ def comparisons(card: Backend) -> Iterator[Comparison]:
     scaled: Any = with_shares(card.resident(found.distances.astype(np.float32)), shares)
     ours, theirs = scaled.device.download(scaled.array), found.distances * shares[:, None]
     yield "the densities' shares", ours, theirs, _ROUND_OFF
+    stitched = TSNEForces("fft", seams=Seams(found.indices, shares))
+    mine, theirs = (_stitched_step(b, P, Y, stitched, tsne) for b in (card, cpu))
+    yield "the stitches", mine, theirs, _ROUND_OFF
+    density = DensityTerm(2, 1, 0.4, np.log(found.kth_distance))
     for stage, weights, forces, schedule, allowed in (
         ("UMAP", graph, UMAPForces(1.5, 0.9), umap, _ROUND_OFF),
+        ("densMAP", graph, UMAPForces(1.5, 0.9, density=density), umap, _ROUND_OFF),
         ("t-SNE's FFT", P, TSNEForces("fft"), tsne, _ROUND_OFF),
         ("t-SNE's Barnes–Hut", P, TSNEForces("barnes_hut"), tsne, _TREE_ERROR),
         ("FaithfulMap", P, TSNEForces("fft", pairs=pairs), tsne, _ROUND_OFF),
@@ -139,6 +146,14 @@ def _placed(
     new = found.rows(slice(_NEW_ROWS))
     weights = affinity.weights(backend.resident(new.distances), _ROWS)
     return backend.place(Y, new.indices, weights, forces, schedule)
+
+
+def _stitched_step(backend: Backend, P: Sparse, Y: Array, forces: Any, schedule: Any) -> Array:
+    """How far one step moves the points, if every edge is stitched."""
+    optimizer: Any = backend.optimizer(P, Y, forces, schedule, 0)
+    optimizer.stitches.use(P)
+    optimizer.step(0)
+    return optimizer.coordinates() - Y
 
 
 def _descent(

@@ -50,16 +50,19 @@ class Stitches(ABC):
         """Add the springs' pull to the attraction, `since` iterations after the exaggeration."""
         if since > 0 and not since % _EVERY:
             np.maximum(self.torn, torn_shares(self.coordinates(), self.seams.neighbors), self.torn)
-            springs = self._springs()
-            if has_any := bool(springs.nnz):
-                self._keep(springs)
-            self.has_any = has_any
+            self.use(self._springs())
         if self.has_any:
             self._add()
 
+    def use(self, springs: Sparse) -> None:
+        """Take these stiffnesses in place of any earlier ones."""
+        self.has_any = bool(springs.nnz)
+        if self.has_any:
+            self._keep(springs)
+
     @abstractmethod
     def _keep(self, springs: Sparse) -> None:
-        """Take these symmetric stiffnesses in place of any earlier ones."""
+        """Hold the stiffnesses where `_add` needs them."""
 
     @abstractmethod
     def _add(self) -> None:

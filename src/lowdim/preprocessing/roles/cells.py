@@ -77,7 +77,7 @@ def _of_words(cells: list[Any], order: list[str], hint: Hint | None, is_chosen: 
             return found
     if len(present) > MOST_LEVELS and len({text.casefold() for text in present}) > MOST_LEVELS:
         return Decision("category", is_chosen, f"over {MOST_LEVELS} levels")
-    levels = Levels.fit(texts, order)
+    levels = Levels.fit(cells, order)
     if min(len(levels.names), len(texts)) < 2 and not is_chosen:
         return Decision("empty", False, "constant")
     if levels.scores is None:

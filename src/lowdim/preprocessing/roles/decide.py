@@ -64,7 +64,7 @@ def _of_levels(
     changed = {}
     for name in worded:
         column = table.cells(name)
-        levels = Levels.fit(distinct(column.tolist())[0], declared_order(column))
+        levels = Levels.fit(column.tolist(), declared_order(column))
         if is_mostly_empty(np.isnan(levels.encode(column)[0]).sum(), len(table)):
             changed[name] = decisions[name]._replace(is_embedded=False, reason=MOSTLY_EMPTY)
     return changed
