@@ -205,6 +205,20 @@ CASES = {
         fit("lowdim.LaplacianEigenmap"),
         sklearn("manifold.SpectralEmbedding", 1.5, n_neighbors=11, eigen_solver="arpack", **ALL),
     ),
+    "pacmap": Case(
+        "PaCMAP, images",
+        "images",
+        None,
+        fit("lowdim.PaCMAP"),
+        {"pacmap": Entry(fit("pacmap.PaCMAP"), 5)},
+    ),
+    "localmap": Case(
+        "LocalMAP, images",
+        "images",
+        None,
+        fit("lowdim.PaCMAP", local=True),
+        {"pacmap": Entry(fit("pacmap.LocalMAP"), 5)},
+    ),
     # Warmed up on more rows than the 2,000 landmarks, so that both reach their clustering.
     "phate": Case(
         "PHATE, 20,000 of images-50",

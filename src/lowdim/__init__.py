@@ -31,6 +31,7 @@ if TYPE_CHECKING:  # for editors and type checkers alone
     from lowdim.methods.laplacian import LaplacianEigenmap as LaplacianEigenmap
     from lowdim.methods.lle import LocallyLinearEmbedding as LocallyLinearEmbedding
     from lowdim.methods.mds import MDS as MDS
+    from lowdim.methods.pacmap import PaCMAP as PaCMAP
     from lowdim.methods.phate import PHATE as PHATE
     from lowdim.methods.sammon import Sammon as Sammon
     from lowdim.methods.spe import SPE as SPE

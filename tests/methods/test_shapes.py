@@ -1,4 +1,4 @@
-"""The default maps of UMAP and t-SNE, on data whose shape is known."""
+"""The default maps of UMAP, t-SNE and PaCMAP, on data whose shape is known."""
 
 import numpy as np
 import pytest
@@ -13,7 +13,7 @@ from benchmarks.shapes import fill, tear
 from lowdim.datasets import swiss_roll
 
 DIGITS = load_digits().data
-both = pytest.mark.parametrize("method", [lowdim.UMAP, lowdim.TSNE])
+both = pytest.mark.parametrize("method", [lowdim.UMAP, lowdim.TSNE, lowdim.PaCMAP])
 
 
 @both

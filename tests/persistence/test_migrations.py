@@ -29,6 +29,7 @@ def expected_of(file):
 def assert_placed_alike(Y, expected, name):
     # UMAP and t-SNE place a row by many steps in float32, which processors round differently.
     tolerances = {"umap": 2e-2, "tsne": 2e-2, "mds": 1e-3, "sammon": 1e-3, "spe": 1e-3}
+    tolerances["pacmap"] = tolerances["umap"]
     width = np.nanmax(expected) - np.nanmin(expected)
     assert_allclose(Y, expected, rtol=0, atol=tolerances.get(name.split("-")[0], 1e-6) * width)
 

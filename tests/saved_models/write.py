@@ -36,6 +36,7 @@ METHODS = {
     "sammon": lowdim.Sammon(),
     "spe": lowdim.SPE(),
     "phate": lowdim.PHATE(),
+    "pacmap": lowdim.PaCMAP(n_neighbors=5, local=True),
 }
 
 

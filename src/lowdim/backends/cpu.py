@@ -8,6 +8,9 @@ from lowdim.core.types import Array, Sparse
 from lowdim.core.validation import check_input
 from lowdim.data.points import Points
 from lowdim.layout.backend import Forces, LayoutOptimizer
+from lowdim.layout.pacmap.forces import PaCMAPForces
+from lowdim.layout.pacmap.optimizer import PaCMAPOptimizer
+from lowdim.layout.pacmap.transform import pacmap_transform
 from lowdim.layout.tsne.optimizer import TSNEOptimizer
 from lowdim.layout.tsne.transform import tsne_transform
 from lowdim.layout.umap.forces import UMAPForces
@@ -53,6 +56,8 @@ class CPUBackend:
         """The optimiser that moves the points from `initial` under these forces."""
         if isinstance(forces, UMAPForces):
             return UMAPOptimizer(graph, initial, forces, schedule, seed)
+        if isinstance(forces, PaCMAPForces):
+            return PaCMAPOptimizer(graph, initial, forces, schedule, seed)
         return TSNEOptimizer(graph, initial, forces, schedule)
 
     def place(
@@ -61,4 +66,6 @@ class CPUBackend:
         """Place new rows among the `fixed` points, given their neighbours and affinities."""
         if isinstance(forces, UMAPForces):
             return umap_transform(fixed, indices, weights, forces, schedule, UMAPOptimizer)
+        if isinstance(forces, PaCMAPForces):
+            return pacmap_transform(fixed, indices, weights, PaCMAPOptimizer)
         return tsne_transform(fixed, indices, weights, forces.student(fixed.shape[1]))

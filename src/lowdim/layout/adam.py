@@ -27,15 +27,21 @@ class AdamRates(NamedTuple):
     unbias: np.float32
 
     @classmethod
-    def from_rate(cls, rate: float, epoch: int) -> "AdamRates":
+    def from_rate(cls, rate: float, epoch: int, mean_weight: float = MEAN_WEIGHT) -> "AdamRates":
         """The rates of an epoch, counted from 0, that has the learning rate `rate`."""
-        first, second = (1 / (1 - (1 - w) ** (epoch + 1)) for w in (MEAN_WEIGHT, VARIANCE_WEIGHT))
+        first, second = (1 / (1 - (1 - w) ** (epoch + 1)) for w in (mean_weight, VARIANCE_WEIGHT))
         return cls(np.float32(rate * first), np.float32(second))
 
 
 @inlined
 def adam_step(
-    axes: Any, heads: Array, slice_id: int, force: Array, state: AdamState, rates: AdamRates
+    axes: Any,
+    heads: Array,
+    slice_id: int,
+    force: Array,
+    state: AdamState,
+    rates: AdamRates,
+    mean_weight: float = MEAN_WEIGHT,
 ) -> None:
     """Move one slice of `heads` along its `force`, and update its moments."""
     mean, variance = state
@@ -47,7 +53,7 @@ def adam_step(
     store(variance, slice_id * WIDTH, second)
     stride = rates.step / sqrt(second * rates.unbias)
     for axis in range(len(axes)):
-        # The old mean and the new force weigh the same.
-        first = MEAN_WEIGHT * (load(mean, at + axis * WIDTH) + load(force, axis * WIDTH))
+        old = (1 / mean_weight - 1) * load(mean, at + axis * WIDTH)
+        first = mean_weight * (old + load(force, axis * WIDTH))
         store(mean, at + axis * WIDTH, first)
         store(heads, at + axis * WIDTH, load(heads, at + axis * WIDTH) + stride * first)

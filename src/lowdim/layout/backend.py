@@ -6,11 +6,12 @@ import numpy as np
 
 from lowdim.core.types import Array, Sparse
 from lowdim.layout.loop import Optimizer
+from lowdim.layout.pacmap.forces import PaCMAPForces
 from lowdim.layout.tsne.forces import TSNEForces
 from lowdim.layout.umap.forces import UMAPForces
 from lowdim.neighbors.nearest import NearestNeighbors
 
-Forces: TypeAlias = UMAPForces | TSNEForces
+Forces: TypeAlias = UMAPForces | TSNEForces | PaCMAPForces
 
 
 class LayoutOptimizer(Optimizer, Protocol):

@@ -23,6 +23,7 @@ METHODS = {
     "umap": Method("UMAP", "umap"),
     "tsne": Method("TSNE", "tsne"),
     "faithful": Method("FaithfulMap", "faithful"),
+    "pacmap": Method("PaCMAP", "pacmap"),
     "isomap": Method("Isomap", "isomap"),
     "lle": Method("LocallyLinearEmbedding", "lle"),
     "laplacian": Method("LaplacianEigenmap", "laplacian"),

@@ -18,14 +18,14 @@ import lowdim
 from benchmarks import shapes
 from benchmarks.gpu import clusters
 from benchmarks.scores import SLACK, score_maps, vote
-from lowdim import TSNE, UMAP
+from lowdim import TSNE, UMAP, PaCMAP
 from lowdim.backends.cuda import ivf
 from lowdim.backends.cuda.device import ON_HOST, Device
 from lowdim.layout import loop
 
 DIGITS, LABELS = load_digits(return_X_y=True)
 FEW, NEW = DIGITS[:300], DIGITS[300:340]
-both = pytest.mark.parametrize("method", [UMAP, TSNE])
+both = pytest.mark.parametrize("method", [UMAP, TSNE, PaCMAP])
 
 
 def brief(kind, steps=20, device="cuda", **options):

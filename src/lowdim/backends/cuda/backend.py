@@ -13,7 +13,8 @@ from lowdim.backends.cuda.barnes_hut import DeviceTree
 from lowdim.backends.cuda.check import check_once
 from lowdim.backends.cuda.device import current_device
 from lowdim.backends.cuda.graph import Resident
-from lowdim.backends.cuda.memory import layout_bytes, pairs_bytes
+from lowdim.backends.cuda.memory import layout_bytes, pairs_bytes, partners_bytes
+from lowdim.backends.cuda.pacmap import CUDAPaCMAPOptimizer
 from lowdim.backends.cuda.search import CUDASearch, can_search
 from lowdim.backends.cuda.tsne import CUDATSNEOptimizer
 from lowdim.backends.cuda.umap import CUDAUMAPOptimizer
@@ -21,6 +22,8 @@ from lowdim.core.sampling import draw
 from lowdim.core.types import Array, Sparse
 from lowdim.data.points import FIT_A_SAMPLE
 from lowdim.layout.backend import Forces, LayoutOptimizer
+from lowdim.layout.pacmap.forces import PaCMAPForces
+from lowdim.layout.pacmap.transform import pacmap_transform
 from lowdim.layout.tsne.forces import TSNEForces
 from lowdim.layout.tsne.repulsion import most_nodes
 from lowdim.layout.umap.forces import UMAPForces
@@ -29,6 +32,7 @@ from lowdim.linalg.eigen import with_columns, with_fixed_signs
 from lowdim.linalg.randomized_pca import clip_outliers, principal_axes
 from lowdim.methods.base import Embedding
 from lowdim.methods.neighbor_embedding import Recipe
+from lowdim.methods.pacmap import PaCMAPRecipe
 from lowdim.neighbors.graph import NeighborGraph
 from lowdim.neighbors.nearest import NearestNeighbors
 from lowdim.neighbors.search import NeighborSearch, SearchOptions
@@ -107,6 +111,8 @@ class CUDABackend(CPUBackend):
     ) -> LayoutOptimizer:
         if isinstance(forces, UMAPForces):
             return CUDAUMAPOptimizer(graph, initial, forces, schedule, seed)
+        if isinstance(forces, PaCMAPForces):
+            return CUDAPaCMAPOptimizer(graph, initial, forces, schedule, seed)
         return CUDATSNEOptimizer(graph, initial, forces, schedule)
 
     def place(
@@ -115,6 +121,9 @@ class CUDABackend(CPUBackend):
         if isinstance(forces, UMAPForces):
             on_host = self.device.download(weights.array)
             return umap_transform(fixed, indices, on_host, forces, schedule, CUDAUMAPOptimizer)
+        if isinstance(forces, PaCMAPForces):
+            on_host = self.device.download(weights.array)
+            return pacmap_transform(fixed, indices, on_host, CUDAPaCMAPOptimizer)
         table = self.device.upload(fixed, np.float32)
         tree = DeviceTree(self.device, table, forces.student(fixed.shape[1]))
         return tree.place(indices, weights.array)
@@ -129,6 +138,8 @@ class CUDABackend(CPUBackend):
         n_nodes = most_nodes(shape, forces.repulsion) if isinstance(forces, TSNEForces) else 0
         needed = layout_bytes(size, k, recipe.n_components, blends, n_nodes)
         needed += pairs_bytes(shape) * (getattr(recipe, "global_weight", 0) != 0)
+        if isinstance(recipe, PaCMAPRecipe):
+            needed += partners_bytes(size, sum(recipe.n_partners(size)))
         self.device.require_memory(needed, f"A map of {size:,} rows", remedy)
         return needed
 

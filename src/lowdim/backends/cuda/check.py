@@ -24,15 +24,18 @@ from lowdim.core.types import Array, Sparse
 from lowdim.graph.components import connected_components
 from lowdim.graph.edges import directed
 from lowdim.graph.traversal import reaches, smoothed
+from lowdim.layout.backend import Forces
+from lowdim.layout.pacmap.forces import PaCMAPForces
+from lowdim.layout.pacmap.pairs import mid_near_partners
+from lowdim.layout.pacmap.schedule import PaCMAPSchedule
 from lowdim.layout.tsne.distances import DistancePairs
 from lowdim.layout.tsne.edges import backbone
 from lowdim.layout.tsne.forces import TSNEForces
 from lowdim.layout.tsne.schedule import TSNESchedule
-from lowdim.layout.tsne.stitches import Seams
-from lowdim.layout.umap.density import DensityTerm
 from lowdim.layout.umap.forces import UMAPForces
 from lowdim.layout.umap.schedule import UMAPSchedule
 from lowdim.methods.base import Backend
+from lowdim.methods.neighbor_embedding import Schedule
 from lowdim.neighbors.knn import KNN
 from lowdim.neighbors.search import SearchOptions
 from lowdim.runtime.parallel import execution_context
@@ -44,6 +47,7 @@ _TREE_ERROR = 0.05  # two trees may group the points differently, and each is wi
 _TF32_ERROR = 0.05  # CUPY_TF32=1 lets cuBLAS keep ten bits, which an initialisation can bear
 _WEAK_PULL = 0.2  # t-SNE's affinities sum to this, so that a fault in the push is not drowned
 _STRONG_PAIRS = 10  # the weight of FaithfulMap's distances, for the same reason
+_LOCAL_RADIUS = 10.0  # LocalMAP's default
 
 Comparison = tuple[str, Any, Any, float]  # a stage, both results, and the error allowed
 
@@ -89,6 +93,8 @@ def comparisons(card: Backend) -> Iterator[Comparison]:
         yield "the principal coordinates", mine, theirs, _TF32_ERROR
 
     Y = 3 * rng.normal(size=(_ROWS, 2))
+    forces: Forces
+    schedule: Schedule
     umap = UMAPSchedule(_STEPS, 0.01, True)
     tsne = TSNESchedule(_STEPS, 2, None, 0.5, 0.8, 1, 0.01, 0, 1)
     for affinity, forces, schedule in (
@@ -111,16 +117,14 @@ def comparisons(card: Backend) -> Iterator[Comparison]:
     scaled: Any = with_shares(card.resident(found.distances.astype(np.float32)), shares)
     ours, theirs = scaled.device.download(scaled.array), found.distances * shares[:, None]
     yield "the densities' shares", ours, theirs, _ROUND_OFF
-    stitched = TSNEForces("fft", seams=Seams(found.indices, shares))
-    mine, theirs = (_stitched_step(b, P, Y, stitched, tsne) for b in (card, cpu))
-    yield "the stitches", mine, theirs, _ROUND_OFF
-    density = DensityTerm(2, 1, 0.4, np.log(found.kth_distance))
+    partners = PaCMAPForces(_LOCAL_RADIUS, mid_near_partners(nearest.points, _K, 0), _K)
     for stage, weights, forces, schedule, allowed in (
         ("UMAP", graph, UMAPForces(1.5, 0.9), umap, _ROUND_OFF),
-        ("densMAP", graph, UMAPForces(1.5, 0.9, density=density), umap, _ROUND_OFF),
         ("t-SNE's FFT", P, TSNEForces("fft"), tsne, _ROUND_OFF),
         ("t-SNE's Barnes–Hut", P, TSNEForces("barnes_hut"), tsne, _TREE_ERROR),
         ("FaithfulMap", P, TSNEForces("fft", pairs=pairs), tsne, _ROUND_OFF),
+        ("PaCMAP", graph, partners, PaCMAPSchedule(_STEPS, 0.01), _ROUND_OFF),
+        ("LocalMAP", graph, partners, PaCMAPSchedule(_STEPS, 0.01, has_shape=True), _ROUND_OFF),
     ):
         card_run, cpu_run = (_descent(b, weights, Y, forces, schedule) for b in (card, cpu))
         yield f"the steps of {stage}", card_run[0], cpu_run[0], allowed
@@ -146,14 +150,6 @@ def _placed(
     new = found.rows(slice(_NEW_ROWS))
     weights = affinity.weights(backend.resident(new.distances), _ROWS)
     return backend.place(Y, new.indices, weights, forces, schedule)
-
-
-def _stitched_step(backend: Backend, P: Sparse, Y: Array, forces: Any, schedule: Any) -> Array:
-    """How far one step moves the points, if every edge is stitched."""
-    optimizer: Any = backend.optimizer(P, Y, forces, schedule, 0)
-    optimizer.stitches.use(P)
-    optimizer.step(0)
-    return optimizer.coordinates() - Y
 
 
 def _descent(

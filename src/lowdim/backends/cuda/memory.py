@@ -51,5 +51,10 @@ def layout_bytes(n_points: int, k: int, n_components: int, blends: bool, n_nodes
 
 
 def pairs_bytes(shape: tuple[int, int]) -> int:
-    """What FaithfulMap's distances add: the targets, the ring, three sums, two tables and stitches."""
-    return shape[0] * (8 * N_OFFSETS + 64 + 8 * shape[1])
+    """What FaithfulMap's distances add: the targets, the ring, three sums and two more tables."""
+    return shape[0] * (8 * N_OFFSETS + 32 + 8 * shape[1])
+
+
+def partners_bytes(n_points: int, n_partners: int) -> int:
+    """What PaCMAP's random pairs add: two graphs' offsets, and a tail and a count at both ends."""
+    return n_points * (16 + 16 * n_partners)

@@ -1,0 +1,1 @@
+"""PaCMAP's pairs, forces, schedule and optimiser."""

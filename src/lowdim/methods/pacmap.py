@@ -1,0 +1,200 @@
+"""Pairwise controlled manifold approximation (Wang et al., 2021), and LocalMAP (2025)."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from lowdim.affinity.scaled import EXTRA_CANDIDATES, ScaledAffinity
+from lowdim.core import parameters
+from lowdim.core.types import Array
+from lowdim.data.spaces.base import Batch
+from lowdim.layout.backend import Forces
+from lowdim.layout.loop import Callback
+from lowdim.layout.pacmap.forces import PaCMAPForces
+from lowdim.layout.pacmap.pairs import mid_near_partners
+from lowdim.layout.pacmap.schedule import ITERATIONS, LOCAL_ITERATIONS, PaCMAPSchedule
+from lowdim.methods.neighbor_embedding import NeighborEmbedding, Recipe
+from lowdim.neighbors.knn import KNN
+from lowdim.runtime.memory import require_memory
+
+_MOST_RATIO = 100  # fifty times the usual push; a draw's cost grows with the square of the count
+_PAIR_BYTES = 64  # a partner, and both directions as a graph and in slices, while those are built
+
+
+@dataclass(frozen=True)
+class PaCMAPRecipe(Recipe):
+    """PaCMAP's settings."""
+
+    affinity: ScaledAffinity
+    forces: PaCMAPForces
+    schedule: PaCMAPSchedule
+    mid_near_ratio: float
+    far_ratio: float
+
+    def n_partners(self, n_points: int) -> tuple[int, int]:
+        """Each point's number of mid-near partners, and of far ones, of which it needs one."""
+        k = self.affinity.n_neighbors(n_points)
+        return round(k * self.mid_near_ratio), max(round(k * self.far_ratio), 1)
+
+
+class PaCMAP(NeighborEmbedding):
+    """Pairwise controlled manifold approximation (PaCMAP), and its variant LocalMAP.
+
+    Near pairs of rows pull, and far pairs push. Mid-near pairs pull too at first, which arranges
+    the clusters before their insides.
+
+    Parameters
+    ----------
+    n_components : int, default=2
+        The number of coordinates.
+    n_neighbors : int, default=10
+        Each row's number of near partners. They are chosen among 20 more of its nearest rows, by
+        their distances relative to the density at both ends.
+    mid_near_ratio : float, default=0.5
+        The mid-near partners for each near one. Each is the second nearest of six random rows.
+    far_ratio : float, default=2.0
+        The far partners for each near one, which are random rows.
+    local : bool, default=False
+        Whether to run LocalMAP, which draws clusters that touch further apart. In the last phase it
+        weakens the pull of distant near partners, and draws far ones from close by in the map.
+    local_radius : float, default=10.0
+        The distance in the map within which LocalMAP draws them. It also scales the pull.
+    metric : str or callable, default="euclidean"
+        "euclidean", "cosine", "correlation", "manhattan", "chebyshev", "canberra", "minkowski",
+        "hamming", "jaccard", "braycurtis", a function of two rows, or "precomputed" if X holds
+        distances.
+    metric_params : dict or None, default=None
+        `p` for "minkowski", or the keyword arguments of a callable metric.
+    max_iter : int or None, default=None
+        The number of iterations, which the three phases share as 2 : 2 : 5. None gives 250, and
+        450 if `local`. A curve or sheet that `init` has laid flat takes only the third phase.
+    learning_rate : float, default=1.0
+        Scales the steps, which fall to zero in the last iterations.
+    init : "auto", "pca", "spectral", "random" or array, default="auto"
+        The initialisation. "auto" unfolds curves and sheets, takes PCA smoothed along the graph for
+        other data, and lays connected components side by side. An array of shape (n_rows,
+        n_components) is used as it is.
+    callback : callable or None, default=None
+        Called with a `lowdim.Step` after each iteration. Returning True stops the fit.
+    random_state : int, NumPy generator or None, default=0
+        The seed of all random choices. None draws it from NumPy's global state.
+    device : "cpu" or "cuda", default="cpu"
+        Where `fit` and `transform` run. "cuda" is an NVIDIA card, and needs the `cuda` extra.
+    n_jobs : int or None, default=-1
+        The number of threads, which never changes the result. -1 uses all cores.
+    verbose : bool or None, default=None
+        Whether to show progress. None shows it on a terminal or in a notebook only.
+
+    Attributes
+    ----------
+    embedding_ : ndarray of shape (n_rows, n_components)
+        The map: the coordinates of each fitted row.
+    init_ : str
+        The initialisation of the largest connected component: "pca", "smoothed_pca", "isomap",
+        "spectral", "random", "smoothed_random" or "given".
+    n_iter_ : int
+        The number of iterations that were run, which is less than planned if the callback stopped
+        the fit.
+    component_labels_ : ndarray of shape (n_rows,)
+        Each row's connected component of the near pairs, numbered from the largest.
+    n_neighbors_ : int
+        The number of near partners that each row had.
+    recall_ : float or None
+        The share of true neighbours that the search found, as measured on a sample. It is 1 if the
+        search was exact, and None for another library's graph.
+    search_ : dict
+        How the neighbours were found: the "method", the "index", and the effort of an approximate
+        search.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It is set only if they are all strings.
+
+    References
+    ----------
+    .. [1] Y. Wang, H. Huang, C. Rudin and Y. Shaposhnik, "Understanding how dimension reduction
+       tools work: an empirical approach to deciphering t-SNE, UMAP, TriMap, and PaCMAP for data
+       visualization", Journal of Machine Learning Research 22, 2021.
+    .. [2] Y. Wang, Y. Sun, H. Huang and C. Rudin, "Dimension reduction with locally adjusted
+       graphs", AAAI Conference on Artificial Intelligence, 2025.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> X = load_digits().data
+    >>> model = PaCMAP(n_neighbors=15, local=True).fit(X[:1500])
+    >>> model.embedding_.shape, model.transform(X[1500:]).shape
+    ((1500, 2), (297, 2))
+    """
+
+    def __init__(
+        self,
+        *,
+        n_components: int = 2,
+        n_neighbors: int = 10,
+        mid_near_ratio: float = 0.5,
+        far_ratio: float = 2.0,
+        local: bool = False,
+        local_radius: float = 10.0,
+        metric: Any = "euclidean",
+        metric_params: dict[str, Any] | None = None,
+        max_iter: int | None = None,
+        learning_rate: float = 1.0,
+        init: Any = "auto",
+        callback: Callback | None = None,
+        random_state: Any = 0,
+        device: str = "cpu",
+        n_jobs: int | None = -1,
+        verbose: bool | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.n_neighbors = n_neighbors
+        self.mid_near_ratio = mid_near_ratio
+        self.far_ratio = far_ratio
+        self.local = local
+        self.local_radius = local_radius
+        self.metric = metric
+        self.metric_params = metric_params
+        self.max_iter = max_iter
+        self.learning_rate = learning_rate
+        self.init = init
+        self.callback = callback
+        self.random_state = random_state
+        self.device = device
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _recipe(self, n_components: int) -> PaCMAPRecipe:
+        mid_near = parameters.number("mid_near_ratio", self.mid_near_ratio, 0, _MOST_RATIO)
+        far = parameters.positive("far_ratio", self.far_ratio, _MOST_RATIO)
+        k = parameters.integer("n_neighbors", self.n_neighbors)
+        radius = parameters.positive("local_radius", self.local_radius, 1e6)
+        forces = PaCMAPForces(radius if parameters.flag("local", self.local) else None)
+        if (n_iter := parameters.count_or("max_iter", self.max_iter, (None,), 0)) is None:
+            n_iter = LOCAL_ITERATIONS if self.local else ITERATIONS
+        rate = parameters.positive("learning_rate", self.learning_rate, 1e3)
+        schedule = PaCMAPSchedule(n_iter, rate)
+        affinity = ScaledAffinity(k, 1 + mid_near + far)
+        return PaCMAPRecipe(n_components, affinity, forces, schedule, mid_near, far)
+
+    def _needs_features(self) -> str | None:
+        return None if self.mid_near_ratio == 0 else "PaCMAP's mid_near_ratio"
+
+    def _neighbors_wanted(self, n_rows: int) -> int:
+        return min(super()._neighbors_wanted(n_rows) + EXTRA_CANDIDATES, n_rows - 1)
+
+    def _weights(self, found: KNN, recipe: Recipe) -> Array:
+        return self._backend.resident(recipe.affinity.weights(found.distances, len(self._points)))
+
+    def _forces(self, recipe: Any, seed: int) -> Forces:
+        size = len(self._points)
+        n_mid_near, n_far = recipe.n_partners(size)
+        work = f"A map of {size:,} rows with {n_mid_near + n_far} random partners each"
+        remedy = "Lower n_neighbors, mid_near_ratio or far_ratio, or fit a sample of the rows."
+        require_memory(size * (n_mid_near + n_far) * _PAIR_BYTES, work, remedy)
+        mid_near = mid_near_partners(self._points, n_mid_near, seed)
+        return replace(recipe.forces, mid_near=mid_near, n_far=n_far)
+
+    def _place(self, batch: Batch, settings: Recipe) -> Array:
+        found = self._nearest.query(batch, settings.affinity.n_neighbors(len(self._points)))
+        weights, forces = self._weights(found, settings), settings.forces
+        return self._backend.place(self._coordinates, found.indices, weights, forces, None)
