@@ -65,5 +65,5 @@ def test_only_the_mid_near_pairs_need_the_features_in_one_process():
 
 def test_too_many_partners_are_refused_before_any_work():
     X = np.arange(1e6)[:, None]
-    with pytest.raises(lowdim.InputError, match="random partners each.*far_ratio"):
+    with pytest.raises(lowdim.InputError, match=r"random partners each.*far_ratio"):
         lowdim.PaCMAP(n_neighbors=4000, far_ratio=100).fit(X)

@@ -25,9 +25,9 @@ _INIT_SPREAD = 5  # several first steps wide, so that those do not erase the ini
 _THIRD_SLOWDOWN = 10
 _COOLING_SHARE = 0.3  # of the iterations, over which the steps fall to zero
 # A flat sheet needs only local moves. Mid-near pairs would fold it as it lies in the data.
-_SHEET_EDGE_LENGTH = 0.2  # the mean that it is scaled to; it tears if stretched
+_SHEET_EDGE_LENGTH = 0.3  # the mean that it is scaled to; it tears if stretched
 _SHEET_SPREADS = 2, 1000  # the least and the most spread that this scaling may give
-_SHEET_SLOWDOWN = 50
+_SHEET_SLOWDOWN = 100
 
 
 @dataclass(frozen=True)
