@@ -12,7 +12,7 @@ from lowdim.backends.cpu import CPUBackend
 from lowdim.backends.cuda.device import ON_HOST
 from lowdim.layout.pacmap.forces import PaCMAPForces
 from lowdim.layout.pacmap.pairs import draw_far_partners, mid_near_partners, pair_graph
-from lowdim.layout.pacmap.schedule import MEAN_WEIGHT, PaCMAPSchedule
+from lowdim.layout.pacmap.schedule import ADAM_WEIGHTS, PaCMAPSchedule
 from lowdim.neighbors.search import SearchOptions
 from lowdim.runtime.backend import backend_for
 
@@ -77,7 +77,7 @@ def test_the_forces_are_the_gradient_of_the_loss(
     rest = near, mid_near, optimizer.far, weights, radius if is_local else None
     nudges = 1e-5 * np.eye(Y.size).reshape(-1, *Y.shape)
     gradient = [(loss(Y + nudge, *rest) - loss(Y - nudge, *rest)) / 2e-5 for nudge in nudges]
-    force = first_moments(optimizer, device) / MEAN_WEIGHT
+    force = first_moments(optimizer, device) / ADAM_WEIGHTS[0]
     assert_allclose(-force.ravel(), gradient, atol=1e-5 * np.abs(gradient).max())
     assert optimizer.cost() == pytest.approx(loss(Y, *rest[:-1]) / 45, rel=1e-5)
 

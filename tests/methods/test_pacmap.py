@@ -16,10 +16,10 @@ DIGITS, LABELS = load_digits(return_X_y=True)
 
 @pytest.mark.parametrize(
     ("local", "scores"),
-    # What pacmap 0.9.1 scores with random_state=0, in the order of SLACK
+    # What pacmap 0.9.1 scores, as a mean of the same seeds, in the order of SLACK
     [
-        (False, (0.4900, 0.9819, 0.4977, 0.9872, 0.6466)),
-        (True, (0.5478, 0.9886, 0.4886, 0.9883, 0.5918)),
+        (False, (0.4868, 0.9817, 0.4991, 0.9874, 0.6363)),
+        (True, (0.5459, 0.9880, 0.4968, 0.9881, 0.5893)),
     ],
 )
 def test_the_digits_score_as_in_the_authors_package(local, scores):

@@ -11,6 +11,7 @@ from lowdim.runtime.simd.vector import load, splat, sqrt, store
 
 MEAN_WEIGHT = 0.5  # of a new force in the first moment: a short memory, since all points move
 VARIANCE_WEIGHT = 0.1  # the same in the second moment
+_WEIGHTS = MEAN_WEIGHT, VARIANCE_WEIGHT  # unless a method has its own
 
 
 class AdamState(NamedTuple):
@@ -27,9 +28,11 @@ class AdamRates(NamedTuple):
     unbias: np.float32
 
     @classmethod
-    def from_rate(cls, rate: float, epoch: int, mean_weight: float = MEAN_WEIGHT) -> "AdamRates":
+    def from_rate(
+        cls, rate: float, epoch: int, weights: tuple[float, float] = _WEIGHTS
+    ) -> "AdamRates":
         """The rates of an epoch, counted from 0, that has the learning rate `rate`."""
-        first, second = (1 / (1 - (1 - w) ** (epoch + 1)) for w in (mean_weight, VARIANCE_WEIGHT))
+        first, second = (1 / (1 - (1 - w) ** (epoch + 1)) for w in weights)
         return cls(np.float32(rate * first), np.float32(second))
 
 
@@ -41,15 +44,16 @@ def adam_step(
     force: Array,
     state: AdamState,
     rates: AdamRates,
-    mean_weight: float = MEAN_WEIGHT,
+    weights: tuple[float, float] = _WEIGHTS,
 ) -> None:
     """Move one slice of `heads` along its `force`, and update its moments."""
     mean, variance = state
+    mean_weight, variance_weight = weights
     at, squared = slice_id * len(axes) * WIDTH, splat(0)
     for axis in range(len(axes)):
         squared += load(force, axis * WIDTH) * load(force, axis * WIDTH)
-    kept = (1 - VARIANCE_WEIGHT) * load(variance, slice_id * WIDTH)
-    second = kept + VARIANCE_WEIGHT / len(axes) * squared + 1e-20
+    kept = (1 - variance_weight) * load(variance, slice_id * WIDTH)
+    second = kept + variance_weight / len(axes) * squared + 1e-20
     store(variance, slice_id * WIDTH, second)
     stride = rates.step / sqrt(second * rates.unbias)
     for axis in range(len(axes)):

@@ -11,7 +11,7 @@ from lowdim.layout.backend import Forces
 from lowdim.layout.loop import Callback
 from lowdim.layout.pacmap.forces import PaCMAPForces
 from lowdim.layout.pacmap.pairs import mid_near_partners
-from lowdim.layout.pacmap.schedule import ITERATIONS, LOCAL_ITERATIONS, PaCMAPSchedule
+from lowdim.layout.pacmap.schedule import PaCMAPSchedule
 from lowdim.methods.neighbor_embedding import NeighborEmbedding, Recipe
 from lowdim.neighbors.knn import KNN
 from lowdim.runtime.memory import require_memory
@@ -64,9 +64,9 @@ class PaCMAP(NeighborEmbedding):
         distances.
     metric_params : dict or None, default=None
         `p` for "minkowski", or the keyword arguments of a callable metric.
-    max_iter : int or None, default=None
-        The number of iterations, which the three phases share as 2 : 2 : 5. None gives 250, and
-        450 if `local`. A curve or sheet that `init` has laid flat takes only the third phase.
+    max_iter : int, default=450
+        The number of iterations, which the three phases share as 2 : 2 : 5. A curve or sheet that
+        `init` has laid flat takes only the third phase.
     learning_rate : float, default=1.0
         Scales the steps, which fall to zero in the last iterations.
     init : "auto", "pca", "spectral", "random" or array, default="auto"
@@ -92,8 +92,8 @@ class PaCMAP(NeighborEmbedding):
         The initialisation of the largest connected component: "pca", "smoothed_pca", "isomap",
         "spectral", "random", "smoothed_random" or "given".
     n_iter_ : int
-        The number of iterations that were run, which is less than planned if the callback stopped
-        the fit.
+        The number of iterations that were run, which is less than `max_iter` if the callback
+        stopped the fit.
     component_labels_ : ndarray of shape (n_rows,)
         Each row's connected component of the near pairs, numbered from the largest.
     n_neighbors_ : int
@@ -137,7 +137,7 @@ class PaCMAP(NeighborEmbedding):
         local_radius: float = 10.0,
         metric: Any = "euclidean",
         metric_params: dict[str, Any] | None = None,
-        max_iter: int | None = None,
+        max_iter: int = 450,
         learning_rate: float = 1.0,
         init: Any = "auto",
         callback: Callback | None = None,
@@ -169,10 +169,10 @@ class PaCMAP(NeighborEmbedding):
         k = parameters.integer("n_neighbors", self.n_neighbors)
         radius = parameters.positive("local_radius", self.local_radius, 1e6)
         forces = PaCMAPForces(radius if parameters.flag("local", self.local) else None)
-        if (n_iter := parameters.count_or("max_iter", self.max_iter, (None,), 0)) is None:
-            n_iter = LOCAL_ITERATIONS if self.local else ITERATIONS
-        rate = parameters.positive("learning_rate", self.learning_rate, 1e3)
-        schedule = PaCMAPSchedule(n_iter, rate)
+        schedule = PaCMAPSchedule(
+            parameters.integer("max_iter", self.max_iter, 0),
+            parameters.positive("learning_rate", self.learning_rate, 1e3),
+        )
         affinity = ScaledAffinity(k, 1 + mid_near + far)
         return PaCMAPRecipe(n_components, affinity, forces, schedule, mid_near, far)
 

@@ -5,10 +5,10 @@ import numpy as np
 from lowdim.backends.cuda.device import Pacer
 from lowdim.backends.cuda.graph import DeviceGraph
 from lowdim.core.types import Array, Sparse
-from lowdim.layout.adam import VARIANCE_WEIGHT, AdamRates
+from lowdim.layout.adam import AdamRates
 from lowdim.layout.pacmap.descent import PaCMAPDescent, Terms
 from lowdim.layout.pacmap.forces import FAR, PaCMAPForces
-from lowdim.layout.pacmap.schedule import MEAN_WEIGHT, PaCMAPSchedule
+from lowdim.layout.pacmap.schedule import ADAM_WEIGHTS, PaCMAPSchedule
 
 
 class CUDAPaCMAPOptimizer(PaCMAPDescent):
@@ -26,8 +26,9 @@ class CUDAPaCMAPOptimizer(PaCMAPDescent):
         super().__init__(near, initial, forces, schedule, seed)
         self.edges = [DeviceGraph.from_graph(graph) for graph in (near, *self.graphs[1:])]
         self.device = device = self.edges[0].device
+        mean, variance = ADAM_WEIGHTS
         self.kernels = device.module(
-            "pacmap", DIM=initial.shape[1], MEAN_WEIGHT=MEAN_WEIGHT, VARIANCE_WEIGHT=VARIANCE_WEIGHT
+            "pacmap", DIM=initial.shape[1], MEAN_WEIGHT=mean, VARIANCE_WEIGHT=variance
         )
         self.heads = device.upload(initial, np.float32)
         self.fixed = None if fixed is None else device.upload(fixed, np.float32)

@@ -10,7 +10,7 @@ from lowdim.core.types import Array, Sparse
 from lowdim.layout.adam import AdamRates
 from lowdim.layout.pacmap.forces import FAR, NEAR, WIDTHS, PaCMAPForces
 from lowdim.layout.pacmap.pairs import draw_far_partners, no_pairs, pair_graph
-from lowdim.layout.pacmap.schedule import MEAN_WEIGHT, PaCMAPSchedule
+from lowdim.layout.pacmap.schedule import ADAM_WEIGHTS, PaCMAPSchedule
 
 _COST_SAMPLE = 2048  # points, so that a callback's cost takes little time on any graph
 
@@ -59,7 +59,7 @@ class PaCMAPDescent(ABC):
     def step(self, iteration: int) -> bool:
         """Run one iteration. PaCMAP never stops early, so return False."""
         schedule, radius, self.iteration = self.schedule, self.forces.local_radius, iteration
-        rates = AdamRates.from_rate(schedule.rate(iteration), iteration, MEAN_WEIGHT)
+        rates = AdamRates.from_rate(schedule.rate(iteration), iteration, ADAM_WEIGHTS)
         self._move(self.terms(iteration), rates)
         if radius and self.far.size and schedule.redraws(iteration):
             seed = self.seed + (iteration << 32)

@@ -13,7 +13,7 @@ from lowdim.core.types import Array, Sparse
 from lowdim.layout.adam import AdamRates, AdamState, adam_step
 from lowdim.layout.pacmap.descent import PaCMAPDescent, Terms
 from lowdim.layout.pacmap.forces import FAR, NEAR, PaCMAPForces
-from lowdim.layout.pacmap.schedule import MEAN_WEIGHT, PaCMAPSchedule
+from lowdim.layout.pacmap.schedule import ADAM_WEIGHTS, PaCMAPSchedule
 from lowdim.layout.sell import (
     SlicedELL,
     add_scaled,
@@ -103,5 +103,5 @@ def _iterate(
                 if kind == NEAR and terms.half_radius:
                     factor *= terms.half_radius / sqrt(q)
                 add_scaled(axes, force, offsets, factor)
-        adam_step(axes, heads, slice_id, force, adam, rates, MEAN_WEIGHT)
+        adam_step(axes, heads, slice_id, force, adam, rates, ADAM_WEIGHTS)
         write_rows(axes, heads, slice_id, next_table)
