@@ -115,7 +115,9 @@ def test_far_partners_are_distinct_strangers_within_the_radius(radius):
     partners = np.full((400, 20), -1, np.int32)
     draw_far_partners(near, Y, radius, 5, partners)
     if radius == np.inf:
-        assert chisquare(np.bincount(partners.ravel())).pvalue > 1e-3
+        # Points that follow each other on the ring are drawn together, so test one slot.
+        assert chisquare(np.bincount(partners[:, 0] // 20)).pvalue > 1e-3
+        assert len(np.unique(partners)) == 400
     else:
         assert (partners[0] == -1).all()  # nothing is near enough, so it keeps what it had
     rows, partners = np.c_[1:400], partners[1:]

@@ -16,7 +16,7 @@ from lowdim.methods.neighbor_embedding import NeighborEmbedding, Recipe
 from lowdim.neighbors.knn import KNN
 from lowdim.runtime.memory import require_memory
 
-_MOST_RATIO = 100  # fifty times the usual push; a draw's cost grows with the square of the count
+_MOST_RATIO = 100  # fifty times the usual push, beyond which near pairs no longer hold
 _PAIR_BYTES = 64  # a partner, and both directions as a graph and in slices, while those are built
 
 

@@ -61,7 +61,7 @@ class PaCMAPDescent(ABC):
         schedule, radius, self.iteration = self.schedule, self.forces.local_radius, iteration
         rates = AdamRates.from_rate(schedule.rate(iteration), iteration, ADAM_WEIGHTS)
         self._move(self.terms(iteration), rates)
-        if radius and self.far.size and schedule.redraws(iteration):
+        if radius and schedule.redraws(iteration):
             seed = self.seed + (iteration << 32)
             draw_far_partners(self.graphs[NEAR], self.coordinates(), radius, seed, self.far)
             self.graphs[FAR] = pair_graph(self.far)

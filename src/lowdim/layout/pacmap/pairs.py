@@ -10,11 +10,12 @@ from lowdim.data.points import Points
 from lowdim.graph.edges import csr_pattern, directed, symmetrized
 from lowdim.runtime.jit import jit
 from lowdim.runtime.parallel import parallel_for
-from lowdim.runtime.simd.bits import mix
+from lowdim.runtime.simd.vector import WIDTH, load, lowest_bit, not_above, splat
 
 _CANDIDATES = 6  # a mid-near partner is the second nearest of so many random points
-_MOST_DRAWS = 100  # for one far partner, as in LocalMAP
+_MOST_DRAWS = 100  # for each far partner, as in LocalMAP
 _BLOCK = 1024  # points, enough to be worth a thread
+_MOST_BLOCKS = 64  # of a draw, as each allocates an array as long as the points
 
 
 def mid_near_partners(points: Points, count: int, seed: int) -> Array:
@@ -43,11 +44,16 @@ def mid_near_partners(points: Points, count: int, seed: int) -> Array:
 def draw_far_partners(near: Sparse, Y: Array, radius: float, seed: int, partners: Array) -> None:
     """Draw `partners` anew, among the points within `radius` in the map that are no near ones.
 
-    A point's partners all differ. A slot for which none is found keeps what it holds.
+    Each point goes along a ring in random order, from a random place. That is a draw without
+    replacement which needs no gather. A slot for which none is found keeps what it holds.
     """
-    table = np.ascontiguousarray(Y, np.float32)
-    draw = partial(_draw, *csr_pattern(near), table, float(radius) ** 2, seed, partners)
-    parallel_for(draw, len(partners), _BLOCK)
+    if not partners.size:
+        return
+    size, rng = len(Y), np.random.default_rng(seed)
+    ring = np.resize(rng.permutation(size).astype(np.int32), size + WIDTH)  # so a vector may wrap
+    places, firsts = np.ascontiguousarray(Y[ring].T, np.float32), rng.integers(size, size=size)
+    draw = partial(_draw, *csr_pattern(near), ring, places, firsts, float(radius) ** 2, partners)
+    parallel_for(draw, size, max(_BLOCK, size // _MOST_BLOCKS))
 
 
 def pair_graph(partners: Array) -> Sparse:
@@ -66,31 +72,34 @@ def no_pairs(size: int) -> Sparse:
 def _draw(
     indptr: Array,
     near: Array,
-    table: Array,
+    ring: Array,
+    places: Array,
+    firsts: Array,
     most_squared: float,
-    seed: int,
     partners: Array,
     start: int,
     stop: int,
 ) -> None:
+    """Fill the partners of a range of the ring's points, each from its first place onward."""
     size, count = partners.shape
-    for point in range(start, stop):
-        counter = mix(seed + point)
-        for slot in range(count):
-            for _ in range(_MOST_DRAWS):
-                counter += np.uint64(1)
-                other = np.int32((mix(counter) >> np.uint64(32)) * np.uint64(size) >> np.uint64(32))
-                squared = np.float32(0)
-                for axis in range(table.shape[1]):
-                    offset = table[point, axis] - table[np.uint32(other), axis]
-                    squared += offset * offset
-                if squared > most_squared:
-                    continue
-                is_taken = other == point
-                for entry in range(np.uint64(indptr[point]), np.uint64(indptr[point + 1])):
-                    is_taken |= near[entry] == other
-                for earlier in range(slot):
-                    is_taken |= partners[point, earlier] == other
-                if not is_taken:
+    most = min(_MOST_DRAWS * count, size)
+    barred_for = np.zeros(size, np.int32)  # the last place whose point may not take this one, + 1
+    for place in range(start, stop):
+        point = ring[place]
+        barred_for[point] = place + 1
+        for entry in range(indptr[point], indptr[point + 1]):
+            barred_for[near[entry]] = place + 1
+        slot = drawn = 0
+        while slot < count and drawn < most:
+            at, squared = (firsts[place] + drawn) % size, splat(0)
+            for axis in range(len(places)):
+                offset = load(places, axis * places.shape[1] + at) - places[axis, place]
+                squared += offset * offset
+            within = not_above(squared, most_squared) & ((1 << min(most - drawn, WIDTH)) - 1)
+            while within and slot < count:
+                other = ring[at + lowest_bit(within)]
+                within &= within - 1
+                if barred_for[other] != place + 1:
                     partners[point, slot] = other
-                    break
+                    slot += 1
+            drawn += WIDTH
