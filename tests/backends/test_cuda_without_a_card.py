@@ -158,6 +158,7 @@ def test_a_launch_is_checked_against_the_kernels_signature():
         ("graph", "of_sum * (own + other)", "of_sum * own", "the affinities"),
         ("umap", "weight * -4 * b", "weight * -3.9f * b", "the steps of UMAP"),
         ("grid", "y * inverse_spacing / -2", "y * inverse_spacing / -2.1f", "t-SNE's FFT"),
+        ("pacmap", "factor * half_radius", "factor * 2 * half_radius", "the steps of LocalMAP"),
     ],
 )
 def test_a_card_that_disagrees_is_refused(name, right, wrong, stage, monkeypatch):

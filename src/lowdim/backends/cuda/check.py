@@ -32,6 +32,8 @@ from lowdim.layout.tsne.distances import DistancePairs
 from lowdim.layout.tsne.edges import backbone
 from lowdim.layout.tsne.forces import TSNEForces
 from lowdim.layout.tsne.schedule import TSNESchedule
+from lowdim.layout.tsne.stitches import Seams
+from lowdim.layout.umap.density import DensityTerm
 from lowdim.layout.umap.forces import UMAPForces
 from lowdim.layout.umap.schedule import UMAPSchedule
 from lowdim.methods.base import Backend
@@ -117,12 +119,16 @@ def comparisons(card: Backend) -> Iterator[Comparison]:
     scaled: Any = with_shares(card.resident(found.distances.astype(np.float32)), shares)
     ours, theirs = scaled.device.download(scaled.array), found.distances * shares[:, None]
     yield "the densities' shares", ours, theirs, _ROUND_OFF
+    density = DensityTerm(2.0, 1.0, 0.1, rng.normal(size=_ROWS))
+    seams = Seams(found.indices, shares)
     partners = PaCMAPForces(_LOCAL_RADIUS, mid_near_partners(nearest.points, _K, 0), _K)
     for stage, weights, forces, schedule, allowed in (
         ("UMAP", graph, UMAPForces(1.5, 0.9), umap, _ROUND_OFF),
+        ("densMAP", graph, UMAPForces(1.5, 0.9, density=density), umap, _ROUND_OFF),
         ("t-SNE's FFT", P, TSNEForces("fft"), tsne, _ROUND_OFF),
         ("t-SNE's Barnes–Hut", P, TSNEForces("barnes_hut"), tsne, _TREE_ERROR),
         ("FaithfulMap", P, TSNEForces("fft", pairs=pairs), tsne, _ROUND_OFF),
+        ("FaithfulMap's stitches", P, TSNEForces("fft", seams=seams), tsne, _ROUND_OFF),
         ("PaCMAP", graph, partners, PaCMAPSchedule(_STEPS, 0.01), _ROUND_OFF),
         ("LocalMAP", graph, partners, PaCMAPSchedule(_STEPS, 0.01, has_shape=True), _ROUND_OFF),
     ):
@@ -157,6 +163,9 @@ def _descent(
 ) -> tuple[Array, float]:
     """How far a few steps move the points, and the cost after them."""
     optimizer = backend.optimizer(graph, Y, forces, schedule, 0)
+    if stitches := getattr(optimizer, "stitches", None):  # so few steps would choose none
+        stitches._keep(graph.maximum(graph.T))
+        stitches.has_any = True
     for iteration in range(_STEPS):
         optimizer.step(iteration)
     return optimizer.coordinates() - Y, optimizer.cost()
