@@ -220,6 +220,13 @@ CASES = {
         {"pacmap": Entry(fit("pacmap.LocalMAP"), 5)},
     ),
     # Warmed up on more rows than the 2,000 landmarks, so that both reach their clustering.
+    "densmap": Case(
+        "densMAP, 20,000 of images-50",
+        "images-50",
+        20_000,
+        fit("lowdim.UMAP", densmap=True),
+        {"umap-learn": Entry(fit("umap.UMAP", densmap=True), 10, warm_up=7000)},
+    ),
     "phate": Case(
         "PHATE, 20,000 of images-50",
         "images-50",

@@ -114,7 +114,7 @@ def on_cluster(client, run, monkeypatch):
 
 def test_embed_fits_every_row_of_a_folder(run, on_cluster):
     line = f"embed cells -o map.parquet --label kind --param n_epochs=50 {on_cluster}"
-    assert "row 1501, column 'x2'" in run(line, 1).err
+    assert "row 1501, column 'x2'" in run(f"{line} --missing error", 1).err
     assert os.listdir() == ["cells"]
     said = run(f"{line} --missing drop").err
     assert "UMAP of 1,799 rows" in said

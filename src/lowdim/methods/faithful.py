@@ -176,14 +176,11 @@ class FaithfulMap(NeighborEmbedding):
         return None if self.global_weight == 0 else "FaithfulMap's global_weight"
 
     def _weights(self, found: KNN, recipe: Any) -> Array:
-        weights, seams = super()._weights(found, recipe), self.__dict__.pop("_seams")
+        weights = super()._weights(found, recipe)
         shares, self.density_weight_ = density_shares(found.distances, recipe.density_weight)
-        if seams:
-            nearest = found.indices[:, :N_NEIGHBORS]
-            seams.neighbors[:, : nearest.shape[1]], seams.shares[:] = nearest, shares
         return with_shares(weights, shares) if self.density_weight_ else weights
 
-    def _forces(self, recipe: Any, seed: int) -> Forces:
+    def _forces(self, found: KNN, recipe: Any, seed: int) -> Forces:
         weight = recipe.global_weight
         if weight != 0 and not self._points.is_fully_measurable:
             lack = "X holds the distances of only some pairs"
@@ -192,12 +189,12 @@ class FaithfulMap(NeighborEmbedding):
             warn(f"{lack}, so the map keeps neighbours and densities, but no large distances.")
             weight = 0.0
         self.global_weight_ = _GLOBAL_WEIGHT if weight is None else weight
-        pairs = DistancePairs.draw(self._points, self.global_weight_, seed) if weight != 0 else None
-        size = len(self._points)
-        self._seams = pairs and Seams(
-            np.full((size, N_NEIGHBORS), -1, np.int32), np.ones(size, np.float32)
-        )
-        return TSNEForces(pairs=pairs, seams=self._seams)
+        if weight == 0 or not (
+            pairs := DistancePairs.draw(self._points, self.global_weight_, seed)
+        ):
+            return TSNEForces()
+        shares = density_shares(found.distances, recipe.density_weight)[0]
+        return TSNEForces(pairs=pairs, seams=Seams(found.nearest(N_NEIGHBORS).indices, shares))
 
     def _initialize(
         self, name: str, graph: Sparse, labels: Array, recipe: Recipe, seed: int

@@ -78,7 +78,7 @@ class NeighborEmbedding(Embedding):
         """The points' directed affinities, where the back end keeps them."""
         return recipe.affinity.weights(self._backend.resident(found.distances), len(self._points))
 
-    def _forces(self, recipe: Recipe, seed: int) -> Forces:
+    def _forces(self, found: KNN, recipe: Recipe, seed: int) -> Forces:
         """The recipe's forces, with whatever they need to know of the points."""
         return recipe.forces
 
@@ -101,12 +101,12 @@ class NeighborEmbedding(Embedding):
         return min(recipe.affinity.n_neighbors(n_rows), n_rows - 1)
 
     def _embed(self, points: Points, settings: Recipe, seed: int) -> Array:
-        affinity, forces = settings.affinity, self._forces(settings, seed)
-        init = check_init(self.init, settings.n_components)
+        affinity, init = settings.affinity, check_init(self.init, settings.n_components)
         given = None if isinstance(init, str) else given_init(init, points.unique)
 
         found = affinity.knn_graph(self._nearest)
         self._keep_search(found)
+        forces = self._forces(found, settings, seed)
         graph = directed(self._backend.resident(found.indices), self._weights(found, settings))
         del found  # each of these is as large as the next, so none is kept longer than needed
         weights, union = affinity.symmetrize(graph)

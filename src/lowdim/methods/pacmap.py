@@ -185,7 +185,7 @@ class PaCMAP(NeighborEmbedding):
     def _weights(self, found: KNN, recipe: Recipe) -> Array:
         return self._backend.resident(recipe.affinity.weights(found.distances, len(self._points)))
 
-    def _forces(self, recipe: Any, seed: int) -> Forces:
+    def _forces(self, found: KNN, recipe: Any, seed: int) -> Forces:
         size = len(self._points)
         n_mid_near, n_far = recipe.n_partners(size)
         work = f"A map of {size:,} rows with {n_mid_near + n_far} random partners each"

@@ -164,8 +164,7 @@ def _descent(
     """How far a few steps move the points, and the cost after them."""
     optimizer = backend.optimizer(graph, Y, forces, schedule, 0)
     if stitches := getattr(optimizer, "stitches", None):  # so few steps would choose none
-        stitches._keep(graph.maximum(graph.T))
-        stitches.has_any = True
+        stitches.use(graph.maximum(graph.T))
     for iteration in range(_STEPS):
         optimizer.step(iteration)
     return optimizer.coordinates() - Y, optimizer.cost()

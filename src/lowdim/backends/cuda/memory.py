@@ -51,8 +51,8 @@ def layout_bytes(n_points: int, k: int, n_components: int, blends: bool, n_nodes
 
 
 def pairs_bytes(shape: tuple[int, int]) -> int:
-    """What FaithfulMap's distances add: the targets, the ring, three sums and two more tables."""
-    return shape[0] * (8 * N_OFFSETS + 32 + 8 * shape[1])
+    """What FaithfulMap adds: the targets, the ring, three sums, two tables and the stitches."""
+    return shape[0] * (8 * N_OFFSETS + 64 + 8 * shape[1])
 
 
 def partners_bytes(n_points: int, n_partners: int) -> int:

@@ -17,7 +17,7 @@ import numpy as np
 from lowdim.core.sampling import evenly
 from lowdim.core.types import Array
 from lowdim.data.points import Points
-from lowdim.runtime.jit import jit
+from lowdim.runtime.jit import inlined, jit
 from lowdim.runtime.parallel import parallel_for
 from lowdim.runtime.simd.vector import WIDTH
 
@@ -143,7 +143,7 @@ def _gather(table: Array, rows: Array, ring: Array, start: int, stop: int) -> No
             ring[axis, place] = ring[axis, place + len(rows)] = table[np.uint64(rows[place]), axis]
 
 
-@jit
+@inlined
 def _squares(ring: Array, offset: int, start: int, out: Array) -> None:
     """Write the squared distances from some places to those that lie `offset` further on."""
     for i in range(len(out)):

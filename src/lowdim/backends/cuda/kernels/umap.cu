@@ -1,6 +1,6 @@
 // The twins of layout/umap/optimizer.py and density_forces.py, with a thread for each point that moves.
 
-#include "map.cuh"
+#include "adam.cuh"
 
 // The piecewise linear power of runtime/simd/vector.py, which saturates at 2 ** +-60
 HELPER float power(float x, float exponent) {
@@ -39,19 +39,7 @@ KERNEL epoch(i64 n_threads, IN(i64) indptr, IN(int) tails, IN(float) weights, IN
     }
     add_scaled(force, repulsion, push_per_weight * degree * push);
     if (has_extra) add_scaled(force, point_of(extra, row), 1);
-
-    // Adam's step, as in layout/adam.py
-    float squared = 0;
-    EACH(axis, DIM) squared += square(force.at[axis]);
-    const float second = (float)(1 - VARIANCE_WEIGHT) * variances[row] +
-                         (float)(VARIANCE_WEIGHT / DIM) * squared + 1e-20f;
-    const float stride = step / sqrtf(second * unbias);
-    variances[row] = second;
-    EACH(axis, DIM) {
-        const float first = (float)MEAN_WEIGHT * (means[row * DIM + axis] + force.at[axis]);
-        means[row * DIM + axis] = first;
-        next_heads[row * DIM + axis] = y.at[axis] + stride * first;
-    }
+    adam_step(row, y, force, step, unbias, means, variances, next_heads);
 }
 
 // densMAP: each point's sum of similarities, the mean squared length that they weigh, and its
