@@ -277,7 +277,10 @@ CASES = {
         "images",
         None,
         embed_command(),
-        {"a fit and 1.5 × pandas.read_csv": Entry(read_and_fit, 1, warm_up=20_000)},
+        {
+            "a fit and 1.5 × pandas.read_csv": Entry(read_and_fit, 1, warm_up=20_000),
+            "lowdim, --quiet": Entry(embed_command("--quiet"), warm_up=20_000),
+        },
         warm_up=20_000,
     ),
     "umap-million": Case(

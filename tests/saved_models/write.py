@@ -26,6 +26,7 @@ FITTED, ROWS = X[:20], X[18:]  # two rows that the models know, and eight new on
 METHODS = {
     "umap": lowdim.UMAP(),
     "tsne": lowdim.TSNE(perplexity=5),
+    "faithful": lowdim.FaithfulMap(perplexity=5),
     "isomap": lowdim.Isomap(),
     "lle": lowdim.LocallyLinearEmbedding(),
     "laplacian": lowdim.LaplacianEigenmap(),
