@@ -19,11 +19,15 @@ import lowdim
 from benchmarks import record, shapes, tables
 from benchmarks.scores import score_maps
 from benchmarks.workloads import load
+from lowdim.layout.loop import optimize
+from lowdim.layout.sell import to_slices
+from lowdim.layout.tsne.optimizer import TSNEOptimizer
 
 DOCS, FIGURES = Path(__file__).parents[1] / "docs", Path(__file__).with_name("faithful.json")
 TIMED = "FaithfulMap", "TSNE"
 OTHERS = "UMAP", "PaCMAP", "PHATE"
 WEIGHTS = 0.1, 0.4, 4, 12  # beside the default
+ANCHORS = 0.001, 0.003, 0.01, 0.03, 0.1  # DREAMS' λ
 DRAWN = "images-50, 5,000", "text, 5,000", "cells, 8,000", "houses, 2,000"
 
 
@@ -44,12 +48,51 @@ DATA = {
 }
 
 
+class Anchor:
+    """DREAMS' term (arXiv 2508.13747): λ/n |Y − αZ|² for a PCA Z, against (1 − λ) KL."""
+
+    def __init__(self, optimizer: TSNEOptimizer, Z: np.ndarray, weight: float) -> None:
+        self.optimizer, self.weight, self.Z = optimizer, weight / (1 - weight), np.empty_like(Z)
+        self.Z[optimizer.new_number] = Z / np.linalg.norm(Z)
+
+    def residuals(self) -> np.ndarray:
+        Y = self.optimizer.table - self.optimizer.table.mean(axis=0)
+        return Y - np.linalg.norm(Y) * self.Z
+
+    def cost(self) -> float:
+        return self.weight * np.sum(self.residuals() ** 2) / len(self.Z)
+
+    def pull(self, iteration: int | None, factor: float) -> None:
+        gradient = 2 * self.weight / len(self.Z) * self.residuals()
+        self.optimizer.state.strong_pull[:] += to_slices(factor * gradient)
+
+
+class DREAMS(lowdim.TSNE):
+    """lowdim's t-SNE with that term, so that only the objectives differ."""
+
+    weight = 0.0
+
+    def _keep_affinities(self, weights) -> None:
+        self.P = weights
+
+    def fit_transform(self, X: np.ndarray) -> np.ndarray:
+        recipe, unique = self._check(2), self.set_params(max_iter=0).fit(X)._points.unique
+        Z = lowdim.ClassicalMDS().fit_transform(X[unique.index])
+        optimizer = TSNEOptimizer(self.P, 1e-4 * Z / Z.std(), recipe.forces, recipe.schedule)
+        optimizer.term = Anchor(optimizer, Z, self.weight)
+        optimize(optimizer, recipe.schedule.n_iter, None, unique)
+        return optimizer.coordinates()[unique.inverse]
+
+
 def measure(name: str) -> dict[str, dict]:
     X, maps, seconds = DATA[name](), {}, {}
     models = {title: getattr(lowdim, title)() for title in (*TIMED, *OTHERS)}
     models["PCA"] = lowdim.ClassicalMDS()
     if name in DRAWN:
         models |= {str(w): lowdim.FaithfulMap(global_weight=w) for w in WEIGHTS}
+        for weight in ANCHORS:
+            models[f"DREAMS {weight}"] = DREAMS()
+            models[f"DREAMS {weight}"].weight = weight
     for title, model in models.items():
         times = []
         for _ in range(3 if title in TIMED and len(X) < 10_000 else 1):
@@ -87,6 +130,8 @@ def draw(figures: dict[str, dict]) -> None:
         points = {title: (s["global"], s["recall"]) for title, s in figures[name].items()}
         along = [*map(str, WEIGHTS[:2]), "FaithfulMap", *map(str, WEIGHTS[2:])]
         ax.plot(*zip(*(points[title] for title in along), strict=True), ".-", color="C0")
+        anchored = (points[f"DREAMS {weight}"] for weight in ANCHORS)
+        ax.plot(*zip(*anchored, strict=True), ".--", color="gray", label="DREAMS")
         for number, title in enumerate((*TIMED, *OTHERS, "PCA")):
             ax.scatter(*points[title], color=f"C{number}", label=title, zorder=3)
         ax.set(title=name, xlabel="global", ylim=(0, None))

@@ -11,10 +11,12 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.pipeline import make_pipeline
 
 import lowdim
 from lowdim.persistence.archive import VERSION
@@ -216,3 +218,30 @@ def test_newer_and_foreign_files_are_refused(tmp_path):
         lowdim.load(tmp_path / "table")
     with pytest.raises(FileNotFoundError):
         lowdim.load(tmp_path / "absent")
+
+
+@pytest.fixture(scope="module")
+def mixed(tmp_path_factory):
+    """A table with levels, gaps, a sentinel and a heavy tail, and the file of its model."""
+    survey = pd.read_csv(SAVED.parent / "tables" / "survey.csv")[:60]
+    survey = survey.assign(visits=survey.visits.mask(survey.index < 3, -99), spend=survey.spend**9)
+    file = tmp_path_factory.mktemp("mixed") / "model"
+    lowdim.save(make_pipeline(lowdim.TableEncoder(pca=3), lowdim.ClassicalMDS()).fit(survey), file)
+    return survey, file
+
+
+@settings(max_examples=10 * settings.default.max_examples)
+@given(data=st.data())
+def test_a_forged_encoder_is_refused_or_is_safe_to_use(tmp_path_factory, mixed, data):
+    archive = Archive(mixed[1])
+    if data.draw(st.booleans()):
+        node, key = data.draw(st.sampled_from(list(archive.places(archive.index["table"]))))
+        node[key] = data.draw(st.sampled_from(ODD_VALUES))
+    else:
+        name = data.draw(st.sampled_from([n for n in archive.arrays if n.startswith("table/")]))
+        with warnings.catch_warnings(action="ignore"):
+            archive.arrays[name] = CHANGES[data.draw(st.sampled_from(list(CHANGES)))](
+                archive.arrays[name]
+            )
+    with suppress(lowdim.InputError), warnings.catch_warnings(action="ignore"):
+        assert archive.load(tmp_path_factory.getbasetemp()).transform(mixed[0]).shape == (60, 2)

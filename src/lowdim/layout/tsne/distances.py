@@ -24,6 +24,7 @@ from lowdim.runtime.simd.vector import WIDTH
 # Each point has twice as many partners. With 6, their noise costs a few percent of the neighbours.
 N_OFFSETS = 16
 RENEW_EVERY = 3  # iterations; odd, since points near rest swing with a period of two
+_LAZY_UP_TO = 2.0  # the weight above which an old gradient would set the map swinging
 LEAST_SQUARE = 1e-12  # added to a squared distance, so that points which coincide do not pull
 _FLOOR = 25.0  # keeps the term soft in a map whose distances vary by less than 5
 # A few far rows must not become the whole variance, so distances end as far beyond this quantile as
@@ -85,7 +86,7 @@ class DistanceTerm(ABC):
 
     def pull(self, iteration: int | None, factor: float) -> None:
         """Add `factor` times the gradient to the attraction. Given an iteration, it may be old."""
-        if iteration is None or not iteration % RENEW_EVERY:
+        if iteration is None or self.weight > _LAZY_UP_TO or not iteration % RENEW_EVERY:
             self._renew(self._state()[1])
         self._add(factor)
 
