@@ -14,6 +14,9 @@ from lowdim import datasets
 METHODS = {
     "UMAP": lowdim.UMAP(),
     "TSNE": lowdim.TSNE(),
+    "FaithfulMap": lowdim.FaithfulMap(),
+    "PaCMAP": lowdim.PaCMAP(),
+    "UMAP, densmap=True": lowdim.UMAP(densmap=True),
     "Isomap": lowdim.Isomap(),
     "SPE": lowdim.SPE(),
     "LLE": lowdim.LocallyLinearEmbedding(),

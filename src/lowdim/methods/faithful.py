@@ -24,6 +24,7 @@ from lowdim.methods.tsne import TSNE
 from lowdim.neighbors.knn import KNN
 
 _GLOBAL_WEIGHT = 1.2  # more buys little correlation, and costs neighbours in small tables
+_FLAT_CORRELATION = 0.99  # of a projection's distances with the data's, if those lie flat already
 _MOST_WEIGHT = 100
 
 
@@ -59,7 +60,8 @@ class FaithfulMap(NeighborEmbedding):
         The most iterations, of which a quarter are exaggerated, as in `TSNE`.
     init : "auto", "pca", "spectral", "random" or array, default="pca"
         The initialisation. "pca" and "auto" take a projection at about the map's final size, but
-        unfold a curve or a sheet. An array of shape (n_rows, n_components) is used as it is.
+        unfold a curve or a sheet, and then keep the distances along it. An array of shape
+        (n_rows, n_components) is used as it is.
     metric : str or callable, default="euclidean"
         "euclidean", "cosine", "correlation", "manhattan", "chebyshev", "canberra", "minkowski",
         "hamming", "jaccard", "braycurtis", a function of two rows, or "precomputed" if X holds
@@ -197,14 +199,18 @@ class FaithfulMap(NeighborEmbedding):
         return TSNEForces(pairs=pairs, seams=Seams(found.nearest(N_NEIGHBORS).indices, shares))
 
     def _initialize(
-        self, name: str, graph: Sparse, labels: Array, recipe: Recipe, seed: int
+        self, name: str, graph: Sparse, labels: Array, recipe: Any, seed: int
     ) -> Initialization:
         initialize, width = self._initializer(labels, recipe, seed), recipe.n_components
         if not self.global_weight_ or name not in ("auto", "pca"):
             return tsne_initialization(name, graph, labels, width, initialize)
         rng = np.random.default_rng(seed)
         projection = self._backend.principal_coordinates(self._nearest, width, rng)
-        return to_scale(projection, graph, labels, initialize, seed)
+        start, pairs = to_scale(projection, graph, labels, initialize, seed), recipe.forces.pairs
+        # Straight distances would tear a rolled sheet to pieces, so those along it are kept.
+        if pairs and start.name != "pca" and pairs.correlation(projection) < _FLAT_CORRELATION:
+            pairs.follow(start.coordinates)
+        return start
 
     def _keep_choices(self, recipe: Any, optimizer: LayoutOptimizer) -> None:
         self.cost_ = optimizer.cost()

@@ -107,6 +107,7 @@ class NeighborEmbedding(Embedding):
         found = affinity.knn_graph(self._nearest)
         self._keep_search(found)
         forces = self._forces(found, settings, seed)
+        settings = replace(settings, forces=forces)
         graph = directed(self._backend.resident(found.indices), self._weights(found, settings))
         del found  # each of these is as large as the next, so none is kept longer than needed
         weights, union = affinity.symmetrize(graph)

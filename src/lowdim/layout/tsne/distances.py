@@ -66,6 +66,19 @@ class DistancePairs(NamedTuple):
             both[1, k] = np.roll(both[0, k], offset)
         return cls(ring, np.r_[offsets, size - offsets], both.reshape(-1, size), weight)
 
+    def correlation(self, Y: Array) -> float:
+        """Pearson's correlation of the targets with some coordinates' distances, at one offset."""
+        return float(np.mean(self._standardized(Y, self.offsets[:1]) * self.targets[0]))
+
+    def follow(self, Y: Array) -> None:
+        """Take the distances among some coordinates as the targets, in place."""
+        self.targets[:] = self._standardized(Y, self.offsets)
+
+    def _standardized(self, Y: Array, offsets: Array) -> Array:
+        places = (Y / (abs(Y).max() or 1))[self.ring].astype(np.float32)
+        found = np.array([np.linalg.norm(places - np.roll(places, -o, 0), axis=1) for o in offsets])
+        return (found - found.mean()) / (found.std() or 1)
+
 
 class Springs(NamedTuple):
     """The gradient at y from a partner x, at a distance d: (a + (b + c t) / d) (y − x)."""

@@ -49,7 +49,7 @@ class Stitches(ABC):
     def pull(self, since: int) -> None:
         """Add the springs' pull to the attraction, `since` iterations after the exaggeration."""
         if since > 0 and not since % _EVERY:
-            np.maximum(self.torn, torn_shares(self.coordinates(), self.seams.neighbors), self.torn)
+            self.torn = np.maximum(self.torn, torn_shares(self.coordinates(), self.seams.neighbors))
             self.use(self._springs())
         if self.has_any:
             self._add()
