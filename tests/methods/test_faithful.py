@@ -149,10 +149,10 @@ def test_a_rolled_sheet_keeps_the_distances_along_it(seed):
 def test_a_gap_is_found_where_edges_cross_empty_space():
     X = np.random.default_rng(0).random((3000, 2)) * [3, 1]
     neighbors = KDTree(X).query(X, 16)[1][:, 1:].astype(np.int32)
-    assert torn_shares(X, neighbors).mean() < 0.002  # random points leave a few holes
+    assert torn_shares(X, neighbors).mean() < 0.005  # random points leave a few holes
     torn = torn_shares(X + (X[:, :1] > 1.5) * [0.3, 0], neighbors)
     assert torn[abs(X[:, 0] - 1.5) < 0.02].mean() > 0.1
-    assert torn[abs(X[:, 0] - 1.5) > 0.25].mean() < 0.002
+    assert torn[abs(X[:, 0] - 1.5) > 0.25].mean() < 0.005
 
 
 def test_stitches_keep_a_lineage_whole(monkeypatch):

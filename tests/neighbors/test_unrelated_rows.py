@@ -39,8 +39,8 @@ def test_a_row_that_shares_nothing_is_a_component(method, metric, form):
 
 @pytest.mark.parametrize(
     ("method", "metric"),
-    # t-SNE refuses a matrix that holds too few distances for its perplexity.
-    [(method, "precomputed") for method in ON_GRAPHS if method is not lowdim.TSNE]
+    # A matrix that holds too few distances for a perplexity is refused.
+    [(method, "precomputed") for method in ON_GRAPHS if not hasattr(method(), "perplexity")]
     + [(method, "jaccard") for method in ON_GRAPHS],
 )
 @pytest.mark.parametrize("size", [2, 40])

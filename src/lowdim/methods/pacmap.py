@@ -6,6 +6,7 @@ from typing import Any
 from lowdim.affinity.scaled import EXTRA_CANDIDATES, ScaledAffinity
 from lowdim.core import parameters
 from lowdim.core.types import Array
+from lowdim.data.points import Points
 from lowdim.data.spaces.base import Batch
 from lowdim.layout.backend import Forces
 from lowdim.layout.loop import Callback
@@ -185,12 +186,15 @@ class PaCMAP(NeighborEmbedding):
     def _weights(self, found: KNN, recipe: Recipe) -> Array:
         return self._backend.resident(recipe.affinity.weights(found.distances, len(self._points)))
 
-    def _forces(self, found: KNN, recipe: Any, seed: int) -> Forces:
-        size = len(self._points)
-        n_mid_near, n_far = recipe.n_partners(size)
-        work = f"A map of {size:,} rows with {n_mid_near + n_far} random partners each"
+    def _embed(self, points: Points, settings: Any, seed: int) -> Array:
+        count = sum(settings.n_partners(size := len(points)))
+        work = f"A map of {size:,} rows with {count} random partners each"
         remedy = "Lower n_neighbors, mid_near_ratio or far_ratio, or fit a sample of the rows."
-        require_memory(size * (n_mid_near + n_far) * _PAIR_BYTES, work, remedy)
+        require_memory(size * count * _PAIR_BYTES, work, remedy)
+        return super()._embed(points, settings, seed)
+
+    def _forces(self, found: KNN, recipe: Any, seed: int) -> Forces:
+        n_mid_near, n_far = recipe.n_partners(len(self._points))
         mid_near = mid_near_partners(self._points, n_mid_near, seed)
         return replace(recipe.forces, mid_near=mid_near, n_far=n_far)
 
