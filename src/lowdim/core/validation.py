@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_array
 
-from lowdim.core.errors import InputError
+from lowdim.core.errors import InputError, ParameterError
 from lowdim.core.matrices import csr_arrays, is_valid_csr
 from lowdim.core.names import portable_names
 from lowdim.core.remote import is_remote, refuse_to_gather
@@ -86,6 +86,16 @@ def check_same_columns(fitted: tuple[Any, ...] | None, given: tuple[Any, ...] | 
                 *["- ..."] * (len(listed) > _MOST_LISTED),
             ]
     raise InputError("\n".join(lines) + "\n")
+
+
+def check_input_features(fitted: Any, input_features: Any) -> None:
+    """Refuse names given to `get_feature_names_out` that are not those of the fitted columns."""
+    if input_features is None:
+        return
+    if list(input_features) != list(getattr(fitted, "feature_names_in_", input_features)):
+        raise ParameterError("input_features is not equal to feature_names_in_.")
+    if len(input_features) != fitted.n_features_in_:
+        raise ParameterError(f"input_features should have length equal to {fitted.n_features_in_}.")
 
 
 def _frame_values(frame: Any, name: str) -> tuple[Any, tuple[Any, ...]]:

@@ -45,7 +45,8 @@ def matched_columns(source: Source, model: TableModel, exclude: Sequence[str]) -
     choices = columns.choices_for(source, ColumnSelection(exclude=exclude, preparing=asked))
     found = [name for name in source.names if name not in choices.carried]
     if len(found) != len(needed):
-        found = [name for name, d in columns.first_decisions(source, choices).items() if d[1]]
+        decisions = columns.first_decisions(source, choices)
+        found = [name for name, decision in decisions.items() if decision.is_embedded]
     if len(found) != len(needed):
         raise InputError(
             f"{source.name} has {counted(len(found), 'column')} to embed ({listed(found)}), and "

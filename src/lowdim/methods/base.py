@@ -10,12 +10,12 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from lowdim.core import parameters
-from lowdim.core.errors import InputError, ParameterError, warn
+from lowdim.core.errors import InputError, warn
 from lowdim.core.fields import Count, Indices, Maybe, Number, Plain, Schema, State
 from lowdim.core.maps import check_coordinates
 from lowdim.core.remote import is_remote, refuse_to_gather
 from lowdim.core.types import Array
-from lowdim.core.validation import Input, check_input
+from lowdim.core.validation import Input, check_input, check_input_features
 from lowdim.data.points import Points
 from lowdim.data.spaces.base import Batch
 from lowdim.layout.backend import LayoutBackend
@@ -281,13 +281,7 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
         ['dim1', 'dim2']
         """
         check_is_fitted(self)
-        if input_features is not None:
-            if list(input_features) != list(getattr(self, "feature_names_in_", input_features)):
-                raise ParameterError("input_features is not equal to feature_names_in_.")
-            if len(input_features) != self.n_features_in_:
-                raise ParameterError(
-                    f"input_features should have length equal to {self.n_features_in_}."
-                )
+        check_input_features(self, input_features)
         return np.array([f"dim{i + 1}" for i in range(self._coordinates.shape[1])], object)
 
     def __sklearn_tags__(self) -> Any:

@@ -13,6 +13,7 @@ from lowdim.core.errors import InputError, ParameterError, warn
 from lowdim.core.matrices import as_dense
 from lowdim.core.text import counted, hint, listed
 from lowdim.core.types import Array, Matrix
+from lowdim.core.validation import check_input_features
 from lowdim.data.metrics import NAMES, check_metric
 from lowdim.preprocessing.block import Block
 from lowdim.preprocessing.headings import matched
@@ -177,13 +178,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             A column's own name, "shop=web" for a level of a category, or "pc1" and so on.
         """
         check_is_fitted(self)
-        if input_features is not None:
-            if list(input_features) != list(getattr(self, "feature_names_in_", input_features)):
-                raise ParameterError("input_features is not equal to feature_names_in_.")
-            if len(input_features) != self.n_features_in_:
-                raise ParameterError(
-                    f"input_features should have length equal to {self.n_features_in_}."
-                )
+        check_input_features(self, input_features)
         if self._steps.projection:
             return np.array([f"pc{j + 1}" for j in range(self._steps.width)], object)
         return np.array(self._steps.coding.encoded_names, object)
@@ -267,7 +262,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         for name, decision in self.decisions_.items():
             groups.setdefault(decision, []).append(name)
         embedded, carried = (
-            "; ".join(f"{listed(n, 12)} ({d.reason})" for d, n in groups.items() if d[1] == side)
+            "; ".join(
+                f"{listed(n, 12)} ({d.reason})" for d, n in groups.items() if d.is_embedded == side
+            )
             for side in (True, False)
         )
         if len(self.columns_) == 1:
