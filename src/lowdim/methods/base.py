@@ -184,7 +184,7 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
         y : array or None, default=None
             The targets of a supervised UMAP. Other methods ignore it.
         **fit_params : dict
-            Passed on to `fit`, such as `neighbors`.
+            Passed on to `fit`, such as `neighbors` or `affinities`.
 
         Returns
         -------
@@ -222,7 +222,7 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
         >>> model.transform([[5], [3]]).round(6).tolist()
         [[3.0], [1.0]]
         """
-        check_is_fitted(self)
+        self._require_rows("transform")
         return backend_for(X, self.device).transform(self, in_host_memory(X))
 
     def novelty(self, X: Any) -> Array:
@@ -251,7 +251,7 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
         >>> model.novelty([[1], [50.5], [120]]).round(1).tolist()
         [0.0, 0.6, 21.0]
         """
-        check_is_fitted(self)
+        self._require_rows("novelty")
         if is_remote(X):
             refuse_to_gather("novelty")
         with execution_context(self.n_jobs, self.verbose):
@@ -295,6 +295,15 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def _points(self) -> Points:
         return self._nearest.points
 
+    @property
+    def _has_state(self) -> bool:
+        """Whether the fit left what `_STATE` declares. A single point is fitted by no method."""
+        return len(self._points) > 1
+
+    def _require_rows(self, action: str) -> None:
+        """Refuse an action that needs the fitted rows, unless the model has them."""
+        check_is_fitted(self)
+
     def _unfitted_copy(self) -> Self:
         """A shallow copy without the public fitted attributes."""
         draft = copy.copy(self)
@@ -319,15 +328,19 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
             draft._seed = parameters.seed(self.random_state)
             draft._backend = backend_for(X, self.device)
             X, extras = in_host_memory(X), {k: in_host_memory(v) for k, v in extras.items()}
-            draft._nearest = draft._backend.load(draft, X, neighbors, **extras)
-            if len(draft._points) > 1:
-                coordinates = draft._embed(draft._points, draft._settings, draft._seed, **extras)
-            else:
-                warn("All rows of X are equal, so the map is a single point.")
-                coordinates = np.zeros((1, self.n_components))
-            draft._keep(coordinates)
+            draft._fit(X, neighbors, **extras)
         self.__dict__ = draft.__dict__
         return self
+
+    def _fit(self, X: Any, neighbors: NeighborGraph | None, **extras: Any) -> None:
+        """Load the input and embed it, once the settings, the seed and the back end are set."""
+        self._nearest = self._backend.load(self, X, neighbors, **extras)
+        if len(self._points) > 1:
+            coordinates = self._embed(self._points, self._settings, self._seed, **extras)
+        else:
+            warn("All rows of X are equal, so the map is a single point.")
+            coordinates = np.zeros((1, self.n_components))
+        self._keep(coordinates)
 
     def _load(self, data: Input, graph: NeighborGraph | None, **extras: Any) -> NearestNeighbors:
         """The input stage, for rows that are in this process."""
@@ -358,7 +371,7 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def _keep_search(self, found: KNN) -> None:
         """Set the attributes that say how the neighbours were found."""
-        self.n_neighbors_ = min(found.k, len(found.indices) - 1)
+        self.n_neighbors_: int | None = min(found.k, len(found.indices) - 1)
         self.recall_ = None if np.isnan(found.recall) else found.recall
         self.search_ = dict(found.search)
 

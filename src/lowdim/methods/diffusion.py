@@ -49,8 +49,8 @@ class DiffusionMap(SpectralEmbedding):
     eigenvalues_ : ndarray of shape (n_components,)
         The Laplacian's λ in the largest connected component, ascending. The walk's own eigenvalues
         are 1 − λ.
-    t_ : float
-        The heat kernel's width t. It is infinite for weights of 1.
+    t_ : float or None
+        The heat kernel's width t. It is infinite for weights of 1, and None for given affinities.
     eigen_solver_ : str
         "dense", "shift_invert", "lanczos" or "lobpcg", for the largest connected component.
     component_labels_ : ndarray of shape (n_rows,)

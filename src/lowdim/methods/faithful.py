@@ -177,6 +177,9 @@ class FaithfulMap(NeighborEmbedding):
     def _needs_features(self) -> str | None:
         return None if self.global_weight == 0 else "FaithfulMap's global_weight"
 
+    def _needs_distances(self) -> str | None:
+        return "FaithfulMap, unlike TSNE,"
+
     def _weights(self, found: KNN, recipe: Any) -> Array:
         weights = super()._weights(found, recipe)
         shares, self.density_weight_ = density_shares(found.distances, recipe.density_weight)

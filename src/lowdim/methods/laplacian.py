@@ -42,8 +42,8 @@ class LaplacianEigenmap(SpectralEmbedding):
         The map: the coordinates of each fitted row.
     eigenvalues_ : ndarray of shape (n_components,)
         The λ of the largest connected component, ascending.
-    t_ : float
-        The heat kernel's width t. It is infinite for weights of 1.
+    t_ : float or None
+        The heat kernel's width t. It is infinite for weights of 1, and None for given affinities.
     eigen_solver_ : str
         "dense", "shift_invert", "lanczos" or "lobpcg", for the largest connected component.
     component_labels_ : ndarray of shape (n_rows,)

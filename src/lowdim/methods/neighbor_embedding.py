@@ -6,7 +6,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Protocol
 
+import numpy as np
+
 from lowdim.affinity.base import Affinity
+from lowdim.affinity.given import components_of
 from lowdim.core import parameters
 from lowdim.core.fields import Count, Maybe, Plain, Schema
 from lowdim.core.types import Array, Sparse
@@ -17,7 +20,8 @@ from lowdim.graph.edges import directed
 from lowdim.layout.backend import Forces, LayoutOptimizer
 from lowdim.layout.initialization import Initialization, check_init, given_init, initialize
 from lowdim.layout.loop import Callback, check_callback, optimize
-from lowdim.methods.base import GRAPH_ATTRIBUTES, Embedding, WarmUp
+from lowdim.methods.base import GRAPH_ATTRIBUTES, WarmUp
+from lowdim.methods.graph_embedding import GraphEmbedding
 from lowdim.neighbors.knn import KNN
 
 
@@ -42,7 +46,7 @@ class Recipe:
     schedule: Schedule
 
 
-class NeighborEmbedding(Embedding):
+class NeighborEmbedding(GraphEmbedding):
     """Lays out a graph of affinities by gradient descent. A method supplies only its recipe."""
 
     init: Any = "auto"
@@ -82,6 +86,10 @@ class NeighborEmbedding(Embedding):
         """The recipe's forces, with whatever they need to know of the points."""
         return recipe.forces
 
+    def _adopt(self, graph: Sparse, recipe: Any) -> tuple[Sparse, Forces]:
+        """Given affinities, whose largest is 1, on the scale of the forces; and those forces."""
+        return graph, recipe.forces
+
     def _keep_affinities(self, weights: Sparse) -> None:
         """Set any attribute that holds the affinities. They are otherwise freed early."""
 
@@ -100,20 +108,27 @@ class NeighborEmbedding(Embedding):
         recipe = self._recipe(parameters.integer("n_components", self.n_components))
         return min(recipe.affinity.n_neighbors(n_rows), n_rows - 1)
 
-    def _embed(self, points: Points, settings: Recipe, seed: int) -> Array:
+    def _embed(
+        self, points: Points, settings: Recipe, seed: int, affinities: Sparse | None = None
+    ) -> Array:
         affinity, init = settings.affinity, check_init(self.init, settings.n_components)
         given = None if isinstance(init, str) else given_init(init, points.unique)
 
-        found = affinity.knn_graph(self._nearest)
-        self._keep_search(found)
-        forces = self._forces(found, settings, seed)
-        settings = replace(settings, forces=forces)
-        graph = directed(self._backend.resident(found.indices), self._weights(found, settings))
-        del found  # each of these is as large as the next, so none is kept longer than needed
-        weights, union = affinity.symmetrize(graph)
-        del graph
-        labels = connected_components(union)
-        warn_of_components(labels, affinity.parameter)
+        if affinities is None:
+            found = affinity.knn_graph(self._nearest)
+            self._keep_search(found)
+            forces = self._forces(found, settings, seed)
+            settings = replace(settings, forces=forces)
+            graph = directed(self._backend.resident(found.indices), self._weights(found, settings))
+            del found  # each of these is as large as the next, so none is kept longer than needed
+            weights, union = affinity.symmetrize(graph)
+            del graph
+            labels = connected_components(union)
+            warn_of_components(labels, affinity.parameter)
+        else:
+            weights, forces = self._adopt(affinities.astype(np.float32), settings)
+            union, settings = weights, replace(settings, forces=forces)
+            labels = components_of(union)
         self._keep_components(labels)
         self._keep_affinities(weights)
 

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from lowdim.affinity.scaled import EXTRA_CANDIDATES, ScaledAffinity
 from lowdim.core import parameters
-from lowdim.core.types import Array
+from lowdim.core.types import Array, Sparse
 from lowdim.data.points import Points
 from lowdim.data.spaces.base import Batch
 from lowdim.layout.backend import Forces
@@ -180,18 +182,30 @@ class PaCMAP(NeighborEmbedding):
     def _needs_features(self) -> str | None:
         return None if self.mid_near_ratio == 0 else "PaCMAP's mid_near_ratio"
 
+    def _needs_distances(self) -> str | None:
+        return None if self.mid_near_ratio == 0 else "PaCMAP with a mid_near_ratio above 0"
+
+    def _adopt(self, graph: Sparse, recipe: PaCMAPRecipe) -> tuple[Sparse, Forces]:
+        # The edges together weigh as much as the near pairs that the far ones are to balance.
+        size = graph.shape[0]
+        share = 2 * recipe.affinity.n_neighbors(size) * size / graph.data.sum(dtype=np.float64)
+        none, n_far = np.empty((size, 0), np.int32), recipe.n_partners(size)[1]
+        return graph * np.float32(share), replace(recipe.forces, mid_near=none, n_far=n_far)
+
     def _neighbors_wanted(self, n_rows: int) -> int:
         return min(super()._neighbors_wanted(n_rows) + EXTRA_CANDIDATES, n_rows - 1)
 
     def _weights(self, found: KNN, recipe: Recipe) -> Array:
         return self._backend.resident(recipe.affinity.weights(found.distances, len(self._points)))
 
-    def _embed(self, points: Points, settings: Any, seed: int) -> Array:
+    def _embed(
+        self, points: Points, settings: Any, seed: int, affinities: Sparse | None = None
+    ) -> Array:
         count = sum(settings.n_partners(size := len(points)))
         work = f"A map of {size:,} rows with {count} random partners each"
         remedy = "Lower n_neighbors, mid_near_ratio or far_ratio, or fit a sample of the rows."
         require_memory(size * count * _PAIR_BYTES, work, remedy)
-        return super()._embed(points, settings, seed)
+        return super()._embed(points, settings, seed, affinities)
 
     def _forces(self, found: KNN, recipe: Any, seed: int) -> Forces:
         n_mid_near, n_far = recipe.n_partners(len(self._points))

@@ -8,11 +8,12 @@ from typing import Any, ClassVar
 from lowdim.affinity.alpha_decay import AlphaDecay
 from lowdim.core import parameters
 from lowdim.core.fields import STATISTIC, Count, Maybe, Schema, State
-from lowdim.core.types import Array
+from lowdim.core.types import Array, Sparse
 from lowdim.data.points import Points
 from lowdim.data.spaces.base import Batch
 from lowdim.layout.loop import Callback, check_callback, optimize
-from lowdim.methods.base import GRAPH_ATTRIBUTES, Embedding, WarmUp
+from lowdim.methods.base import GRAPH_ATTRIBUTES, WarmUp
+from lowdim.methods.graph_embedding import GraphEmbedding
 from lowdim.spectral.centered_kernel import warn_of_zero_columns
 from lowdim.spectral.landmarks import check_landmarks
 from lowdim.spectral.per_component import ComponentLayout, ComponentSplit, layout_schema
@@ -30,7 +31,7 @@ class _Settings:
     max_iter: int
 
 
-class PHATE(Embedding):
+class PHATE(GraphEmbedding):
     """PHATE: a map of branches and gradients, from where random walks on the kNN graph end.
 
     Each row's potential is the logarithm of the chances with which a walk of `t` steps from it
@@ -179,12 +180,18 @@ class PHATE(Embedding):
     def _neighbors_wanted(self, n_rows: int) -> int:
         return min(self._affinity().n_searched, n_rows - 1)
 
-    def _embed(self, points: Points, settings: _Settings, seed: int) -> Array:
+    def _embed(
+        self, points: Points, settings: _Settings, seed: int, affinities: Sparse | None = None
+    ) -> Array:
         nearest, affinity, width = self._nearest, settings.affinity, settings.n_components
         self.n_landmarks_ = landmarks_for(len(points), settings.n_landmarks, width)
-        graph = affinity.graph(nearest)
-        split = ComponentSplit.build(nearest, graph.neighbors, graph.lengths, "keep")
-        walks = build_walks(list(split.subgraphs(graph.weights)), self.n_landmarks_, seed)
+        if affinities is None:
+            weights, lengths, found = affinity.graph(nearest)
+            split = ComponentSplit.build(nearest, found, lengths, "keep")
+            self._keep_search(found)
+        else:
+            weights, split = affinities, ComponentSplit.from_affinities(affinities, "keep")
+        walks = build_walks(list(split.subgraphs(weights)), self.n_landmarks_, seed)
         self.t_ = diffusion_time(walks) if settings.t == "auto" else settings.t
         arrange = partial(ComponentLayout.build, nearest, split, affinity)
         optimizer = PotentialOptimizer(walks, self.t_, settings.gamma, width, affinity, arrange)
@@ -192,12 +199,17 @@ class PHATE(Embedding):
         self._layout, self.n_iter_, self.stress_ = optimizer.layout(), run.n_iter, optimizer.cost()
         cause = f"directions in which walks of t={self.t_} steps differ"
         warn_of_zero_columns(self._layout.embeddings[0].coordinates, cause)
-        self._keep_search(graph.neighbors)
         self._keep_components(split.labels)
         return self._layout.coordinates
 
     def _place(self, batch: Batch, settings: _Settings) -> Array:
+        if self._graph_fit:
+            return self._place_among_neighbors(batch)
         return self._layout.place(self._nearest, batch)
+
+    @property
+    def _has_state(self) -> bool:
+        return super()._has_state and not self._graph_fit
 
     def _export_state(self) -> State:
         return self._layout.to_state()

@@ -9,12 +9,13 @@ from typing import ClassVar
 from lowdim.affinity.diffusion import heat_width
 from lowdim.core import parameters
 from lowdim.core.fields import POSITIVE, STATISTIC, Floats, Maybe, Number, Plain, Schema, State
-from lowdim.core.types import Array
+from lowdim.core.types import Array, Sparse
 from lowdim.data.points import Points
 from lowdim.data.spaces.base import Batch
 from lowdim.graph.edges import lengths
 from lowdim.graph.neighborhoods import Neighborhood
-from lowdim.methods.base import GRAPH_ATTRIBUTES, Embedding, WarmUp
+from lowdim.methods.base import GRAPH_ATTRIBUTES, WarmUp
+from lowdim.methods.graph_embedding import GraphEmbedding
 from lowdim.spectral.centered_kernel import warn_of_zero_columns
 from lowdim.spectral.laplacian import LAPLACIAN, LaplacianEmbedding
 from lowdim.spectral.per_component import POLICIES, ComponentLayout, ComponentSplit, layout_schema
@@ -30,17 +31,19 @@ class _Settings:
     disconnected: str
 
 
-class SpectralEmbedding(Embedding):
+class SpectralEmbedding(GraphEmbedding):
     """Embeds each connected component by the eigenvectors of a random walk on its kNN graph."""
 
     n_neighbors: int
     t: float | str | None
     disconnected: str
+    t_: float | None
+    _t: float | None  # in working units
 
     _ATTRIBUTES: ClassVar[Schema] = {
         **GRAPH_ATTRIBUTES,
         "eigenvalues_": Floats(("dimensions",)),
-        "t_": STATISTIC,
+        "t_": Maybe(STATISTIC),
         "eigen_solver_": Maybe(Plain(str)),
     }
     _STATE: ClassVar[Schema] = {"t": Number(POSITIVE.least, math.inf), **layout_schema(LAPLACIAN)}
@@ -64,32 +67,42 @@ class SpectralEmbedding(Embedding):
     def _needs_features(self) -> str | None:
         return None
 
-    def _embed(self, points: Points, settings: _Settings, seed: int) -> Array:
-        found = self._nearest.knn_graph(settings.n_neighbors)
-        graph, unit = lengths(found), points.space.unit
-        self._t = heat_width(settings.t, found, unit)
-        split = ComponentSplit.build(self._nearest, found, graph, settings.disconnected)
+    def _embed(
+        self, points: Points, settings: _Settings, seed: int, affinities: Sparse | None = None
+    ) -> Array:
+        if affinities is None:
+            found = self._nearest.knn_graph(settings.n_neighbors)
+            graph, k, unit = lengths(found), found.k, points.space.unit
+            self._t = heat_width(settings.t, found, unit)
+            self.t_ = self._t * unit * unit
+            split = ComponentSplit.build(self._nearest, found, graph, settings.disconnected)
+            self._keep_search(found)
+        else:
+            graph, k, self._t, self.t_ = affinities, settings.n_neighbors, None, None
+            split = ComponentSplit.from_affinities(graph, settings.disconnected)
         options = settings.n_components, self._t, settings.alpha, settings.time
         embeddings = [LaplacianEmbedding.fit(edges, *options) for edges in split.subgraphs(graph)]
         warn_of_zero_columns(embeddings[0].coordinates, "eigenvectors")
-        self._layout = ComponentLayout.build(
-            self._nearest, split, Neighborhood(found.k), embeddings
-        )
-        self._keep_search(found)
+        self._layout = ComponentLayout.build(self._nearest, split, Neighborhood(k), embeddings)
         self._keep_components(split.labels)
-        self.eigenvalues_, self.t_ = embeddings[0].eigenvalues, self._t * unit * unit
-        self.eigen_solver_ = embeddings[0].solver
+        self.eigenvalues_, self.eigen_solver_ = embeddings[0].eigenvalues, embeddings[0].solver
         return self._layout.coordinates
 
     def _place(self, batch: Batch, settings: _Settings) -> Array:
+        if self._graph_fit:
+            return self._place_among_neighbors(batch)
         return self._layout.place(self._nearest, batch)
+
+    @property
+    def _has_state(self) -> bool:
+        return super()._has_state and not self._graph_fit
 
     def _export_state(self) -> State:
         return {"t": self._t, **self._layout.to_state()}
 
     def _import_state(self, state: State) -> None:
         self._t, policy = state["t"], self._settings.disconnected
-        embeddings = [LaplacianEmbedding.from_state(one, self._t) for one in state["components"]]
+        embeddings = [LaplacianEmbedding.from_state(one, state["t"]) for one in state["components"]]
         self._layout = ComponentLayout.from_state(
             state, Neighborhood(state["k"]), embeddings, policy, self._coordinates
         )

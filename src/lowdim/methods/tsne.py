@@ -10,7 +10,7 @@ from lowdim.core import parameters
 from lowdim.core.errors import ParameterError
 from lowdim.core.fields import STATISTIC, Count, Floats, Maybe, Number, Schema, Word
 from lowdim.core.types import Array, Sparse
-from lowdim.layout.backend import LayoutOptimizer
+from lowdim.layout.backend import Forces, LayoutOptimizer
 from lowdim.layout.initialization import Initialization
 from lowdim.layout.loop import Callback
 from lowdim.layout.tsne.forces import REPULSIONS, TSNEForces
@@ -96,8 +96,9 @@ class TSNE(NeighborEmbedding):
     kl_divergence_ : float
         The map's KL divergence, over the distinct rows. It falls as perplexity rises, so it cannot
         choose one.
-    perplexity_ : ndarray of shape (n_perplexities,)
+    perplexity_ : ndarray of shape (n_perplexities,) or None
         The perplexities that were used. One above half the distinct rows is lowered to a third.
+        None if `fit` was given affinities.
     init_ : str
         The initialisation of the largest connected component: "pca", "smoothed_pca", "isomap",
         "spectral", "random", "smoothed_random" or "given".
@@ -237,6 +238,9 @@ class TSNE(NeighborEmbedding):
     def _needs_features(self) -> str | None:
         return "method='exact'" if self.method == "exact" else None
 
+    def _adopt(self, graph: Sparse, recipe: Recipe) -> tuple[Sparse, Forces]:
+        return graph / np.float32(graph.data.sum(dtype=np.float64)), recipe.forces
+
     def _initialize(
         self, name: str, graph: Sparse, labels: Array, recipe: Recipe, seed: int
     ) -> Initialization:
@@ -246,7 +250,7 @@ class TSNE(NeighborEmbedding):
     def _keep_choices(self, recipe: Any, optimizer: LayoutOptimizer) -> None:
         schedule, size = recipe.schedule, len(self._points)
         self.kl_divergence_, self.repulsion_ = optimizer.cost(), optimizer.choices["repulsion"]
-        self.perplexity_ = np.array(recipe.affinity.usable(size))
+        self.perplexity_ = None if self._graph_fit else np.array(recipe.affinity.usable(size))
         self.learning_rate_, self.final_learning_rate_ = schedule.rates(size)
         self.momentum_switch_iter_ = schedule.momentum_switch_iter
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from lowdim.affinity.fuzzy import FuzzyAffinity
 from lowdim.affinity.radii import log_radii, map_radii
+from lowdim.affinity.supervised import supervised
 from lowdim.core import parameters
 from lowdim.core.errors import ParameterError
 from lowdim.core.fields import (
@@ -24,7 +25,7 @@ from lowdim.core.fields import (
 from lowdim.core.types import Array, Sparse
 from lowdim.data.points import Points
 from lowdim.graph.edges import over_rows
-from lowdim.layout.backend import LayoutOptimizer
+from lowdim.layout.backend import Forces, LayoutOptimizer
 from lowdim.layout.initialization import Initialization
 from lowdim.layout.inverse import blended_rows
 from lowdim.layout.loop import Callback
@@ -244,12 +245,19 @@ class UMAP(NeighborEmbedding):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None, *, neighbors: NeighborGraph | None = None) -> Self:
+    def fit(
+        self,
+        X: Any = None,
+        y: Any = None,
+        *,
+        neighbors: NeighborGraph | None = None,
+        affinities: Any = None,
+    ) -> Self:
         """Embed the rows of X, and draw apart those whose targets differ.
 
         Parameters
         ----------
-        X : array, sparse matrix or data frame of shape (n_rows, n_features)
+        X : array, sparse matrix or data frame of shape (n_rows, n_features), or None
             Rows of features, or a square matrix of distances if `metric="precomputed"`. A Dask
             array or frame is searched on its workers.
         y : array of shape (n_rows,) or (n_rows, n_targets), or None, default=None
@@ -257,6 +265,9 @@ class UMAP(NeighborEmbedding):
             and "" among classes.
         neighbors : NeighborGraph or None, default=None
             The neighbours of these rows, to use in place of a new search.
+        affinities : array or sparse matrix of shape (n_rows, n_rows), or None, default=None
+            The weights of a graph to lay out, larger between rows that belong together. The map
+            then follows from them alone. X, which may be None, serves only to place new rows.
 
         Returns
         -------
@@ -269,7 +280,7 @@ class UMAP(NeighborEmbedding):
         >>> UMAP().fit(*load_iris(return_X_y=True)).target_metric_
         'categorical'
         """
-        return self._fitted_with(X, neighbors, y=y)
+        return self._fitted_with(X, neighbors, affinities=affinities, y=y)
 
     def inverse_transform(self, X: Any) -> Array:
         """Return the features that are typical of some places in the map.
@@ -294,6 +305,7 @@ class UMAP(NeighborEmbedding):
         >>> model.inverse_transform(model.embedding_[:1]).round(3).tolist()
         [[5.1, 3.5, 1.4, 0.2]]
         """
+        self._require_rows("inverse_transform")
         Y, points = self._check_map(X), self._points
         if points.is_precomputed:
             raise ParameterError("With metric='precomputed' there are no features to return.")
@@ -332,14 +344,28 @@ class UMAP(NeighborEmbedding):
         density = term if parameters.flag("densmap", self.densmap) else None
         return _Recipe(n_components, affinity, forces, schedule, target_metric, density)
 
-    def _embed(self, points: Points, settings: Any, seed: int, y: Any = None) -> Array:
+    def _needs_distances(self) -> str | None:
+        return "densmap=True" if self.densmap else None
+
+    def _adopt(self, graph: Sparse, recipe: _Recipe) -> tuple[Sparse, Forces]:
+        targets, weight = recipe.affinity.targets, recipe.affinity.target_weight
+        return graph if targets is None else supervised(graph, targets, weight), recipe.forces
+
+    def _embed(
+        self,
+        points: Points,
+        settings: Any,
+        seed: int,
+        affinities: Sparse | None = None,
+        y: Any = None,
+    ) -> Array:
         affinity = settings.affinity
         targets = targets_from_y(y, settings.target_metric, affinity.target_weight, points.unique)
         recipe = replace(settings, affinity=replace(affinity, targets=targets))
         self.rad_orig_: Array | None = None
         self.rad_emb_: Array | None = None
         if settings.density is None:
-            return super()._embed(points, recipe, seed)
+            return super()._embed(points, recipe, seed, affinities)
 
         # The radii need the symmetric affinities, so `_keep_affinities` fills them in.
         self._radii = np.empty(len(points))

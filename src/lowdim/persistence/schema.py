@@ -17,13 +17,16 @@ from lowdim.core.fields import (
     Plain,
     Record,
     Schema,
+    SchemaError,
     Sizes,
     State,
     Word,
     checked,
     require,
 )
+from lowdim.data.points import Points
 from lowdim.methods.base import Embedding
+from lowdim.methods.graph_embedding import GraphEmbedding, GraphFit, vertices
 from lowdim.methods.registry import METHODS, method_of
 from lowdim.neighbors.nearest import NearestNeighbors
 from lowdim.neighbors.search import SEARCH_METHODS, SearchOptions
@@ -43,7 +46,8 @@ DOCUMENT: Schema = {
     "fit_parameters": Plain(dict),
     "seed": Count(),
     "search": Record(SEARCH),
-    "points": Plain(dict),
+    "graph_fit": Maybe(Plain(bool)),  # whether the map is one of given affinities
+    "points": Maybe(Plain(dict)),  # None if those came without rows
     "positions": Floats(("points", "dimensions"), with_nan=True),
     "attributes": Plain(dict),
     "state": Plain(dict),
@@ -58,17 +62,18 @@ def to_document(model: Embedding | TableModel) -> State:
     """All that a file holds of a fitted model. The arrays are the model's own, not copies."""
     if isinstance(model, TableModel):
         return to_document(model.estimator) | {"table": export_encoder(model.encoder)}
-    has_state = len(model._points) > 1  # a single point is fitted by no method
+    graph_fit = model._graph_fit if isinstance(model, GraphEmbedding) else None
     return {
         "method": method_of(model),
         "parameters": _parameters(model),
         "fit_parameters": model._fit_parameters,
         "seed": model._seed,
         "search": model._nearest.search.options._asdict(),
-        "points": export_points(model._points),
+        "graph_fit": graph_fit is not None,
+        "points": None if graph_fit and not graph_fit.has_rows else export_points(model._points),
         "positions": model._coordinates,
         "attributes": {name: getattr(model, name) for name in _attributes(model)},
-        "state": model._export_state() if has_state else {},
+        "state": model._export_state() if model._has_state else {},
         "output": getattr(model, "_sklearn_output_config", {}).get("transform"),
         "extras": getattr(model, "_extras", None),
     }
@@ -83,14 +88,14 @@ def from_document(saved: Any) -> Embedding | TableModel:
     model: Embedding = estimator(**document["fit_parameters"])
     model._settle_parameters()
     require(model.n_components == sizes["dimensions"], "positions must have n_components columns")
-    points = import_points(document["points"], *model._metric(), sizes)
+    points = _points(model, document, sizes)
     model._seed = document["seed"]
     model._nearest = NearestNeighbors.build(points, SearchOptions(**document["search"]))
     model._keep(document["positions"])
     may_have_nan = getattr(model, "disconnected", None) == "largest"
     require(may_have_nan or not np.isnan(model._coordinates).any(), "positions must not be NaN")
     model.__dict__.update(checked(_attributes(model), document["attributes"], sizes))
-    if len(points) > 1:
+    if model._has_state:
         model._import_state(checked(model._STATE, document["state"], sizes))
     model.__dict__.update(estimator(**document["parameters"]).get_params(deep=False))
     model.set_output(transform=document["output"])
@@ -99,6 +104,20 @@ def from_document(saved: Any) -> Embedding | TableModel:
     if document["table"] is None:
         return model
     return TableModel(model, import_encoder(document["table"], sizes))
+
+
+def _points(model: Embedding, document: State, sizes: Sizes) -> Points:
+    """The checked points, or a graph's bare vertices. A model that was fitted to one is marked."""
+    saved = document["points"]
+    if not document["graph_fit"]:
+        return import_points(saved, *model._metric(), sizes)
+    if not isinstance(model, GraphEmbedding) or model._needs_distances() or sizes["points"] < 2:
+        raise SchemaError("graph_fit: this model cannot come from affinities")
+    model._graph_fit = GraphFit(has_rows=saved is not None)
+    if saved is not None:
+        return import_points(saved, *model._metric(), sizes)
+    sizes["rows"] = sizes["points"]
+    return vertices(sizes["points"]).points
 
 
 def _attributes(model: Embedding) -> Schema:

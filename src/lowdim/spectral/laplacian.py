@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from lowdim.affinity.diffusion import heat_kernel, heat_kernel_rows
+from lowdim.affinity.given import discounted
 from lowdim.core.fields import POSITIVE, Floats, Schema, State
 from lowdim.core.types import Array, Sparse
 from lowdim.data.points import Points
@@ -44,17 +45,18 @@ class LaplacianEmbedding:
 
     eigenvalues: Array
     coordinates: Array
-    t: float  # the heat kernel's width in working units; infinite for weights of 1
+    t: float | None  # the heat kernel's width in working units; infinite for weights of 1
     discounts: Array  # each point's D^−alpha
     solver: str | None = None
 
     @classmethod
     def fit(
-        cls, graph: Sparse, n_components: int, t: float, alpha: float, time: float
+        cls, graph: Sparse, n_components: int, t: float | None, alpha: float, time: float
     ) -> "LaplacianEmbedding":
+        """Embed a graph of distances or, if `t` is None, one of weights."""
         if graph.shape[0] == 1:
             return cls(np.zeros(n_components), np.zeros((1, n_components)), t, np.ones(1))
-        weights, discounts = heat_kernel(graph, t, alpha)
+        weights, discounts = discounted(graph, alpha) if t is None else heat_kernel(graph, t, alpha)
         values, functions, solver = laplacian_eigenpairs(weights, n_components)
         return cls(values, functions * np.abs(1 - values) ** time, t, discounts, solver)
 
@@ -70,6 +72,7 @@ class LaplacianEmbedding:
         }
 
     def place(self, points: Points, neighbors: KNN, local: KNN) -> Array:
+        assert self.t is not None, "given weights have no rule for new rows"
         weights = heat_kernel_rows(local, self.t, self.discounts)
         mean = weighted_mean(self.coordinates, local.indices, weights)
         return mean * _extension(self.eigenvalues)

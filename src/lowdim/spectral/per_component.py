@@ -10,6 +10,7 @@ from typing import Protocol
 
 import numpy as np
 
+from lowdim.affinity.given import components_of
 from lowdim.core.errors import InputError
 from lowdim.core.fields import Count, Floats, Indices, Number, Records, Schema, State, require
 from lowdim.core.types import Array, Sparse
@@ -97,6 +98,12 @@ class ComponentSplit:
         groups.sort(key=lambda members: bool(is_far[members[0]]))
         n_far = sum(bool(is_far[members[0]]) for members in groups)
         return cls(labels, groups, policy == "largest", min(n_far, len(groups) - 1))
+
+    @classmethod
+    def from_affinities(cls, graph: Sparse, policy: str) -> "ComponentSplit":
+        """Split a given weighted graph. Without distances, no point counts as an outlier."""
+        labels, only_largest = components_of(graph, policy), policy == "largest"
+        return cls(labels, members_of(labels)[: 1 if only_largest else None], only_largest)
 
     def subgraphs(self, graph: Sparse) -> Iterator[Sparse]:
         """The graph within each group. Renumbering it once keeps the cost linear."""

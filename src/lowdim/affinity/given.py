@@ -1,0 +1,108 @@
+"""A weighted graph that the caller gives to `fit`, in place of affinities from distances."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from lowdim.affinity.fuzzy import LEAST_WEIGHT
+from lowdim.core.errors import InputError, ParameterError, warn
+from lowdim.core.remote import is_remote
+from lowdim.core.types import Array, Sparse
+from lowdim.core.validation import check_input
+from lowdim.graph.components import connected_components
+from lowdim.graph.edges import heads_of, with_weights
+from lowdim.neighbors.graph import NeighborGraph
+from lowdim.neighbors.nearest import NARROW_EDGES
+from lowdim.runtime.memory import require_memory
+
+_EDGE_BYTES = 80  # an edge and its reverse in float64, with the copies that checking makes
+_KEEP_FEWER = "Keep only each row's strongest edges, in a sparse matrix."
+
+
+def check_affinities(affinities: Any) -> Sparse:
+    """A private copy of a weighted graph: symmetric, without loops, and with a top weight of 1.
+
+    Its rows are sorted, so that the same weights give the same bits however they were stored.
+    """
+    graph = _as_graph(affinities)
+    heads = heads_of(graph)
+    _check_weights(graph, heads)
+    graph = with_weights(graph, graph.data * (heads != graph.indices))
+    if not graph.nnz:
+        raise InputError("affinities links no two rows: all weights off its diagonal are 0.")
+    graph.data /= graph.data.max()  # first, so that no sum overflows
+    graph = graph + graph.T.tocsr()
+    graph.data /= graph.data.max()
+    return _without_negligible(graph)
+
+
+def components_of(graph: Sparse, policy: str = "keep") -> Array:
+    """Each row's connected component, with the warning or error that `disconnected` asks for."""
+    labels = connected_components(graph)
+    if not labels.any():
+        return labels
+    fault = f"The graph of affinities falls into {labels.max() + 1} connected components"
+    if len(isolated := np.flatnonzero(np.diff(graph.indptr) == 0)):
+        fault += f", {len(isolated)} of them rows without an edge, such as row {isolated[0]}"
+    if policy == "error":
+        raise InputError(f"{fault}. Link them, or disconnected='keep' embeds each alone.")
+    outcome = "Each is laid out, but the gaps between them say nothing"
+    if policy == "largest":
+        outcome = "Only the largest is embedded, and the other rows are NaN"
+    warn(f"{fault} (see component_labels_). {outcome}.")
+    return labels
+
+
+def discounted(weights: Sparse, alpha: float) -> tuple[Sparse, Array]:
+    """Weights over (DᵢDⱼ)^alpha, where D sums a row's weights, and each point's D^−alpha."""
+    discounts = weights.sum(axis=1) ** -alpha
+    factors = discounts[heads_of(weights)] * discounts[weights.indices]
+    return with_weights(weights, weights.data * factors), discounts
+
+
+def _as_graph(affinities: Any) -> Sparse:
+    """A square matrix of any kind as a canonical CSR array of float64, which shares no memory."""
+    if isinstance(affinities, NeighborGraph):
+        raise ParameterError("A NeighborGraph holds distances. Pass it as neighbors=.")
+    if is_remote(affinities):
+        raise InputError("affinities must be in this process. Call its compute() first.")
+    if isinstance(affinities, str) or np.isscalar(affinities):
+        raise ParameterError(f"affinities must be a square matrix of weights; got {affinities!r}.")
+    W = check_input(affinities, "affinities").values
+    if W.shape[0] != W.shape[1]:
+        raise InputError(f"affinities must be a square matrix; its shape is {W.shape}.")
+    count = W.nnz if sp.issparse(W) else int(np.count_nonzero(W))
+    work = f"A graph with {count:,} edges"
+    if count >= NARROW_EDGES:
+        raise InputError(f"{work} is too large: a fit takes {NARROW_EDGES:,}. {_KEEP_FEWER}")
+    require_memory(_EDGE_BYTES * count, work, _KEEP_FEWER)
+    graph = W if sp.issparse(W) else sp.csr_array(W.astype(np.float64, copy=False))
+    pattern = graph.indices.astype(np.int32, copy=False), graph.indptr.astype(np.int32)
+    return sp.csr_array((graph.data, *pattern), graph.shape)
+
+
+def _check_weights(graph: Sparse, heads: Array) -> None:
+    """Refuse a weight that is negative or not finite, and name its cell."""
+    if (is_valid := np.isfinite(graph.data) & (graph.data >= 0)).all():
+        return
+    entry = int(is_valid.argmin())
+    found = "a missing value (NaN)" if np.isnan(graph.data[entry]) else f"{graph.data[entry]:g}"
+    raise InputError(
+        f"affinities holds {found} at row {heads[entry]}, column {graph.indices[entry]}. "
+        "A weight must be finite and not negative, and 0 is no edge."
+    )
+
+
+def _without_negligible(graph: Sparse) -> Sparse:
+    """Drop the edges that are nothing to either end, and keep the others clear of underflow.
+
+    A dense Gaussian kernel is full of the former, and a floor alone would make them all equal.
+    """
+    if graph.data.min() >= LEAST_WEIGHT:
+        return graph
+    strongest = graph.max(axis=1).toarray().ravel()
+    is_felt = graph.data >= LEAST_WEIGHT * np.minimum(
+        strongest[heads_of(graph)], strongest[graph.indices]
+    )
+    return with_weights(graph, graph.data.clip(min=LEAST_WEIGHT) * (is_felt & (graph.data > 0)))
