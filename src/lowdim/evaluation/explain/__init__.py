@@ -1,0 +1,1 @@
+"""What sets groups of rows apart: table → features → effect sizes → traits → names."""

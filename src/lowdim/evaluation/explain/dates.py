@@ -1,0 +1,104 @@
+"""Dates, times of day and durations: as seconds, which can be ranked, and back as text."""
+
+import math
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from typing import Any
+
+import numpy as np
+
+from lowdim.core.errors import InputError
+from lowdim.core.types import Array
+from lowdim.preprocessing.levels import is_gap, text_of
+
+_EPOCH, _DAY = datetime(1970, 1, 1), 86_400
+_CLOCK = re.compile(r"(?:^|[t ])(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)?.*", re.I)
+_QUARTER = re.compile(r"q([1-4])$", re.I)
+_LAYOUTS = [
+    *("%Y %m %d", "%Y %m"),
+    *(
+        f"{day_and_month} {year}"
+        for month in ("%m", "%b", "%B")
+        for day_and_month in (f"%d {month}", f"{month} %d", month)
+        for year in ("%Y", "%y")
+    ),
+]
+_TRIED_DAYS = 400  # distinct ones, among which some day of the month is sure to be over 12
+_LEAST_READ = 0.9  # the share of a column's dates that must have one layout
+_SHORT_SPAN = 30 * _DAY  # within it, the time of day is worth showing
+
+
+def read_dates(cells: list[Any]) -> tuple[Array, Callable[[float], str]]:
+    """Each cell in seconds, or NaN, and the function that spells such a number.
+
+    An InputError gives the reason, in a few words, if the dates cannot be put in order.
+    """
+    kinds = {kind for kind in set(map(type, cells)) if kind is not type(None)}
+    if all(issubclass(kind, timedelta) for kind in kinds):
+        return np.array([math.nan if c is None else c.total_seconds() for c in cells]), _duration
+    if all(issubclass(kind, date) for kind in kinds):
+        seconds = np.array([math.nan if cell is None else _seconds(cell) for cell in cells])
+    else:
+        texts = [text_of(cell).strip() for cell in cells]
+        parts = {text: _split(text) for text in dict.fromkeys(texts) if not is_gap(text)}
+        days = _read_days(list(dict.fromkeys(day for day, _ in parts.values())))
+        known = {text: days[day] + clock for text, (day, clock) in parts.items()}
+        seconds = np.array([known.get(text, math.nan) for text in texts])
+        if [*days] == [""]:
+            return seconds, _duration
+    known_seconds = seconds[~np.isnan(seconds)]
+    is_timed = np.ptp(known_seconds) < _SHORT_SPAN and (known_seconds % _DAY).any()
+    return seconds, _moment if is_timed else _day
+
+
+def _seconds(moment: date) -> float:
+    """The seconds since 1970, by the clock of the moment's own time zone."""
+    seconds = float((moment.toordinal() - _EPOCH.toordinal()) * _DAY)
+    if isinstance(moment, datetime):
+        seconds += 3600 * moment.hour + 60 * moment.minute + moment.second
+        seconds += moment.microsecond / 1e6
+    return seconds
+
+
+def _split(text: str) -> tuple[str, float]:
+    """A text's day, and its seconds since midnight."""
+    if not (clock := _CLOCK.search(text)):
+        return text, 0.0
+    hour = int(clock[1]) % 12 + 12 * (clock[4].lower() == "pm") if clock[4] else int(clock[1])
+    return text[: clock.start()], 3600 * hour + 60 * int(clock[2]) + float(clock[3] or 0)
+
+
+def _read_days(days: list[str]) -> dict[str, float]:
+    """The seconds at which each day starts, under the one layout that reads the most of them."""
+    if days == [""]:
+        return {"": 0.0}
+    tried = days[:: len(days) // _TRIED_DAYS + 1]
+    readings = np.array([[_read_day(day, layout) for day in tried] for layout in _LAYOUTS])
+    n_read = (~np.isnan(readings)).sum(axis=1)
+    if n_read.max() < min(_LEAST_READ * len(tried), len(tried) - 1) or not n_read.max():
+        raise InputError("dates in an unknown layout")
+    if len(np.unique(np.nan_to_num(readings[n_read == n_read.max()]), axis=0)) > 1:
+        raise InputError("dates whose day and month could be swapped")
+    return {day: _read_day(day, _LAYOUTS[n_read.argmax()]) for day in days}
+
+
+def _read_day(day: str, layout: str) -> float:
+    day = _QUARTER.sub(lambda quarter: f" {3 * int(quarter[1]) - 2}", day)
+    with suppress(ValueError):
+        return _seconds(datetime.strptime(re.sub(r"[-/., ]+", " ", day).strip(), layout))
+    return math.nan
+
+
+def _day(seconds: float) -> str:
+    return (_EPOCH + timedelta(seconds=seconds)).date().isoformat()
+
+
+def _moment(seconds: float) -> str:
+    return (_EPOCH + timedelta(seconds=seconds)).isoformat(" ", "seconds")
+
+
+def _duration(seconds: float) -> str:
+    size = timedelta(seconds=round(abs(seconds)) if abs(seconds) >= 60 else abs(seconds))
+    return "-" * (seconds < 0) + str(size)

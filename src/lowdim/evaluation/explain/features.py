@@ -1,0 +1,147 @@
+"""A table's columns as features: whatever has one number a row, and so can be ranked."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import scipy.sparse as sp
+
+from lowdim.core.errors import InputError
+from lowdim.core.matrices import as_dense
+from lowdim.core.text import listed, unique
+from lowdim.core.types import Array, Matrix, Sparse
+from lowdim.evaluation.explain.counts import count_columns, row_totals
+from lowdim.evaluation.explain.dates import read_dates
+from lowdim.evaluation.explain.readings import Reading, readings_of
+from lowdim.evaluation.explain.words import word_indicators
+from lowdim.preprocessing.coding import find_sentinels
+from lowdim.preprocessing.levels import Levels, declared_order, distinct, is_gap, text_of
+from lowdim.preprocessing.statistics import missing_cells
+from lowdim.preprocessing.table import Table
+
+Kind = Literal["quantity", "count", "date", "ordered", "level", "word", "missing"]
+TOTAL = "total count"
+_MOST_INDICATORS = 50_000  # of one column: its most frequent words or levels
+
+
+@dataclass(frozen=True)
+class Features:
+    """Some features of one kind, each a column of `values`."""
+
+    kind: Kind
+    values: Matrix  # dense or CSC; whatever is not finite is a gap
+    columns: Sequence[str]  # the table's column that each comes from
+    levels: Sequence[str] = ()  # the level or word that each stands for, if any
+    known: Array | None = None  # a mask of the rows that have a value, if some have none
+    totals: Array | None = None  # what each row's counts are divided by before they are ranked
+    spell: Callable[[float], str] | None = None  # for values that are not shown as numbers
+    texts: Sequence[str] = ()  # that the words come from
+
+    @property
+    def are_indicators(self) -> bool:
+        return self.kind in ("level", "word", "missing")
+
+    def column(self, j: int) -> Array:
+        """A feature's value in every row, with NaN for a gap."""
+        values = as_dense(self.values[:, [j]])[:, 0].astype(np.float64)
+        is_known = np.isfinite(values) & (True if self.known is None else self.known)
+        return np.where(is_known, values, np.nan)
+
+
+def features_of(
+    table: Table,
+    chosen: Collection[str] = (),
+    excluded: Mapping[str, str] | None = None,
+    relative: bool | None = None,
+) -> tuple[list[Features], dict[str, str]]:
+    """The table's features, and the reason for each column that gives none."""
+    readings, left_out = readings_of(table, chosen, excluded or {})
+    table = table.with_numeric([name for name, how in readings.items() if how == "numbers"])
+    found = list(_of_numbers(table, relative)) if table.numeric else []
+    for name, how in readings.items():
+        if how != "numbers":
+            try:
+                found += _of_cells(table, name, how)
+            except InputError as reason:
+                left_out[name] = str(reason)
+    if not (found := [features for features in found if len(features.columns)]):
+        reasons = listed([f"{name or '(unnamed)'} ({why})" for name, why in left_out.items()])
+        raise InputError(f"The table has no column that could set rows apart. It has {reasons}.")
+    return found, left_out
+
+
+def _of_numbers(table: Table, relative: bool | None) -> Iterator[Features]:
+    """The quantities, any counts with their total, and the gaps."""
+    X, names = table.block.numbers, np.array(table.numeric, object)
+    if sentinels := find_sentinels(table):
+        X = X.astype(np.float64)
+        for name, codes in sentinels.items():
+            column = X[:, table.numeric.index(name)]
+            column[np.isin(column, codes)] = np.nan
+    is_count = count_columns(X, names, table.is_matrix, relative)
+    if is_count.any():
+        counts = _columns(X, is_count)
+        totals = row_totals(counts, relative)
+        yield Features("count", counts, names[is_count].tolist(), totals=totals)
+        if totals is not None:
+            yield Features("quantity", totals[:, None], unique([TOTAL], table.names))
+    if not is_count.all():
+        yield Features("quantity", _columns(X, ~is_count), names[~is_count].tolist())
+    if sentinels or table.block.first_missing:
+        rows, columns = missing_cells(X)
+        gapped, columns = np.unique(columns, return_inverse=True)
+        gaps = _indicators(rows, columns, (len(table), len(gapped)))
+        yield Features("missing", gaps, names[gapped].tolist())
+
+
+def _columns(X: Matrix, mask: Array) -> Matrix:
+    X = X.tocsc() if sp.issparse(X) else X
+    return X if mask.all() else X[:, np.flatnonzero(mask)]
+
+
+def _of_cells(table: Table, name: str, how: Reading) -> list[Features]:
+    """The features of a column that holds dates, text or levels, and of its gaps."""
+    column = table.cells(name)
+    if how == "dates":
+        seconds, spell = read_dates(column.tolist())
+        found, is_known = (
+            Features("date", seconds[:, None], [name], spell=spell),
+            seconds == seconds,
+        )
+    elif how == "text":
+        texts = list(map(text_of, column.tolist()))
+        is_known = np.array([not is_gap(text) for text in texts])
+        indicators, words = _most_frequent(*word_indicators(texts))
+        found = Features("word", indicators, [name] * len(words), words, is_known, texts=texts)
+    else:
+        found, is_known = _of_levels(name, column.tolist(), declared_order(column))
+    if is_known.all():
+        return [found]
+    return [found, Features("missing", sp.csc_array(~is_known[:, None]), [name])]
+
+
+def _of_levels(name: str, cells: list[object], order: list[str]) -> tuple[Features, Array]:
+    """A column's levels in its own spelling, and the rows that have one."""
+    levels, (texts, inverse) = Levels.fit(cells, order), distinct(cells)
+    codes = levels.encode(np.array(texts, object))[0]
+    by_frequency = np.argsort(np.bincount(inverse), kind="stable")
+    spelled = {codes[i]: texts[i] or "(blank)" for i in by_frequency if not np.isnan(codes[i])}
+    codes, is_known = codes[inverse], ~np.isnan(codes)[inverse]
+    if levels.scores is not None and len(spelled) > 2:
+        return Features("ordered", codes[:, None], [name], spell=spelled.__getitem__), is_known
+    present, places = np.unique(codes[is_known], return_inverse=True)
+    indicators = _indicators(np.flatnonzero(is_known), places, (len(cells), len(present)))
+    indicators, names = _most_frequent(indicators, [spelled[code] for code in present])
+    return Features("level", indicators, [name] * len(names), names, is_known), is_known
+
+
+def _indicators(rows: Array, columns: Array, shape: tuple[int, int]) -> Sparse:
+    return sp.csc_array((np.ones(len(rows), bool), (rows, columns)), shape)
+
+
+def _most_frequent(indicators: Sparse, names: list[str]) -> tuple[Sparse, list[str]]:
+    if len(names) <= _MOST_INDICATORS:
+        return indicators, names
+    kept = np.sort(np.argsort(-np.diff(indicators.indptr), kind="stable")[:_MOST_INDICATORS])
+    return indicators[:, kept], [names[j] for j in kept]

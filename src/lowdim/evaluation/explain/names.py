@@ -1,0 +1,109 @@
+"""A short name for each group, from the traits that best tell it from the other groups."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from lowdim.core.text import unique
+from lowdim.core.types import Array
+from lowdim.evaluation.explain.effects import Catalog, Feature, Ranking
+from lowdim.evaluation.explain.grouping import SELECTION
+from lowdim.evaluation.explain.ranks import RankSums
+from lowdim.evaluation.explain.traits import Trait
+from lowdim.preprocessing.levels import text_of
+
+# A name must fit most of its group. Words and counts are sparse, so less is asked of them.
+_LEAST_EFFECT, _LEAST_COUNT_EFFECT = 0.3, 0.2
+_LEAST_ROWS = 3.5  # the effect times the group's size: no name rests on a word in three rows
+_CANDIDATES = 200
+_MOST_TERMS = 4
+_USUAL_TERMS, _USUAL_WORDS = 2, 3  # more are used only to tell two names apart
+_LEAST_GAIN = 0.25  # of a further term, as a share of the first one's effect
+_VAGUE = 0.8  # what "mid price" or "shop ≠ web" is worth beside a plain term of the same effect
+_SETTLED = 0.1  # a group needs no further term if it is told this well from every other
+_USUAL_LENGTH, _LONGEST_TERM = 40, 48  # characters
+
+
+def name_terms(
+    catalog: Catalog, ranking: Ranking, sums: RankSums, n_known: Array, part: int
+) -> list[int]:
+    """The features that could name a part, in the order in which they should be used.
+
+    The first is its top trait. Each next one best tells it from the parts that are still confused
+    with it, so two traits that go together do not both enter.
+    """
+    order = ranking.order[ranking.is_clear[ranking.order]]
+    effects, kinds, shares = ranking.effects[order], catalog.kinds[order], ranking.shares[order]
+    least = np.select([kinds == "word", kinds == "count"], [0, _LEAST_COUNT_EFFECT], _LEAST_EFFECT)
+    is_minority = np.isin(kinds, ("level", "missing")) & ((shares >= 0.5) != (effects > 0))
+    least = np.maximum(least, _LEAST_ROWS / np.maximum(sums.sizes[order, part], 1))
+    order = order[(abs(effects) >= least) & ~is_minority & (ranking.coverage[order] >= 0.5)]
+    if not len(order := order[:_CANDIDATES]):
+        return []
+    effects, sizes = ranking.effects[order], sums.sizes[order]
+    # Mean ranks on a scale on which two indicators' means differ as their shares do.
+    positions = 2 * sums.sums[order] / np.maximum(sizes * n_known[order, None], 1)
+    margins = (np.sign(effects)[:, None] * (positions[:, [part]] - positions)).clip(0, 1)
+    confusion = (sizes.max(axis=0) > 0) & (np.arange(sizes.shape[1]) != part)
+    confusion = confusion * np.sqrt(sizes.max(axis=0))  # a stray row or two is no rival
+    scale, keys = confusion.max(), np.array([_subject(catalog[i]) for i in order], object)
+    kinds = catalog.kinds[order]
+    is_absence = (kinds == "count") & (effects < 0)
+    is_open, is_marker = ~is_absence | is_absence[0], (kinds == "count") & ~is_absence
+    is_negation = (kinds == "level") & (effects < 0)
+    appeal = np.where(is_negation | (kinds == "middle"), _VAGUE, 1)
+    chosen = [int((is_open * appeal * abs(effects)).argmax())]
+    while len(chosen) < _MOST_TERMS:
+        is_open &= keys != keys[chosen[-1]]
+        confusion = confusion * (1 - margins[chosen[-1]])
+        if confusion.max() <= _SETTLED * scale:
+            # A reader knows a kind of cell by several markers, though one may tell it apart.
+            is_open &= is_marker & is_marker[chosen[0]]
+            if not is_open.any():
+                break
+            chosen.append(int(is_open.argmax()))
+            continue
+        gains = is_open * appeal * (margins * confusion**2).sum(axis=1) / (confusion**2).sum()
+        if gains.max() < _LEAST_GAIN * abs(effects[0]):
+            break
+        chosen.append(int(gains.argmax()))
+    return order[chosen].tolist()
+
+
+def _subject(feature: Feature) -> str:
+    """What a term speaks of. A name says one thing of each column, and has no word twice."""
+    block, place, _ = feature
+    return block.levels[place].removesuffix("s") if block.kind == "word" else block.columns[place]
+
+
+def group_names(labels: list[Any], terms: list[list[Trait]]) -> list[tuple[str, int]]:
+    """A distinct name for each group, and the number of its terms that the name uses."""
+    counts = [_usual_count(own) for own in terms]
+    for _ in range(_MOST_TERMS):
+        sets = [frozenset(t.phrase for t in own[:n]) for own, n in zip(terms, counts, strict=True)]
+        uses = Counter(sets)
+        for i, own in enumerate(terms):
+            counts[i] += uses[sets[i]] > 1 and counts[i] < len(own)
+    names = []
+    for label, own, count, phrases in zip(labels, terms, counts, sets, strict=True):
+        name, label = ", ".join(shortened(t.phrase) for t in own[:count]), text_of(label)
+        if not name:
+            name = SELECTION if label == SELECTION else f"group {label}"
+        elif uses[phrases] > 1:
+            name = f"{name} ({label})"
+        names.append(name)
+    return list(zip(unique(names), counts, strict=True))
+
+
+def _usual_count(terms: list[Trait]) -> int:
+    are_bare = all(term.kind in ("word", "count") for term in terms[:_USUAL_WORDS])
+    lengths = np.cumsum([len(term.phrase) + 2 for term in terms]) - 2
+    n_fitting = max(int((lengths <= _USUAL_LENGTH).sum()), 1)
+    return min(len(terms), n_fitting, _USUAL_WORDS if are_bare else _USUAL_TERMS)
+
+
+def shortened(phrase: str, length: int = _LONGEST_TERM) -> str:
+    """A phrase on one line, less its middle if it is long, as a survey's question is."""
+    phrase, half = " ".join(phrase.split()), length // 2
+    return phrase if len(phrase) <= length else f"{phrase[: half - 1]}…{phrase[-half:]}"
