@@ -80,7 +80,7 @@ def explain(
     >>> iris = load_iris()
     >>> table = dict(zip(["sepal_l", "sepal_w", "petal_l", "petal_w"], iris.data.T))
     >>> explain(table, iris.target).names
-    {0: 'low petal_l', 1: 'mid petal_l', 2: 'high petal_l'}
+    {0: 'low petal_l', 1: 'mid petal_w', 2: 'high petal_l'}
     """
     top = parameters.count_or("top", top, (None,))
     rows = as_table(table)

@@ -54,6 +54,9 @@ def name_terms(
     is_negation = (kinds == "level") & (effects < 0)
     appeal = np.where(is_negation | (kinds == "middle"), _VAGUE, 1)
     chosen = [int((is_open * appeal * abs(effects)).argmax())]
+    n_own = sizes[chosen[0], part]
+    if (1 - abs(effects[chosen[0]])) * (n_known[order[chosen[0]]] - n_own) <= _SETTLED * n_own:
+        confusion[:] = 0  # hardly any other row reaches into the group's range
     while len(chosen) < _MOST_TERMS:
         is_open &= keys != keys[chosen[-1]]
         confusion = confusion * (1 - margins[chosen[-1]])

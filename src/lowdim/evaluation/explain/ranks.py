@@ -42,10 +42,11 @@ def rank_sums(features: Features, parts: Array, n_parts: int, folded: bool) -> l
         if sizes.sum() < len(parts):
             is_used = parts[rows] >= 0
             columns, rows, values = columns[is_used], rows[is_used], values[is_used]
-        own, counts = parts[rows], np.zeros((last - first, n_parts), np.float32)
+        own, shape = parts[rows], (last - first, n_parts)
+        counts = np.zeros(shape, np.float32)
         if features.totals is not None:
             is_known = np.isfinite(values)
-            counts.flat = np.bincount(
+            counts.ravel()[:] = np.bincount(
                 columns * n_parts + own, np.where(is_known, values, 0), counts.size
             )
             values = values / np.where(is_known, features.totals[rows], 1)
