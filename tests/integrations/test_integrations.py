@@ -27,7 +27,7 @@ SMILE_DEFAULTS = {
     "repulsion_strength=1.0 local_connectivity=1.0",
     "mds": "d=2 positive=false",
     "isotonic_mds": "d=2 tolerance=0.0001 iterations=200",
-    "sammon": "d=2 step=0.2 iterations=100 tolerance=0.0001",
+    "sammon": "d=2 step=0.2 step_tolerance=0.001 iterations=100 tolerance=0.0001",
 }
 
 

@@ -68,7 +68,15 @@ _FAMILIES = {
     ),
     "sammon": _Family(
         "smile.sammon.",
-        {**_D, "step": (None, 0.2), "iterations": ("max_iter", 100), "tolerance": ("eps", 1e-4)},
+        {
+            **_D,
+            "iterations": ("max_iter", 100),
+            "tolerance": ("eps", 1e-4),
+            # SMILE shrinks a Newton step that raises the stress, and stops once it is below the
+            # tolerance. SMACOF has no step size, and never raises the stress.
+            "step": (None, 0.2),
+            "step_tolerance": (None, 1e-3),
+        },
     ),
 }
 _NONE_IF_NOT_POSITIVE = ("t", "n_epochs")
