@@ -17,7 +17,10 @@ from sklearn.neighbors import NearestNeighbors
 
 import lowdim
 from lowdim import NeighborGraph, neighbor_graph
-from lowdim.data.metrics import NAMES
+
+# One of each way to search. tests/data/test_metrics.py checks every metric, on fewer rows.
+NAMES = ["euclidean", "cosine", "correlation", "manhattan", "chebyshev", "minkowski"]
+NAMES += ["hamming", "jaccard", "braycurtis", "canberra"]
 
 
 def truth(A, X, metric):

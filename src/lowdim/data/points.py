@@ -7,14 +7,15 @@ import numpy as np
 import scipy.sparse as sp
 
 from lowdim.core.errors import InputError
-from lowdim.core.matrices import as_dense, stacked
+from lowdim.core.matrices import stacked
 from lowdim.core.types import Array, Matrix
 from lowdim.core.validation import Input, check_same_columns
 from lowdim.data.duplicates import UniqueRows, row_hashes
 from lowdim.data.metrics import EUCLIDEAN, Metric, check_metric
+from lowdim.data.metrics.coordinates import check_domain
 from lowdim.data.spaces.base import Batch, Space, measure_all, points_of
 from lowdim.data.spaces.custom import CustomFeatures
-from lowdim.data.spaces.features import DenseFeatures, SparseFeatures, fit_features
+from lowdim.data.spaces.features import DenseFeatures, SparseFeatures, decoded, fit_features
 from lowdim.data.spaces.precomputed import Distances
 from lowdim.data.spaces.raw import RawFeatures, raw_rows
 from lowdim.runtime.memory import require_memory
@@ -47,7 +48,9 @@ class Points:
     def from_input(cls, data: Input, metric: Any, metric_params: Any) -> "Points":
         """Merge equal rows, and copy the rest into working units."""
         kind, arguments = resolve_metric(metric, metric_params)
-        _check_size(data)
+        _check_size(data, isinstance(kind, Metric) and kind.is_dense_only)
+        if isinstance(kind, Metric):
+            check_domain(kind, data)
         hashes = row_hashes(data, are_distances=kind == "precomputed")
         space: Space
         if kind == "precomputed":
@@ -98,19 +101,20 @@ class Points:
 
     @property
     def is_euclidean(self) -> bool:
-        return self.metric[0] == Metric(EUCLIDEAN)
+        """Whether a working distance is the Euclidean one between working rows."""
+        return isinstance(self.metric[0], Metric) and self.metric[0].code == EUCLIDEAN
 
     @property
     def is_angular(self) -> bool:
-        """Whether a working distance is a squared chord between directions."""
-        return isinstance(self.metric[0], Metric) and self.metric[0].is_angular
+        """Whether a working distance is a squared Euclidean one, as between directions."""
+        return isinstance(self.metric[0], Metric) and self.metric[0].is_squared
 
     @property
-    def unrelated_distance(self) -> float | None:
-        """The working distance between any two rows that share nothing, if the metric has one."""
-        metric = self.metric[0]
-        is_capped = isinstance(metric, Metric) and metric.is_one_if_unrelated
-        return 1 / self.space.unit if is_capped else None
+    def unrelated_distance(self) -> tuple[float, float] | None:
+        """The bounds of the working distance between rows that share nothing, if those tie."""
+        metric, unit = self.metric[0], self.space.unit
+        bounds = metric.ceiling(self.n_columns) if isinstance(metric, Metric) else None
+        return bounds and (bounds[0] / unit, bounds[1] / unit)
 
     @property
     def is_remote(self) -> bool:
@@ -141,7 +145,7 @@ class Points:
         return np.concatenate(parallel_for(work, len(batch.which), size, serial=self.is_serial))
 
     def check_new(self, data: Input, owner: str) -> None:
-        """Refuse new rows whose columns are not the fitted ones. Messages name the `owner`."""
+        """Refuse rows with other columns, or outside the metric's domain, naming the `owner`."""
         check_same_columns(self.columns, data.columns)
         if data.values.shape[1] != self.n_columns:
             hint = ": a distance to each fitted row" if self.is_precomputed else ""
@@ -149,6 +153,8 @@ class Points:
                 f"X has {data.values.shape[1]} features, but {owner} is expecting "
                 f"{self.n_columns} features as input{hint}."
             )
+        if isinstance(self.metric[0], Metric):
+            check_domain(self.metric[0], data)
 
     def find(self, data: Input) -> Array:
         """The point that each row is, or -1. Cells that no fit would take are refused."""
@@ -162,7 +168,7 @@ class Points:
         """Convert dense working rows to the caller's units. Under cosine they keep unit length."""
         if not isinstance(self.space, DenseFeatures | SparseFeatures):
             return rows
-        return (rows / self.space.scale + as_dense(self.space.center))[:, : self.n_columns]
+        return decoded(self.space, rows)
 
     def coincident(self, batch: Batch) -> Array:
         """The point that each new row is, going by its precomputed distances, or -1."""
@@ -187,12 +193,12 @@ def is_serial(space: Space) -> bool:
     return isinstance(space, CustomFeatures)
 
 
-def _check_size(data: Input) -> None:
+def _check_size(data: Input, fills_in: bool) -> None:
     """Refuse data with too many rows to number, or whose working copy would not fit in memory."""
     n_rows, n_columns = data.values.shape
     if n_rows > MOST_ROWS:
         raise InputError(f"X has {n_rows:,} rows, and one fit takes {MOST_ROWS:,}. {FIT_A_SAMPLE}")
-    is_sparse = sp.issparse(data.values)
+    is_sparse = sp.issparse(data.values) and not fills_in
     cells = _CELLS_A_SPARSE_ENTRY * data.values.nnz if is_sparse else n_rows * n_columns
     work = f"A working copy of {n_rows:,} × {n_columns:,} cells"
     require_memory(_CELL_BYTES * cells + _BYTES_A_ROW * n_rows, work, FIT_A_SAMPLE)

@@ -41,11 +41,11 @@ class MDS(StressEmbedding):
     normalized_stress : bool or "auto", default="auto"
         Whether `stress_` is Kruskal's stress-1. "auto" is True for non-metric MDS.
     metric : str or callable, default="euclidean"
-        "euclidean", "cosine", "correlation", "manhattan", "chebyshev", "canberra", "minkowski",
-        "hamming", "jaccard", "braycurtis", a function of two rows, or "precomputed" if X holds
-        distances. Cells that sparse distances lack are missing.
+        A name of SciPy's or umap-learn's, such as "cosine", "manhattan", "jaccard", "hellinger" or
+        "haversine"; a function of two rows; or "precomputed" if X holds distances. Cells that
+        sparse distances lack are missing.
     metric_params : dict or None, default=None
-        `p` for "minkowski", or the keyword arguments of a callable metric.
+        The metric's parameters, such as `p` for "minkowski", or a callable's keyword arguments.
     callback : callable or None, default=None
         Called with a `lowdim.Step` after each iteration. Returning True stops the fit.
     random_state : int, NumPy generator or None, default=0

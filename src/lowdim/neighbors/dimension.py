@@ -40,11 +40,10 @@ def intrinsic_dimension(
     n_neighbors : int, default=20
         The size of a neighbourhood, at least 2, not counting the row itself or any copies.
     metric : str or callable, default="euclidean"
-        One of "euclidean" ("l2"), "cosine", "correlation", "manhattan" ("l1", "cityblock"),
-        "chebyshev", "minkowski", "hamming", "jaccard", "braycurtis", "canberra" and
-        "precomputed", or a function of two float64 rows that returns their distance.
+        A name of SciPy's or umap-learn's, such as "cosine", "manhattan", "jaccard", "hellinger" or
+        "haversine"; a function of two float64 rows; or "precomputed" if X holds distances.
     metric_params : dict or None, default=None
-        `{"p": order}` for "minkowski", or a callable's keyword arguments.
+        The metric's parameters, such as `p` for "minkowski", or a callable's keyword arguments.
     random_state : int, NumPy generator or None, default=0
         Seeds the sample, if there are over 5,000 distinct rows. None uses NumPy's global state.
     n_jobs : int or None, default=-1

@@ -170,11 +170,10 @@ def neighbor_graph(
         The number of neighbours a row, never counting the row itself. It is lowered, with a
         warning, if there are too few rows.
     metric : str or callable, default="euclidean"
-        One of "euclidean" ("l2"), "cosine", "correlation", "manhattan" ("l1", "cityblock"),
-        "chebyshev", "minkowski", "hamming", "jaccard", "braycurtis", "canberra" and
-        "precomputed", or a function of two float64 rows that returns their distance.
+        A name of SciPy's or umap-learn's, such as "cosine", "manhattan", "jaccard", "hellinger" or
+        "haversine"; a function of two float64 rows; or "precomputed" if X holds distances.
     metric_params : dict or None, default=None
-        `{"p": order}` for "minkowski", or a callable's keyword arguments.
+        The metric's parameters, such as `p` for "minkowski", or a callable's keyword arguments.
     method : "auto", "exact" or "approximate", default="auto"
         "auto" is exact up to 5,000 distinct rows (1,250 for a callable), and in so few dense
         columns that a k-d tree can search them. Precomputed distances are always searched exactly.
@@ -185,7 +184,8 @@ def neighbor_graph(
         Seeds the index and that sample. None uses NumPy's global state.
     device : "cpu" or "cuda", default="cpu"
         Where the search and `query` run. "cuda" is an NVIDIA card, and needs the `cuda` extra. It
-        searches dense rows under "euclidean", "cosine" and "correlation", and the CPU all others.
+        searches dense rows under the metrics that rank as the Euclidean does, such as "cosine",
+        and the CPU all others.
     n_jobs : int or None, default=-1
         The number of threads, which never changes the result. -1 uses all cores, and None one.
     verbose : bool or None, default=None

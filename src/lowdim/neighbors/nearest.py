@@ -17,7 +17,6 @@ from lowdim.runtime.memory import require_memory
 NARROW_EDGES = 2**30  # 32-bit offsets, which SciPy's graph routines need, also hold their reverses
 _EDGE_BYTES = 50  # what a fit takes for each neighbour, unless its method says otherwise
 _BYTES_A_POINT = 150  # coordinates, labels and an optimiser's state
-_CEILING_ROUND_OFF = 1e-5  # of a cosine distance of 1, summed over many columns in float32
 
 
 @dataclass(frozen=True)
@@ -132,14 +131,14 @@ class SearchBackend(Protocol):
         """The points of X, wherever this back end keeps them, with its search."""
 
 
-def _at_ceiling(distances: Array, ceiling: float) -> Array:
+def _at_ceiling(distances: Array, ceiling: tuple[float, float]) -> Array:
     """A mask of the neighbours that are at least as far as the ceiling."""
-    return distances >= ceiling * (1 - _CEILING_ROUND_OFF)
+    return distances >= ceiling[0]
 
 
-def _passes_ceiling(found: KNN, ceiling: float) -> Array:
+def _passes_ceiling(found: KNN, ceiling: tuple[float, float]) -> Array:
     """A mask of the queries that have a neighbour beyond the ceiling."""
-    return found.kth_distance > ceiling * (1 + _CEILING_ROUND_OFF)
+    return found.kth_distance > ceiling[1]
 
 
 def _without(found: KNN, dropped: Array) -> KNN:

@@ -1,5 +1,6 @@
 """The saved form of a model's points. Search indexes are not saved, since the seed gives them."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from lowdim.core.fields import (
     POSITIVE,
     Count,
     DenseOrSparse,
+    Floats,
     Hashes,
     Indices,
     Maybe,
@@ -42,6 +44,7 @@ FEATURES: Schema = {
     "values": DenseOrSparse(("points", "width"), -FARTHEST, FARTHEST, or_float32=True),
     "center": DenseOrSparse((1, "width")),
     "scale": POSITIVE,
+    "factors": Maybe(Floats(("factors", "width"))),
 }
 # Under metric="precomputed". A top-k buffer cannot hold a negative distance.
 DISTANCES: Schema = {
@@ -67,6 +70,8 @@ def export_points(points: Points) -> State:
         "values": space.rows,
     }
     if isinstance(space, DenseFeatures | SparseFeatures):
+        estimates = space.metric.factors if points.metric[0].is_estimated else None
+        state |= {} if estimates is None else {"factors": estimates}
         return state | {"center": space.center.reshape(1, -1), "scale": space.scale}
     if isinstance(space, Distances):
         sizes = {"largest": space.largest, "largest_diagonal": float(space.noise)}
@@ -106,11 +111,19 @@ def _unique(state: State, n_points: int) -> UniqueRows:
 
 
 def _features(state: State, metric: Metric) -> tuple[Space, int]:
-    """The space, and the width that its rows must have. An angular metric adds columns."""
+    """The space, and the width that its rows must have. Some metrics add columns."""
     rows, center, scale = state["values"], state["center"], state["scale"]
-    require(sp.issparse(rows) == sp.issparse(center), "center must be stored as the values are")
-    if sp.issparse(rows):
-        return SparseFeatures(metric, center, scale, rows), state[
-            "n_columns"
-        ] + 2 * metric.is_angular
-    return DenseFeatures(metric, center[0], scale, rows), state["n_columns"] + metric.is_angular
+    n_columns, is_sparse = state["n_columns"], sp.issparse(rows)
+    require(is_sparse == sp.issparse(center), "center must be stored as the values are")
+    require(not (is_sparse and metric.is_dense_only), "values must be dense under this metric")
+    require(metric.coordinates != "sphere" or n_columns == 2, "haversine takes two columns")
+    require(metric.is_estimated == (state["factors"] is not None), "factors must suit the metric")
+    if metric.is_estimated:
+        metric = replace(metric, factors=np.ascontiguousarray(state["factors"]))
+    if metric.factors is not None:
+        shapes = (1, n_columns), (1 if is_sparse else n_columns, n_columns)
+        require(metric.factors.shape in shapes, "the metric's factors must suit the columns")
+    width = metric.width(n_columns, is_sparse)
+    if is_sparse:
+        return SparseFeatures(metric, center, scale, rows), width
+    return DenseFeatures(metric, center[0], scale, rows), width

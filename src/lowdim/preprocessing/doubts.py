@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from lowdim.core.errors import InputError, warn
 from lowdim.core.text import counted, listed
 from lowdim.core.types import Array, Matrix
+from lowdim.data.metrics import ALIASES
 from lowdim.preprocessing.coding import Coding, find_sentinels
 from lowdim.preprocessing.levels import text_of
 from lowdim.preprocessing.options import Choices
@@ -16,7 +17,9 @@ from lowdim.preprocessing.scaling import warn_of_swamping
 from lowdim.preprocessing.table import Table
 
 # Under other metrics, a column's variance does not measure its weight.
-_NORM_METRICS = ("euclidean", "manhattan", "chebyshev", "minkowski")
+_NORM_METRICS = ("euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski")
+# Under these, a row of zeros is near the other rows that hold little.
+_ZERO_IS_A_VALUE = ("canberra", "matching", "rogerstanimoto", "sokalmichener")
 _CHANCE_ROWS = 4  # fewer rows may be symmetric by chance
 _NAMING_COLUMNS = 3  # beside distances: the rows' names, and a label or two
 _CORNER = 100  # rows and columns, which are enough to show a symmetry
@@ -75,14 +78,15 @@ def warn_of_fit(table: Table, coding: Coding, choices: Choices, X: Matrix, kept:
         shown = [f"{' and '.join(map(text_of, codes))} in {n}" for n, codes in found.items()]
         done = "Embedded as numbers, though they look like" if not coding.sentinels else "Taken as"
         warn(f"{done} codes for a missing value: {listed(shown)}.")
-    if choices.is_of_abundances and choices.metric != "canberra" and not coding.levels:
+    if choices.is_of_abundances and choices.metric not in _ZERO_IS_A_VALUE and not coding.levels:
         rows = np.flatnonzero(kept)[(X != 0).sum(axis=1) == 0]
         if len(rows):
             warn(
                 f"Only zeros in {counted(len(rows), 'row')}: {listed(_row_names(table, rows))}. "
                 "An empty sample resembles no other, so its place in the map means nothing."
             )
-    if choices.scale == "none" and choices.metric in _NORM_METRICS and not coding.levels:
+    is_norm = ALIASES.get(choices.metric, choices.metric) in _NORM_METRICS
+    if choices.scale == "none" and is_norm and not coding.levels:
         warn_of_swamping(X, coding.columns)
 
 

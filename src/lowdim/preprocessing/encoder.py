@@ -14,7 +14,7 @@ from lowdim.core.matrices import as_dense
 from lowdim.core.text import counted, hint, listed
 from lowdim.core.types import Array, Matrix
 from lowdim.core.validation import check_input_features
-from lowdim.data.metrics import NAMES, check_metric
+from lowdim.data.metrics import Metric, check_metric
 from lowdim.preprocessing.block import Block
 from lowdim.preprocessing.headings import matched
 from lowdim.preprocessing.options import Choices, Missing, Scale
@@ -229,7 +229,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             dict.fromkeys(_names("exclude", self.exclude, table), "excluded"),
             self.missing,
             self.scale,
-            NAMES[metric.code] if hasattr(metric, "code") else str(metric),
+            metric.name if isinstance(metric, Metric) else str(metric),
             None if self.pca is None else parameters.integer("pca", self.pca),
             parameters.seed(self.random_state),
         )

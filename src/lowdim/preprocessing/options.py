@@ -9,7 +9,20 @@ Missing = Literal["auto", "nearest", "median", "zero", "drop", "error"]
 Scale = Literal["auto", "none", "standard", "robust", "hellinger", "wisconsin"]
 
 # These compare amounts that start at zero, so shifting a column ruins them.
-ABUNDANCE_METRICS = ("braycurtis", "jaccard", "canberra")
+ABUNDANCE_METRICS = (
+    *("braycurtis", "canberra", "hellinger", "jensenshannon", "symmetric_kl", "jaccard", "dice"),
+    *("sokalsneath", "russellrao", "kulsinski", "yule", "matching", "rogerstanimoto"),
+    "sokalmichener",
+)
+POSITION_METRICS = ("haversine", "poincare")  # these read a row as a place, which any scale moves
+# These weigh the columns themselves, or by parameters that are in the table's own units.
+_WEIGHING_METRICS = (
+    "seuclidean",
+    "standardised_euclidean",
+    "mahalanobis",
+    "hamming",
+    "precomputed",
+)
 ABUNDANCE_SCALES = ("hellinger", "wisconsin")
 
 
@@ -34,5 +47,5 @@ class Choices:
     def weighs_columns(self) -> bool:
         """Whether columns get one scale, without which a category has no weight beside a number."""
         if self.scale == "auto":
-            return self.metric not in (*ABUNDANCE_METRICS, "hamming", "precomputed")
+            return self.metric not in (*ABUNDANCE_METRICS, *POSITION_METRICS, *_WEIGHING_METRICS)
         return self.scale in ("standard", "robust")

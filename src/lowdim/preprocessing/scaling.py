@@ -9,7 +9,13 @@ from lowdim.core.errors import InputError, ParameterError, warn
 from lowdim.core.matrices import as_dense
 from lowdim.core.text import counted, listed
 from lowdim.core.types import Array, Matrix
-from lowdim.preprocessing.options import ABUNDANCE_METRICS, ABUNDANCE_SCALES, Choices, Scale
+from lowdim.preprocessing.options import (
+    ABUNDANCE_METRICS,
+    ABUNDANCE_SCALES,
+    POSITION_METRICS,
+    Choices,
+    Scale,
+)
 from lowdim.preprocessing.statistics import (
     as_floats,
     by_columns,
@@ -106,10 +112,15 @@ class Scaling:
 
 def check_suits_metric(choices: Choices, is_sparse: bool) -> None:
     """Refuse a scale or a PCA after which the metric would mean nothing."""
-    if choices.pca and choices.metric in (*ABUNDANCE_METRICS, "hamming"):
+    if choices.pca and choices.metric in (*ABUNDANCE_METRICS, *POSITION_METRICS, "hamming"):
         raise ParameterError(
             f"--metric {choices.metric} compares the table's own values, and means nothing among "
             "principal components. Leave out --pca."
+        )
+    if choices.metric in POSITION_METRICS and choices.scale not in ("auto", "none"):
+        raise ParameterError(
+            f"--metric {choices.metric} reads each row as a place, and --scale {choices.scale} "
+            "would move it. Leave out --scale."
         )
     is_centred = choices.scale in ("standard", "robust") and not is_sparse
     if is_centred and choices.metric in ABUNDANCE_METRICS:

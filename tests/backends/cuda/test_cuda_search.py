@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from metric_cases import CASES, case_rows, recall_of, true_distances
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
@@ -46,6 +47,20 @@ def test_tight_groups_far_apart_keep_their_precision():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1200, 12)) + 1e9 * rng.normal(size=(6, 12))[np.arange(1200) % 6]
     assert_allclose(on_card(X).distances, np.sort(cdist(X, X))[:, 1:16], rtol=1e-6)
+
+
+@pytest.mark.parametrize("method", ["exact", "approximate"])
+@pytest.mark.parametrize(
+    "label", ["haversine", "hellinger", "mahalanobis", "sqeuclidean", "matching", "rogerstanimoto"]
+)
+def test_metrics_that_rank_as_euclidean_are_searched_on_the_card(label, method):
+    case = next(case for case in CASES if case.label == label)
+    X, new = np.split(case_rows(case, 700, 30), [600])
+    graph, least = on_card(X, 6, metric=label, method=method), 1 if method == "exact" else 0.94
+    assert graph.search["device"] == "cuda"
+    among = true_distances(case, X, X) + np.diag(np.full(len(X), np.inf))
+    assert recall_of(graph.indices, graph.distances, among) >= least
+    assert recall_of(*graph.query(new), true_distances(case, new, X)) >= least
 
 
 @pytest.mark.parametrize(("metric", "recall"), [("euclidean", 0.95), ("cosine", 0.99)])

@@ -97,7 +97,7 @@ class CUDASearch:
         if truth is None:
             return found.noting(method="exact")
         distances = found.distances[truth.points]
-        recalls = truth.recalls(np.sqrt(distances) if self.space.metric.is_angular else distances)
+        recalls = truth.recalls(self.space.as_norms(distances))
         effort = {"n_probes": round(probed.n_probes), "margin": tuned.margin}
         return replace(found, recall=float(recalls.mean())).noting(method="approximate", **effort)
 
@@ -127,7 +127,9 @@ class CUDASearch:
         return CUDASearch(self.space, self.options._replace(recall=recall), self.reserved)
 
     def _neighbors(self, tuned: _Tuned, probed: Probed) -> KNN:
-        """A search's result on the host. An angular working distance is a squared one."""
-        found = probed.best.unpacked(self.space.rows.dtype, not self.space.metric.is_angular)
+        """A search's result on the host, in working distances."""
+        takes_root = self.space.metric.is_norm
+        found = probed.best.unpacked(self.space.rows.dtype, takes_root)
         indices, distances = map(tuned.device.download, found)
+        distances = distances if takes_root else self.space.from_squares(distances)
         return KNN(indices, distances).noting(index="ivf", device="cuda")

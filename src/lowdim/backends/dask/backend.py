@@ -13,7 +13,7 @@ from lowdim.backends.dask.router import Router
 from lowdim.backends.dask.search import RemoteSearch
 from lowdim.backends.dask.shards import Shards
 from lowdim.backends.dask.tasks import current_client
-from lowdim.core.errors import InputError
+from lowdim.core.errors import InputError, ParameterError
 from lowdim.core.remote import refuse_to_gather
 from lowdim.data.metrics import Metric, check_metric
 from lowdim.data.points import MOST_ROWS, Points
@@ -33,17 +33,15 @@ class DaskBackend(CPUBackend):
     ) -> NearestNeighbors:
         """The points of X in shards on the workers, with the search across them."""
         kind = _check_named_metric(metric, metric_params)
-        return _build_search(Blocks.from_collection(X), kind, options)
+        return _build_search(Blocks.from_collection(X, kind), kind, options)
 
     def load(
         self, model: Embedding, X: Any, graph: NeighborGraph | None, **extras: Any
     ) -> NearestNeighbors:
         """The points that a model is fitted on. A graph of the same rows lends its shards."""
         check_method(model)
-        kind, blocks = (
-            _check_named_metric(model.metric, model.metric_params),
-            Blocks.from_collection(X),
-        )
+        kind = _check_named_metric(model.metric, model.metric_params)
+        blocks = Blocks.from_collection(X, kind)
         if graph is not None:
             check_graph(graph, blocks.starts[-1])
         known = None if graph is None else graph._nearest
@@ -76,6 +74,12 @@ def _check_named_metric(metric: Any, metric_params: Any) -> Metric:
     kind = check_metric(metric, metric_params)[0]
     if not isinstance(kind, Metric):
         refuse_to_gather("A callable metric" if callable(kind) else f"metric={metric!r}")
+    if kind.is_estimated:  # sums over blocks would make the map depend on the chunks
+        key = "'V': variances" if kind.name == "seuclidean" else "'VI': inverse_covariance"
+        raise ParameterError(
+            f"On a cluster, metric={metric!r} does not estimate its parameters from the data. "
+            f"Give them as metric_params={{{key}}}."
+        )
     return kind
 
 

@@ -11,12 +11,14 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from lowdim.backends.dask.tasks import Task, compute, in_waves, task
+from lowdim.backends.dask.tasks import Task, compute, constant, in_waves, task
 from lowdim.core.errors import InputError
 from lowdim.core.matrices import float_rows
 from lowdim.core.types import Array
 from lowdim.core.validation import Input, check_input
 from lowdim.data.duplicates import UniqueRows, row_hashes
+from lowdim.data.metrics import Metric
+from lowdim.data.metrics.coordinates import check_domain
 
 
 @dataclass(frozen=True)
@@ -31,11 +33,13 @@ class Blocks:
     width: int
 
     @classmethod
-    def from_collection(cls, X: Any) -> "Blocks":
+    def from_collection(cls, X: Any, metric: Metric) -> "Blocks":
         """Check and hash every row, on the workers."""
         header, tasks = header_of(X), row_blocks(X)
-        hashes, starts = [], [0]
-        for _, found in in_waves(tasks, lambda block: task(_hash_block, block), "Reading rows"):
+        check_domain(metric, header)
+        hashes, starts, shared = [], [0], constant(metric)
+        jobs = in_waves(tasks, lambda block: task(_hash_block, block, shared), "Reading rows")
+        for _, found in jobs:
             with rows_named(lambda row: f"row {starts[-1] + row}"):
                 if isinstance(found, InputError):
                     raise found
@@ -94,13 +98,17 @@ def rows_named(name: Callable[[int], str]) -> Iterator[None]:
         raise InputError(text) from None
 
 
-def _hash_block(block: Any) -> Array | InputError:
+def _hash_block(block: Any, metric: Metric) -> Array | InputError:
     """A block's row hashes, or its error.
 
     That is returned, not raised, so that the first in the data is told and not the first seen.
     """
+    if not block.shape[0]:
+        return np.empty((0, 2), np.uint64)
     try:
-        return row_hashes(check_input(block)) if block.shape[0] else np.empty((0, 2), np.uint64)
+        data = check_input(block)
+        check_domain(metric, data)
+        return row_hashes(data)
     except InputError as error:
         return error
 

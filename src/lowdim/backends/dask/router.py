@@ -129,7 +129,7 @@ class Router:
 
         In d columns, a neighbour's offset towards the border is about its distance over d^(1/p).
         """
-        if not (self.metric.is_norm or self.metric.is_angular):
+        if not self.metric.ranks_as_norm:
             return 0.0
         usual = self.shards.encoder.rows.shape[1] ** (-1 / self.metric.p)
         return min(_BORDER_DEVIATIONS * usual, self._exact_plan.radius_factor)
@@ -137,7 +137,7 @@ class Router:
     @property
     def _exact_plan(self) -> Plan:
         """The plan that misses nothing. The regions' Euclidean bounds also bound every norm."""
-        if not (self.metric.is_norm or self.metric.is_angular):
+        if not self.metric.ranks_as_norm:
             return Plan(1, math.inf)
         width = self.shards.encoder.rows.shape[1]
         return Plan(1, _EXACT_SLACK * width ** max(0.5 - 1 / self.metric.p, 0))
@@ -243,9 +243,8 @@ class Router:
         return batch.rows[which]
 
     def _euclidean(self, distances: Array) -> Array:
-        """Working distances on the scale of the regions' bounds. Angular ones are squared."""
-        lengths = distances.astype(np.float64).clip(min=1e-100)
-        return np.sqrt(lengths) if self.metric.is_angular else lengths
+        """Working distances on the scale of the regions' bounds."""
+        return self.shards.encoder.as_norms(distances.astype(np.float64).clip(min=1e-100))
 
     def _empty(self, batch: Batch, k: int) -> KNN:
         """A result that holds only padding."""

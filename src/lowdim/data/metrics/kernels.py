@@ -1,119 +1,97 @@
-"""The metrics by name, and the kernels that measure them on dense and on sparse rows."""
+"""The kernels that measure distances between dense and between sparse working rows."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from lowdim.core.errors import ParameterError
 from lowdim.core.matrices import CSR
-from lowdim.core.parameters import choice, positive, refuse
 from lowdim.core.types import Array
 from lowdim.runtime.jit import inlined, jit
 from lowdim.runtime.simd.bits import prefetch
 
-NAMES = (
-    "euclidean",
-    "cosine",
-    "correlation",
-    "manhattan",
-    "chebyshev",
-    "minkowski",
-    "hamming",
-    "jaccard",
-    "braycurtis",
-    "canberra",
-)
-# Kernels take a metric as its place in NAMES, since functions as arguments miss Numba's cache.
-EUCLIDEAN, COSINE, CORRELATION, MANHATTAN, CHEBYSHEV = range(5)
-MINKOWSKI, HAMMING, JACCARD, BRAYCURTIS, CANBERRA = range(5, 10)
-_ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
-_ORDERS = {EUCLIDEAN: 2.0, MANHATTAN: 1.0, CHEBYSHEV: math.inf}
+# Kernels take a formula as a code, since functions as arguments miss Numba's cache.
+# Those up to HAVERSINE are functions of a sum of squared differences.
+EUCLIDEAN, SQEUCLIDEAN, CORRELATION, ROGERSTANIMOTO, HAVERSINE = range(5)
+# Those up to KULSINSKI are functions of the absolute differences and sums.
+MANHATTAN, CHEBYSHEV, BRAYCURTIS, SOKALSNEATH, RUSSELLRAO, KULSINSKI = range(5, 11)
+MINKOWSKI, HAMMING, JACCARD, CANBERRA, YULE, JENSENSHANNON, SYMMETRIC_KL, POINCARE = range(11, 19)
 
 _PREFETCH_AHEAD = 2  # candidates; one's row arrives from memory while those before it are measured
 _PREFETCH_COLUMNS = 128  # the start of a row; the processor's own prefetcher follows the rest
 _CACHE_LINE_COLUMNS = 16  # float32 values in a cache line
 _NO_COLUMN = 1 << 40  # sorts after every column, for a sparse row that has ended
-
-
-@dataclass(frozen=True)
-class Metric:
-    """A named metric, as the code and the parameter that kernels take."""
-
-    code: int
-    p: float = 2.0  # the order of the norm, for the metrics that are one
-
-    @property
-    def is_angular(self) -> bool:
-        """Whether rows are scaled to unit length, where the metric is half a squared distance."""
-        return self.code in (COSINE, CORRELATION)
-
-    @property
-    def is_norm(self) -> bool:
-        """Whether the metric is a Minkowski distance, of any order."""
-        return self.code in (EUCLIDEAN, MANHATTAN, CHEBYSHEV, MINKOWSKI)
-
-    @property
-    def is_one_if_unrelated(self) -> bool:
-        """Whether rows that share nothing are at distance 1, whatever else they hold."""
-        return self.is_angular or self.code in (HAMMING, JACCARD, BRAYCURTIS)
-
-    @property
-    def ranks_as_euclidean(self) -> bool:
-        """Whether Euclidean distance between working rows gives the same neighbours."""
-        return self.code == EUCLIDEAN or self.is_angular
-
-
-def check_metric(metric: Any, params: Any) -> tuple[Any, dict[str, Any]]:
-    """Return a Metric, "precomputed" or a callable, and the callable's keyword arguments."""
-    if params is not None and not isinstance(params, Mapping):
-        refuse("metric_params", params, "a dict or None")
-    params = dict(params or {})
-    if callable(metric):
-        return metric, params
-    name = _ALIASES.get(metric, metric) if isinstance(metric, str) else metric
-    choice("metric", name, (*NAMES, "precomputed"), "a callable")
-    p = params.pop("p", 2) if name == "minkowski" else None
-    if params:
-        raise ParameterError(f"metric_params holds {list(params)}, which {name!r} does not take.")
-    if name == "precomputed":
-        return name, {}
-    if name != "minkowski":
-        return Metric(NAMES.index(name), _ORDERS.get(NAMES.index(name), 2.0)), {}
-    order = math.inf if p == math.inf else positive("metric_params['p']", p)
-    codes = [code for code in _ORDERS if _ORDERS[code] == order]
-    return Metric(codes[0] if codes else MINKOWSKI, order), {}
+_PACKED = 2.0**26  # Yule needs three counts, so two share a sum, as its high and its low digits
+_SERIES_BELOW = 1e-2  # nearer shares would cancel in the logarithms; the series is good to 1e-13
 
 
 @inlined
 def terms(code: int, p: float, x: float, y: float) -> tuple[float, float]:
     """What one column adds to a distance's two running sums."""
     difference = abs(x - y)
-    if code <= CORRELATION:
+    if code <= HAVERSINE:
         return difference * difference, x - y
-    if code == MINKOWSKI:
-        return difference**p, 0.0
+    if code <= KULSINSKI:
+        return difference, abs(x + y)
     if code in (HAMMING, JACCARD):
         return 1.0 if x != y else 0.0, 1.0 if x + y != 0 else 0.0
     if code == CANBERRA:
         return difference / max(abs(x) + abs(y), 1e-300), 0.0
-    return difference, abs(x + y)
+    if code == MINKOWSKI:
+        return difference**p, 0.0
+    if code == YULE:
+        return 1.0 if (x != 0) != (y != 0) else 0.0, _PACKED * (x != 0) + (y != 0)
+    # The divergences' rows hold the square roots of shares, so that an index sees Hellinger's.
+    if code == JENSENSHANNON:
+        return _jensen_shannon(x * x, y * y), 0.0
+    return (x - y) * (x + y) * math.log(max(x, 1e-150) / max(y, 1e-150)), 0.0
+
+
+@inlined
+def _jensen_shannon(x: float, y: float) -> float:
+    """What two shares add to the Jensen-Shannon divergence, in nats."""
+    mean = (x + y) / 2
+    if x == 0 or y == 0:
+        return mean * math.log(2)
+    t = (x - y) / (x + y)
+    if abs(t) < _SERIES_BELOW:
+        return mean * t * t * (1 / 2 + t * t * (1 / 12 + t * t / 30))
+    return (x * math.log(x / mean) + y * math.log(y / mean)) / 2
 
 
 @inlined
 def finish(code: int, p: float, first: float, second: float) -> float:
-    """The distance, from the two sums. For correlation, p is the number of columns."""
-    if code == EUCLIDEAN:
+    """The distance, from the two sums. p is Minkowski's order, or else the number of columns."""
+    if code in (EUCLIDEAN, JENSENSHANNON):
         return math.sqrt(first)
+    if code in (SQEUCLIDEAN, MANHATTAN):
+        return first
     if code == CORRELATION:  # sparse rows are not centred, so their means come off here
         return max(first - second * second / p, 0.0)
     if code == MINKOWSKI:
         return first ** (1 / p)
     if code in (JACCARD, BRAYCURTIS):
         return first / second if second > 0 else min(first * 1e300, 1.0)
+    if code in (ROGERSTANIMOTO, SOKALSNEATH, RUSSELLRAO, KULSINSKI, YULE) and first > 0:
+        return _binary(code, p, first, second)
     return first
+
+
+@inlined
+def _binary(code: int, width: float, unlike: float, second: float) -> float:
+    """The distance between rows of 0 and 1 that are `unlike` in some columns."""
+    if code == ROGERSTANIMOTO:
+        return 2 * unlike / (width + unlike)
+    if code == YULE:
+        in_x = math.floor(second / _PACKED)
+        in_y = second - _PACKED * in_x
+        both = (in_x + in_y - unlike) / 2
+        crossed = (in_x - both) * (in_y - both)
+        return 2 * crossed / (crossed + both * (width - both - unlike)) if crossed > 0 else 0.0
+    both = (second - unlike) / 2
+    if code == SOKALSNEATH:
+        return unlike / (unlike + both / 2)
+    return 1 - both / (width if code == RUSSELLRAO else width + unlike)
 
 
 @inlined
@@ -145,12 +123,21 @@ def measure_squared(A: Array, rows: Array, B: Array, candidates: Array, out: Arr
 
 
 @inlined
-def _dense_distance(code: int, p: float, x: Array, y: Array) -> float:
+def _dense_sums(code: int, p: float, x: Array, y: Array) -> tuple[float, float]:
     first = second = 0.0
     for column in range(len(x)):
         a, b = terms(code, p, np.float64(x[column]), np.float64(y[column]))
         first, second = max(first, a) if code == CHEBYSHEV else first + a, second + b
-    return finish(code, p, first, second)
+    return first, second
+
+
+@inlined
+def _poincare_distance(x: Array, y: Array) -> float:
+    apart = x_norm = y_norm = 0.0
+    for column in range(len(x)):
+        a, b = np.float64(x[column]), np.float64(y[column])
+        apart, x_norm, y_norm = apart + (a - b) * (a - b), x_norm + a * a, y_norm + b * b
+    return 2 * math.asinh(math.sqrt(apart / (max(1 - x_norm, 1e-17) * max(1 - y_norm, 1e-17))))
 
 
 @jit
@@ -161,21 +148,30 @@ def measure_dense(
     for r in range(len(rows)):
         for c in range(candidates.shape[1]):
             x, y = A[rows[r]], B[candidates[r, c]]
-            # A constant code leaves a loop without branches, which vectorises.
             if candidates[r, c] < 0:
                 out[r, c] = np.inf
-            elif code == MANHATTAN:
-                out[r, c] = _dense_distance(MANHATTAN, p, x, y)
+                continue
+            if code == POINCARE:
+                out[r, c] = _poincare_distance(x, y)
+                continue
+            # A constant code leaves a loop without branches, which vectorises.
+            if code == MANHATTAN:
+                first, second = _dense_sums(MANHATTAN, p, x, y)[0], 0.0
+            elif code == CHEBYSHEV:
+                first, second = _dense_sums(CHEBYSHEV, p, x, y)[0], 0.0
+            elif BRAYCURTIS <= code <= KULSINSKI:
+                first, second = _dense_sums(BRAYCURTIS, p, x, y)
             elif code == HAMMING:
-                out[r, c] = _dense_distance(HAMMING, p, x, y)
+                first, second = _dense_sums(HAMMING, p, x, y)[0], 0.0
             elif code == JACCARD:
-                out[r, c] = _dense_distance(JACCARD, p, x, y)
-            elif code == BRAYCURTIS:
-                out[r, c] = _dense_distance(BRAYCURTIS, p, x, y)
+                first, second = _dense_sums(JACCARD, p, x, y)
             elif code == CANBERRA:
-                out[r, c] = _dense_distance(CANBERRA, p, x, y)
+                first, second = _dense_sums(CANBERRA, p, x, y)
+            elif code == YULE:
+                first, second = _dense_sums(YULE, p, x, y)
             else:
-                out[r, c] = _dense_distance(code, p, x, y)
+                first, second = _dense_sums(code, p, x, y)
+            out[r, c] = finish(code, p, first, second)
 
 
 @inlined

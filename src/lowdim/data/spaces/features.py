@@ -8,11 +8,24 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.spatial.distance import pdist, squareform
 
-from lowdim.core.matrices import csr_arrays, float_rows, rows_per_block
+from lowdim.core.errors import InputError
+from lowdim.core.matrices import as_dense, csr_arrays, float_rows, rows_per_block
 from lowdim.core.types import Array, Matrix, Sparse
 from lowdim.core.validation import Input
-from lowdim.data import metrics
-from lowdim.data.metrics import CORRELATION, EUCLIDEAN, HAMMING, JACCARD, Metric
+from lowdim.data.metrics.coordinates import changed, restored, without_factors
+from lowdim.data.metrics.covariance import estimated
+from lowdim.data.metrics.kernels import (
+    CORRELATION,
+    EUCLIDEAN,
+    HAMMING,
+    HAVERSINE,
+    POINCARE,
+    ROGERSTANIMOTO,
+    measure_dense,
+    measure_sparse,
+    measure_squared,
+)
+from lowdim.data.metrics.metric import Metric
 from lowdim.data.spaces.base import FARTHEST, Batch, unit_scale
 from lowdim.runtime.jit import jit
 from lowdim.runtime.parallel import parallel_for
@@ -24,14 +37,15 @@ _SAMPLE = 64  # rows that set the centre and the scale, and that test float32
 # and blurs the data if it does so to more than this share of the rows.
 _BLUR = 1e-4
 _BLURRED_SHARE = 0.02
+_SQUARABLE = 1e130  # leaves room for the squares of the farthest rows, and of the nearest
 
 
 @dataclass(frozen=True)
 class DenseFeatures:
     """The space of dense rows under a named metric.
 
-    A working row is (prepared row - centre) × scale, in float32 where that blurs nothing. Rows
-    are prepared by normalising them for an angular metric, and binarising them for Jaccard.
+    A working row is (row in the metric's coordinates - centre) × its factors × scale, in float32
+    where that blurs nothing.
     """
 
     metric: Metric
@@ -42,14 +56,17 @@ class DenseFeatures:
     @classmethod
     def fit(cls, data: Input, which: Array, metric: Metric) -> "DenseFeatures":
         """Choose the centre, scale and dtype from a sample, and convert the rows `which`."""
-        width = data.values.shape[1] + metric.is_angular
+        width = metric.width(data.values.shape[1], False)
         space = cls(metric, np.zeros(width), 1.0, np.empty((0, width)))
-        sample = space._convert(data, _even_sample(which), np.inf)[0]
-        if metric.is_norm or metric.is_angular:
+        if metric.ranks_as_norm:
+            plain = replace(space, metric=replace(metric, factors=None))
+            sample = plain._convert(data, _even_sample(which), np.inf)[0]
             # A value that occurs in the column, so that whole numbers and their ties stay exact.
             space = replace(space, center=np.sort(sample, axis=0)[len(sample) // 2])
-        space = replace(space, scale=unit_scale(np.abs(sample - space.center).max(axis=1)))
-        if len(which) * width > _SMALL_CELLS and width > _NARROW_COLUMNS:
+        sample = space._convert(data, _even_sample(which), np.inf)[0]
+        space = replace(space, scale=_scale(metric, np.abs(sample).max(axis=1)))
+        is_large = len(which) * width > _SMALL_CELLS and width > _NARROW_COLUMNS
+        if is_large and metric.code != POINCARE:  # near its ball's edge, every digit counts
             single = replace(space, rows=space.rows.astype(np.float32))
             rows, squared_norms = single._convert(data, which)
             by_norm = np.argpartition(squared_norms, -min(_SAMPLE, len(which)))
@@ -61,8 +78,13 @@ class DenseFeatures:
         return replace(space, rows=space.encode(data, which))
 
     @property
+    def n_columns(self) -> int:
+        """The number of the caller's columns."""
+        return len(self.center) - self.metric.width(0, False)
+
+    @property
     def unit(self) -> float:
-        return _unit(self.metric, self.scale, len(self.center))
+        return self.metric.unit(self.scale, self.n_columns)
 
     def encode(self, data: Input, which: Array) -> Array:
         return self._convert(data, which)[0]
@@ -71,23 +93,46 @@ class DenseFeatures:
         out = np.empty(candidates.shape)
         arrays = batch.rows, batch.which, self.rows, candidates, out
         if not self.metric.ranks_as_euclidean:
-            metrics.measure_dense(self.metric.code, self.metric.p, *arrays)
+            measure_dense(self.metric.code, self.metric.parameter(self.n_columns), *arrays)
             return out
-        metrics.measure_squared(*arrays)
-        return np.sqrt(out, out=out) if self.metric.code == EUCLIDEAN else out
+        measure_squared(*arrays)
+        return np.sqrt(out, out=out) if self.metric.code == EUCLIDEAN else self.from_squares(out)
+
+    def from_squares(self, squares: Array) -> Array:
+        """Working distances from squared Euclidean ones, where the metric ranks as those do."""
+        code, diameter = self.metric.code, 2 * self.scale
+        if code == HAVERSINE:
+            arcs = diameter * np.arcsin(np.minimum(np.sqrt(squares) / diameter, 1))
+            return np.where(np.isinf(squares), squares, arcs)
+        if code == ROGERSTANIMOTO:
+            finite = np.isfinite(squares)
+            return np.divide(2 * squares, self.n_columns + squares, squares.copy(), where=finite)
+        return np.sqrt(squares) if code == EUCLIDEAN else squares
+
+    def as_norms(self, distances: Array) -> Array:
+        """Working distances as norms of differences of rows, where the metric ranks as those do."""
+        code, diameter, finite = self.metric.code, 2 * self.scale, np.isfinite(distances)
+        if code == HAVERSINE:
+            return diameter * np.sin(distances / diameter, distances.copy(), where=finite)
+        if code == ROGERSTANIMOTO:
+            unlike = self.n_columns * distances
+            return np.sqrt(np.divide(unlike, 2 - distances, unlike, where=finite))
+        return np.sqrt(distances) if self.metric.is_squared else distances
 
     def _convert(self, data: Input, which: Array, limit: float = FARTHEST) -> tuple[Array, Array]:
         """The working form of some rows, clipped at ±limit, and their squared norms."""
         rows = np.empty((len(which), len(self.center)), self.rows.dtype)
-        squared_norms = np.empty(len(which))
+        squared_norms, metric = np.empty(len(which)), self.metric
+        factors = np.empty((0, 0)) if metric.factors is None else metric.factors
+        steps = metric.coordinates == "presence", metric.code == CORRELATION, self.center, factors
 
         def convert(start: int, stop: int) -> None:
             first, last = which[start], which[stop - 1]
             contiguous = last - first == stop - 1 - start  # `which` ascends
             chosen = slice(first, last + 1) if contiguous else which[start:stop]
-            block = float_rows(data.values, chosen)
+            block = changed(metric, float_rows(data.values, chosen))
             out = rows[start:stop], squared_norms[start:stop]
-            _convert(block, self.metric.code, self.center, self.scale, limit, *out)
+            _convert(block, *steps, self.scale, limit, *out)
 
         parallel_for(convert, len(which), rows_per_block(data.values))
         return rows, squared_norms
@@ -110,50 +155,65 @@ class SparseFeatures:
         """Choose the centre and the scale, and convert the rows `which`."""
         rows = _prepare_sparse(data.values[which], metric)
         center = sp.csr_array((1, rows.shape[1]))
-        if metric.is_norm or metric.is_angular:
+        if metric.ranks_as_norm:
             full = np.flatnonzero(np.bincount(rows.indices) == len(which))
             values = np.sort(rows[_even_sample(np.arange(len(which)))][:, full].toarray(), axis=0)
             center = sp.csr_array((values[len(values) // 2], full, [0, len(full)]), center.shape)
-        rows = _subtract(rows, center)
-        scale = unit_scale(_row_maxima(rows))
+        rows = _offsets(rows, center, metric)
+        scale = _scale(metric, _row_maxima(rows))
         return cls(metric, center, scale, _rescale(rows, scale))
 
     @property
+    def n_columns(self) -> int:
+        """The number of the caller's columns."""
+        return self.rows.shape[1] - self.metric.width(0, True)
+
+    @property
     def unit(self) -> float:
-        return _unit(self.metric, self.scale, self.rows.shape[1])
+        return self.metric.unit(self.scale, self.n_columns)
 
     @property
     def parameter(self) -> float:
-        """The kernels' p: a norm's order or, for correlation, the number of original columns."""
-        return self.rows.shape[1] - 2.0 if self.metric.code == CORRELATION else self.metric.p
+        """The kernels' p."""
+        return self.metric.parameter(self.n_columns)
 
     def encode(self, data: Input, which: Array) -> Sparse:
         rows = _prepare_sparse(sp.csr_array(data.values[which].astype(np.float64)), self.metric)
-        return _rescale(_subtract(rows, self.center), self.scale)
+        return _rescale(_offsets(rows, self.center, self.metric), self.scale)
 
     def measure(self, batch: Batch, candidates: Array) -> Array:
         out = np.empty(candidates.shape)
         arrays = csr_arrays(batch.rows), batch.which, csr_arrays(self.rows), candidates, out
-        metrics.measure_sparse(self.metric.code, self.parameter, *arrays)
+        measure_sparse(self.metric.code, self.parameter, *arrays)
         return out
 
 
 def fit_features(data: Input, which: Array, metric: Metric) -> DenseFeatures | SparseFeatures:
-    """The dense or sparse space of the rows `which`."""
-    return (SparseFeatures if sp.issparse(data.values) else DenseFeatures).fit(data, which, metric)
+    """The dense or sparse space of the rows `which`. Its metric holds what the data estimate."""
+    is_sparse = sp.issparse(data.values) and not metric.is_dense_only
+    fitted = estimated(metric, data, len(which))
+    return (SparseFeatures if is_sparse else DenseFeatures).fit(data, which, fitted)
+
+
+def decoded(space: DenseFeatures | SparseFeatures, rows: Array) -> Array:
+    """Dense working rows in the caller's columns. Those of unit length lose their size."""
+    rows = without_factors(space.metric, rows / space.scale) + as_dense(space.center)
+    return restored(space.metric, rows)[:, : space.n_columns]
 
 
 def _even_sample(which: Array) -> Array:
     return which[:: max(len(which) // _SAMPLE, 1)]
 
 
-def _unit(metric: Metric, scale: float, width: int) -> float:
-    """The length, in the caller's units, of a working distance of 1."""
-    if metric.is_angular:
-        return 0.5 / scale / scale
-    if metric.is_norm:
-        return 1 / scale
-    return 1 / width if metric.code == HAMMING else 1.0
+def _scale(metric: Metric, sizes: Array) -> float:
+    """The power of two that brings rows of these sizes near 1, if the metric allows one."""
+    scale = unit_scale(sizes) if metric.is_scalable else 1.0
+    if metric.name == "sqeuclidean" and not 1 / _SQUARABLE < scale < _SQUARABLE:
+        raise InputError(
+            f"The rows of X lie about {1 / scale:.0e} apart, and a float cannot hold the squares. "
+            "Rescale X, or use metric='euclidean'."
+        )
+    return scale
 
 
 def _float32_blurs(rows: Array, metric: Metric) -> bool:
@@ -168,8 +228,10 @@ def _float32_blurs(rows: Array, metric: Metric) -> bool:
 @jit
 def _convert(
     block: Array,
-    code: int,
+    is_binary: bool,
+    removes_mean: bool,
     center: Array,
+    factors: Array,
     scale: float,
     limit: float,
     out: Array,
@@ -177,12 +239,12 @@ def _convert(
 ) -> None:
     """Write working rows, and each one's squared length. All arithmetic is in float64."""
     width = block.shape[1]
-    row = np.zeros(len(center))
+    row, offsets = np.zeros(len(center)), np.zeros(len(center))
     for i in range(len(block)):
         for column in range(width):
-            row[column] = block[i, column] != 0 if code == JACCARD else block[i, column]
+            row[column] = block[i, column] != 0 if is_binary else block[i, column]
         if len(row) > width:
-            origin = row[0] if code == CORRELATION else 0.0
+            origin = row[0] if removes_mean else 0.0
             size = mean = length = 0.0
             for column in range(width):
                 row[column] -= origin
@@ -190,7 +252,7 @@ def _convert(
             for column in range(width):  # first near 1, so that the squares cannot overflow
                 row[column] /= max(size, 1e-300)
                 mean += row[column]
-            mean = mean / width if code == CORRELATION else 0.0
+            mean = mean / width if removes_mean else 0.0
             for column in range(width):
                 row[column] -= mean
                 length += row[column] * row[column]
@@ -198,21 +260,36 @@ def _convert(
                 row[column] /= max(math.sqrt(length), 1e-300)
             # A row without a direction gets one of its own, at right angles to all others.
             row[width] = length == 0
+        for column in range(len(row)):
+            offsets[column] = row[column] - center[column]
+        if len(factors) == 1:
+            for column in range(len(row)):
+                offsets[column] *= factors[0, column]
+        elif len(factors):
+            for column in range(len(row)):
+                row[column] = offsets[column]
+            for column in range(len(row)):
+                value = 0.0
+                for other in range(len(row)):
+                    value += factors[column, other] * row[other]
+                offsets[column] = value
         total = 0.0
         for column in range(len(row)):
-            value = (row[column] - center[column]) * scale
-            value = limit if value > limit else -limit if value < -limit else value
+            value = offsets[column] * scale
+            value = value if abs(value) <= limit else -limit if value < 0 else limit
             out[i, column] = value
             total += value * value
         squared_norms[i] = total
 
 
 def _prepare_sparse(rows: Sparse, metric: Metric) -> Sparse:
-    """Binarise rows for Jaccard, or normalise them for an angular metric, overwriting them."""
+    """Rows in the metric's coordinates, but for its factors. They are overwritten."""
     rows.eliminate_zeros()
-    if metric.code == JACCARD:
+    if metric.coordinates == "presence":
         rows.data[:] = 1
-    if not metric.is_angular:
+    if metric.coordinates == "roots":
+        np.sqrt(rows.data, out=rows.data)
+    if not metric.has_unit_rows:
         return rows
     count, width = rows.shape
     lengths = np.diff(rows.indptr)
@@ -233,8 +310,15 @@ def _row_maxima(rows: Sparse) -> Array:
     return abs(rows).max(axis=1).toarray().ravel()
 
 
-def _subtract(rows: Sparse, center: Sparse) -> Sparse:
-    return rows - sp.csr_array(np.ones((rows.shape[0], 1))) @ center if center.nnz else rows
+def _offsets(rows: Sparse, center: Sparse, metric: Metric) -> Sparse:
+    """Sparse rows less the centre, times the metric's factors. They may be overwritten."""
+    if center.nnz:
+        rows = rows - sp.csr_array(np.ones((rows.shape[0], 1))) @ center
+    if metric.factors is not None:
+        with np.errstate(over="ignore"):
+            rows.data *= metric.factors[0, rows.indices]
+        rows.eliminate_zeros()
+    return rows
 
 
 def _rescale(rows: Matrix, scale: float) -> Any:

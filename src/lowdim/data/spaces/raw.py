@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from lowdim.core.matrices import as_dense, csr_arrays
 from lowdim.core.types import Array, Matrix
 from lowdim.core.validation import Input
-from lowdim.data.metrics import EUCLIDEAN, measure_sparse, measure_squared
+from lowdim.data.metrics.kernels import EUCLIDEAN, measure_sparse, measure_squared
 from lowdim.data.spaces.base import Batch
 
 

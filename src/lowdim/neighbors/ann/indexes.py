@@ -8,7 +8,7 @@ import numpy as np
 
 from lowdim.core.types import Array
 from lowdim.core.validation import Input
-from lowdim.data.metrics import CHEBYSHEV, EUCLIDEAN, Metric
+from lowdim.data.metrics import CHEBYSHEV, Metric
 from lowdim.data.spaces.base import Batch, Space, points_of
 from lowdim.data.spaces.custom import CustomFeatures
 from lowdim.data.spaces.features import DenseFeatures, SparseFeatures, fit_features
@@ -28,6 +28,7 @@ _PAIR_COST = 15  # of any distance, besides its columns
 _CALLABLE_COST = 5000  # of a call to a Python metric
 _EUCLIDEAN_COLUMN_COST = 0.15  # of a dense column, in the kernel for squared distances
 _COLUMN_COST = 0.4  # of a dense column, under any other metric
+_LOGARITHM_COST = 10  # of a column besides, under a divergence
 _SPARSE_ENTRY_COST = 5  # of a row's stored entry, in a merge of two rows
 _PUSH_COST = 40  # of a candidate in the top-k buffer, besides the entries that it shifts
 _ROUND_COST = 4000  # of collecting a row's candidates in a round of NN-descent
@@ -58,14 +59,14 @@ class Indexes:
         if not isinstance(self.space, DenseFeatures) or self.width > kdtree.MOST_COLUMNS:
             return None
         metric = self.space.metric
-        return metric.p if (metric.is_norm or metric.is_angular) and metric.p >= 1 else None
+        return metric.p if metric.ranks_as_norm and metric.p >= 1 else None
 
     @cached_property
     def features(self) -> Any:
         """The space that the index sees. For a callable, Euclidean distance stands in."""
         if not isinstance(self.space, CustomFeatures):
             return self.space
-        return fit_features(Input(self.space.rows, None), np.arange(self.size), Metric(EUCLIDEAN))
+        return fit_features(Input(self.space.rows, None), np.arange(self.size), Metric("euclidean"))
 
     @cached_property
     def approximate(self) -> IVFIndex | InvertedIndex:
@@ -121,10 +122,17 @@ class Indexes:
             return _CALLABLE_COST + self.width
         if isinstance(self.space, DenseFeatures):
             column_cost = _EUCLIDEAN_COLUMN_COST if self.ranks_as_euclidean else _COLUMN_COST
-            return _PAIR_COST + self.width * column_cost
+            return _PAIR_COST + self.width * (column_cost + self._logarithm_cost)
         if isinstance(self.space, Distances):
             return _PAIR_COST
-        return _PAIR_COST + _SPARSE_ENTRY_COST * self.space.rows.nnz / self.size
+        entry_cost = _SPARSE_ENTRY_COST + self._logarithm_cost
+        return _PAIR_COST + entry_cost * self.space.rows.nnz / self.size
+
+    @property
+    def _logarithm_cost(self) -> float:
+        """What a column costs besides, under a divergence."""
+        metric = self.features.metric
+        return _LOGARITHM_COST if metric.coordinates == "roots" and not metric.is_norm else 0
 
     @property
     def ranks_as_euclidean(self) -> bool:

@@ -229,9 +229,7 @@ class CPUSearch:
             kth_distance = found.distances[block.which, -1]
             if sq8 is None:
                 return candidates
-            is_squared = self.indexes.features.metric.is_angular
-            radii = np.sqrt(kth_distance) if is_squared else kth_distance
-            return sq8.prune(block.which, candidates, radii)
+            return sq8.prune(block.which, candidates, self.indexes.features.as_norms(kth_distance))
 
         rounds = found.search["nndescent_rounds"] + 1
         return self._improve(found, propose, self.indexes.round_cost).noting(
