@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import singledispatch
 
 import numpy as np
+from scipy.special import gammaln
 
 from lowdim.core.types import Array, Sparse
 from lowdim.graph.edges import heads_of, symmetrized, with_weights
@@ -12,6 +13,9 @@ _APART = 5.0  # at equal weights, an edge between classes keeps e⁻⁵ of itsel
 _MOST_ODDS = 2.0  # beyond, each point would keep only the one neighbour whose target is nearest
 _SAMPLED_PAIRS = 4096  # for the median distance between targets, which only sets a scale
 _LEAST_WEIGHT = 1e-6  # so that an edge stays an edge
+_COUNT_STEPS = 1 << 16  # counts that span more are summed in runs, each by its middle step
+
+ON_A_LINE = ("ordinal", "count")
 
 
 @dataclass(frozen=True)
@@ -19,24 +23,40 @@ class Targets:
     """Each point's class or quantities, with the way to measure distances between them."""
 
     values: Array  # a row for each point, with NaN where its target is not known
-    order: int  # of the norm between two rows, or 0 if they hold the numbers of classes
-
-    @property
-    def metric(self) -> str:
-        return ("categorical", "manhattan", "euclidean")[self.order]
+    # "categorical" for the numbers of classes, "manhattan" or "euclidean" for quantities, and
+    # "ordinal" or "count" for places on a line, in the unit that `on_a_line` gives
+    metric: str
 
     def distances(self, first: Array, second: Array) -> Array:
         """The distances between pairs of points' targets: 0 or 1 for classes, NaN if unknown."""
         differences = np.abs(self.values[first] - self.values[second])
-        if self.order == 0:
+        if self.metric == "categorical":
             return np.sign(differences[:, 0])
-        return np.linalg.norm(differences, self.order, axis=1)
+        return np.linalg.norm(differences, 2 if self.metric == "euclidean" else 1, axis=1)
 
     def typical_distance(self) -> float:
         """The median distance between targets, over random pairs of points whose targets differ."""
+        if self.metric in ON_A_LINE:
+            return 1.0
         known = np.flatnonzero(~np.isnan(self.values[:, 0]))
         distances = self.distances(*np.random.default_rng(0).choice(known, (2, _SAMPLED_PAIRS)))
         return float(np.median(distances[distances > 0])) if distances.any() else 1.0
+
+
+def on_a_line(values: Array, metric: str) -> Array:
+    """Known ranks or counts as places from 0 to 2, whose differences are umap-learn's distances.
+
+    The step from a count k to the next is −log P(k), under a Poisson law with the counts' mean.
+    """
+    if not len(values) or values.min() == values.max():
+        return np.zeros(len(values))
+    if metric == "count":
+        knots = np.union1d(values, np.linspace(values.min(), values.max(), _COUNT_STEPS).round())
+        middles, mean = (knots[:-1] + knots[1:] - 1) / 2, values.mean()
+        steps = np.diff(knots) * (mean - middles * np.log(mean) + gammaln(middles + 1))
+        values = np.r_[0, np.cumsum(steps)][np.searchsorted(knots, values)]
+    values = values / np.abs(values).max()  # so that the range cannot overflow
+    return 2 * (values - values.min()) / np.ptp(values)
 
 
 @singledispatch
