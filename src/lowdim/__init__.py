@@ -13,10 +13,14 @@ if TYPE_CHECKING:  # for editors and type checkers alone
     from lowdim.core.errors import InputError as InputError
     from lowdim.core.errors import LowdimWarning as LowdimWarning
     from lowdim.core.errors import ParameterError as ParameterError
+    from lowdim.evaluation.clusters.finder import find_clusters as find_clusters
+    from lowdim.evaluation.clusters.result import Clusters as Clusters
     from lowdim.evaluation.compare import compare as compare
     from lowdim.evaluation.compare import sweep as sweep
     from lowdim.evaluation.comparison import Comparison as Comparison
     from lowdim.evaluation.evaluate import evaluate as evaluate
+    from lowdim.evaluation.explain.explain import explain as explain
+    from lowdim.evaluation.explain.explanation import Explanation as Explanation
     from lowdim.evaluation.result import Evaluation as Evaluation
     from lowdim.integrations.anndata import embed_anndata as embed_anndata
     from lowdim.integrations.sklearn import NeighborsTransformer as NeighborsTransformer
@@ -47,8 +51,10 @@ if TYPE_CHECKING:  # for editors and type checkers alone
 
 # Names load on first use, so that the command starts without any numeric library.
 _HOMES = {
+    "Clusters": "evaluation.clusters.result",
     "Comparison": "evaluation.comparison",
     "Evaluation": "evaluation.result",
+    "Explanation": "evaluation.explain.explanation",
     "InputError": "core.errors",
     "LowdimWarning": "core.errors",
     "NeighborGraph": "neighbors.graph",
@@ -60,6 +66,8 @@ _HOMES = {
     "compare": "evaluation.compare",
     "embed_anndata": "integrations.anndata",
     "evaluate": "evaluation.evaluate",
+    "explain": "evaluation.explain.explain",
+    "find_clusters": "evaluation.clusters.finder",
     "from_properties": "integrations.smile",
     "intrinsic_dimension": "neighbors.dimension",
     "load": "persistence.archive",

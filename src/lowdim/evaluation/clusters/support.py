@@ -1,0 +1,127 @@
+"""Support: how deep a valley of the data's density parts a group of points from others."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from lowdim.core.types import Array, Sparse
+from lowdim.graph.edges import directed
+from lowdim.quality.rows import Rows
+from lowdim.runtime.parallel import parallel_for
+
+MIN_SUPPORT = 0.65  # of a group that is apart; chance clumps and the necks of lineages have less
+STEPS = 3  # of the random walk that gives each point its depth
+BANDS = 0.0, 1.5, 3.0, 4.5, 6.0, 7.5  # the depths at which points are counted, in log-odds
+BAND_WIDTH = 0.7
+MARGIN = 2.5  # standard errors added to the count at the boundary, as a map picks the lowest
+
+# A list has this many neighbours over the local dimension, within bounds. On a curve, chance
+# leaves gaps that short lists cannot cross. In many dimensions, long lists blur true gaps.
+_NEIGHBORS_BY_DIMENSION, _FEWEST_NEIGHBORS, MOST_NEIGHBORS = 64, 12, 48
+_NEIGHBORHOODS, _SHORTEST_LIST = 4, 4  # small data gets shorter lists, so that it holds so many
+# A group smaller than a list must list others. Such an edge is a leap: so many times as long as
+# the distance to the nearest few, and long enough to span so many times its rank in even data.
+_LEAP, _FEW, _LEAPT = 2.0, 5, 4
+_DIMENSION_NEIGHBORS = 10  # behind a local dimension, which is also pooled over as many points
+_MOST_DIMENSIONS = 2.0  # of a density; a higher power of the radius would mostly measure noise
+_BLOCK_EDGES = 1 << 14  # bounds a thread's copies of neighbour lists
+
+
+@dataclass(frozen=True)
+class SupportGraph:
+    """The data's kNN graph, weighted by shared neighbours, on which any group can be tested."""
+
+    listed_by: Sparse  # the points that have each point for a neighbour
+    # Symmetric. The neighbours that an edge's ends share, themselves included, twice if mutual.
+    weights: Sparse
+    log_density: Array
+
+    @classmethod
+    def build(cls, data: Rows) -> "SupportGraph":
+        """Search the neighbours of at least two distinct rows."""
+        n = len(data.points)
+        most = min(MOST_NEIGHBORS, max(n // _NEIGHBORHOODS, _SHORTEST_LIST))
+        found = data.nearest.related(data.point_neighbors(most))
+        is_known, indices = found.indices >= 0, found.indices
+        # Padding repeats the farthest distance that is known.
+        lengths = np.where(is_known, found.distances, 0).astype(np.float64)
+        lengths = np.maximum.accumulate(lengths, axis=1)
+        lengths = np.maximum(np.sqrt(lengths) if data.points.is_angular else lengths, 1e-150)
+
+        dimensions = _local_dimensions(indices, lengths)
+        sizes = np.clip(_NEIGHBORS_BY_DIMENSION / dimensions, _FEWEST_NEIGHBORS, most)
+        ranks, few = np.arange(1, found.k + 1), min(_FEW, found.k)
+        leap = np.maximum(_LEAP, (_LEAPT * ranks / few) ** (1 / dimensions[:, None]))
+        is_kept = is_known & (ranks <= sizes[:, None]) & (lengths <= leap * lengths[:, [few - 1]])
+        listed = directed(np.where(is_kept, indices, -1), np.ones(indices.shape, np.float32))
+
+        radii = lengths[:, : int(np.median(sizes))].mean(axis=1)
+        log_density = -min(np.median(dimensions), _MOST_DIMENSIONS) * np.log(radii)
+        return cls(listed.T.tocsr(), _shared_neighbors(listed), log_density)
+
+    def support(self, inside: Array, outside: Array | None = None) -> float:
+        """The depth of the valley between two masks of points, from 0 to 1.
+
+        `outside` is by default every other point. A point's depth in the group is the log-odds
+        that a short random walk from it ends there. Where the data runs on across the boundary,
+        there are as many points at depth 0 as at any other, and they lie as densely.
+        """
+        outside = ~inside if outside is None else outside
+        if not inside.any() or not outside.any():
+            return 0.0
+        both = inside | outside
+        near, shares = self._walk(inside, both)
+        has_left = (shares > 0.5) != inside[near]
+        for side in inside, outside:
+            if 2 * np.count_nonzero(has_left & side[near]) >= np.count_nonzero(side):
+                return 0.0  # the other side swallows it
+        is_mixed = (shares > 1e-9) & (shares < 1 - 1e-9)
+        depths = np.log(shares[is_mixed] / (1 - shares[is_mixed]))
+        members = np.exp(-0.5 * np.square((depths - np.array(BANDS)[:, None]) / BAND_WIDTH))
+        counts = members.sum(axis=1)
+        if counts[0] < 1e-3:
+            return 1.0
+        at_boundary = np.average(self.log_density[near[is_mixed]], weights=members[0])
+        thinning = np.exp(min(at_boundary - self.log_density[inside].mean(), 0))
+        boundary = (counts[0] + MARGIN * counts[0] ** 0.5) * thinning
+        return float(max(1 - boundary / max(counts[1:].max(), 1e-300), 0))
+
+    def _walk(self, inside: Array, both: Array) -> tuple[Array, Array]:
+        """The points from which a walk that keeps to `both` can end `inside`, and its chances."""
+        is_near, front = inside.copy(), np.flatnonzero(inside)
+        for _ in range(STEPS):
+            is_reached = np.zeros(len(inside), bool)
+            is_reached[self.weights[front].indices] = True
+            front = np.flatnonzero(is_reached & both & ~is_near)
+            is_near[front] = True
+        near = np.flatnonzero(is_near)
+        weights, shares = self.weights[near], inside.astype(np.float64)
+        degrees = weights @ both.astype(np.float64)
+        for _ in range(STEPS):  # a point without edges stays where it is
+            shares[near] = np.divide(weights @ shares, degrees, shares[near], where=degrees > 0)
+        return near, shares[near]
+
+
+def _local_dimensions(indices: Array, lengths: Array) -> Array:
+    """Levina and Bickel's estimate around each point, pooled over its neighbours; at least 1."""
+    logs = np.log(lengths[:, :_DIMENSION_NEIGHBORS])
+    inverse = (logs[:, -1:] - logs).sum(axis=1) / max(logs.shape[1] - 1, 1)
+    nearest = indices[:, :_DIMENSION_NEIGHBORS]
+    pooled = np.where(nearest < 0, inverse[:, None], inverse[nearest]).mean(axis=1)
+    return 1 / pooled.clip(1e-9, 1)
+
+
+def _shared_neighbors(listed: Sparse) -> Sparse:
+    """The undirected graph, with each edge's weight multiplied by its ends' shared neighbours."""
+    edges = sp.coo_array(sp.triu(listed + listed.T))
+    first, second = edges.coords
+    with_itself = listed + sp.eye_array(listed.shape[0], dtype=listed.dtype, format="csr")
+    with_itself.sort_indices()
+
+    def shared(start: int, stop: int) -> Array:
+        return with_itself[first[start:stop]].multiply(with_itself[second[start:stop]]).sum(axis=1)
+
+    counts = np.concatenate([[], *parallel_for(shared, edges.nnz, _BLOCK_EDGES)])
+    upper = sp.csr_array((edges.data * counts, edges.coords), listed.shape)
+    return upper + upper.T
