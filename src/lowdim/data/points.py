@@ -13,6 +13,8 @@ from lowdim.core.validation import Input, check_same_columns
 from lowdim.data.duplicates import UniqueRows, row_hashes
 from lowdim.data.metrics import EUCLIDEAN, Metric, check_metric
 from lowdim.data.metrics.coordinates import check_domain
+from lowdim.data.metrics.covariance import estimated
+from lowdim.data.sample_weights import require_two_weighed
 from lowdim.data.spaces.base import Batch, Space, measure_all, points_of
 from lowdim.data.spaces.custom import CustomFeatures
 from lowdim.data.spaces.features import DenseFeatures, SparseFeatures, decoded, fit_features
@@ -43,10 +45,13 @@ class Points:
     metric: tuple[Any, dict[str, Any]]  # as `check_metric` returns it, or RAW
     columns: tuple[Any, ...] | None
     n_columns: int
+    row_weights: Array | None = None  # the copies that each row counts as, if not 1
 
     @classmethod
-    def from_input(cls, data: Input, metric: Any, metric_params: Any) -> "Points":
-        """Merge equal rows, and copy the rest into working units."""
+    def from_input(
+        cls, data: Input, metric: Any, metric_params: Any, row_weights: Array | None = None
+    ) -> "Points":
+        """Merge equal rows, and copy the rest into working units. The weights are checked ones."""
         kind, arguments = resolve_metric(metric, metric_params)
         _check_size(data, isinstance(kind, Metric) and kind.is_dense_only)
         if isinstance(kind, Metric):
@@ -58,13 +63,16 @@ class Points:
             unique = space.unique
         else:
             unique = UniqueRows.from_hashes(hashes)
-            if kind is RAW:
-                space = RawFeatures(raw_rows(data, unique.index, sp.issparse(data.values)))
-            elif callable(kind):
-                space = CustomFeatures.fit(data, unique.index, kind, arguments)
-            else:
-                space = fit_features(data, unique.index, kind)
-        return cls(unique, space, (kind, arguments), data.columns, data.values.shape[1])
+        if row_weights is not None:
+            require_two_weighed(unique, row_weights)
+        if kind is RAW:
+            space = RawFeatures(raw_rows(data, unique.index, sp.issparse(data.values)))
+        elif callable(kind):
+            space = CustomFeatures.fit(data, unique.index, kind, arguments)
+        elif isinstance(kind, Metric):
+            space = fit_features(data, unique.index, estimated(kind, data, unique, row_weights))
+        width = data.values.shape[1]
+        return cls(unique, space, (kind, arguments), data.columns, width, row_weights)
 
     def __len__(self) -> int:
         return len(self.unique.index)
@@ -73,6 +81,16 @@ class Points:
     def n_rows(self) -> int:
         """The number of rows, counting each copy."""
         return len(self.unique.inverse)
+
+    @property
+    def masses(self) -> Array:
+        """The rows that each point stands for: its copies, or the sum of their weights."""
+        return np.bincount(self.unique.inverse, self.row_weights)
+
+    @property
+    def weighed(self) -> Array:
+        """The points that have a mass. The others do not shape a map, and are only placed in it."""
+        return np.flatnonzero(self.masses)
 
     def subset(self, members: Array, unique: UniqueRows | None = None) -> "Points":
         """Some of the points, in the same working units."""
@@ -83,7 +101,7 @@ class Points:
         numbers = np.arange(rows.shape[0])
         unique = unique or UniqueRows(numbers, numbers, np.empty((0, 2), np.uint64), numbers[:0])
         space: Any = self.space
-        return replace(self, unique=unique, space=replace(space, rows=rows))
+        return replace(self, unique=unique, space=replace(space, rows=rows), row_weights=None)
 
     def extended(self, data: Input) -> "Points":
         """These points, followed by the new ones among some rows of features."""

@@ -10,7 +10,7 @@ from lowdim.core.fields import STATISTIC, Count, Floats, Maybe, Number, Plain, S
 from lowdim.core.types import Array
 from lowdim.data.points import Points
 from lowdim.data.spaces.base import Batch
-from lowdim.methods.base import Embedding
+from lowdim.methods.weighted import WeightedEmbedding
 from lowdim.spectral.centered_kernel import warn_of_zero_columns
 from lowdim.spectral.classical import (
     ClassicalScaling,
@@ -33,7 +33,7 @@ class _Settings:
     additive_constant: bool
 
 
-class ClassicalMDS(Embedding):
+class ClassicalMDS(WeightedEmbedding):
     """Classical multidimensional scaling, or principal coordinates analysis.
 
     It keeps the large distances between rows. On Euclidean features it is PCA.
@@ -132,14 +132,15 @@ class ClassicalMDS(Embedding):
         add = parameters.flag("additive_constant", self.additive_constant)
         return _Settings(n_components, landmarks, add)
 
-    def _embed(self, points: Points, settings: _Settings, seed: int) -> Array:
+    def _embed(self, points: Points, settings: _Settings, seed: int, **extras: Any) -> Array:
         n_components, add = settings.n_components, settings.additive_constant
+        size = len(points.weighed)
         if points.is_euclidean and settings.n_landmarks in ("auto", None):
             scaling = ClassicalScaling(*KernelPCAModel.fit_linear(points, n_components))
         else:
             rule = _LANDMARKS_WITH_CONSTANT if add else _LANDMARKS
             cost = partial(scaling_bytes, add)
-            for count in rule.attempts(len(points), settings.n_landmarks, n_components, cost):
+            for count in rule.attempts(size, settings.n_landmarks, n_components, cost):
                 landmarks = Landmarks.among(points, count, seed)
                 scaling = scale_distances(points, landmarks, n_components, add)
                 if scaling.fit.is_settled:
@@ -151,7 +152,7 @@ class ClassicalMDS(Embedding):
         self.eigenvalues_ = eigenvalues * unit * unit
         self.explained_variance_ratio_ = eigenvalues / (total or 1)
         self.additive_constant_ = self._constant * unit
-        self.n_landmarks_ = landmark_count(self._model.landmarks, len(points))
+        self.n_landmarks_ = landmark_count(self._model.landmarks, size)
         return coordinates * unit
 
     def _place(self, batch: Batch, settings: _Settings) -> Array:

@@ -1,5 +1,6 @@
 """Isometric mapping (Tenenbaum, de Silva and Langford, 2000)."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
@@ -39,6 +40,7 @@ class Isomap(Embedding):
         the neighbours, up to 20, near its tangent space.
     radius : float or None, default=None
         Link all rows within this distance, in place of `n_neighbors`, which may then be None.
+        `np.inf` links all pairs.
     symmetrize : "union" or "mutual", default="union"
         Link two rows if either lists the other, or only if both do.
     conformal : bool, default=False
@@ -213,6 +215,31 @@ class Isomap(Embedding):
         self.__dict__ = draft.__dict__
         return self
 
+    def reconstruction_error(self) -> float:
+        """How far the map's distances are from the geodesics, as scikit-learn measures it.
+
+        It is ‖K(D) − K(d)‖ / n in the Frobenius norm, for the geodesics D and the map's distances
+        d among n rows, where K doubly centres −D²/2. It describes the largest connected component,
+        without its outliers. With landmarks it is estimated from their pairs with all rows, and
+        with prototypes it is theirs.
+
+        Returns
+        -------
+        error : float
+            From 0 up, in the square of the geodesics' unit.
+
+        Examples
+        --------
+        >>> corners = [[0, 0], [4, 0], [0, 2], [4, 2]]
+        >>> round(Isomap(n_components=1, radius=np.inf).fit(corners).reconstruction_error(), 6)
+        1.0
+        """
+        check_is_fitted(self)
+        if len(self._points) < 2:
+            return 0.0
+        with execution_context(self.n_jobs):
+            return self._model.reconstruction_error() * self._unit * self._unit
+
     @property
     def residual_variance_(self) -> Array:
         """The share of the geodesics' variance that the map leaves unexplained.
@@ -280,10 +307,14 @@ class Isomap(Embedding):
 
     def _check(self, n_components: int) -> IsomapSettings:
         rules = ("auto", "adaptive") if self.radius is None else (None,)
+        radius = self.radius
+        if radius is not None:
+            is_infinite = isinstance(radius, float | np.floating) and radius == math.inf
+            radius = math.inf if is_infinite else parameters.positive("radius", radius)
         return IsomapSettings(
             n_components,
             parameters.count_or("n_neighbors", self.n_neighbors, rules),
-            None if self.radius is None else parameters.positive("radius", self.radius),
+            radius,
             parameters.choice("symmetrize", self.symmetrize, ("union", "mutual")) == "mutual",
             parameters.flag("conformal", self.conformal),
             None

@@ -14,10 +14,7 @@ from lowdim.core.types import Array
 from lowdim.core.validation import Input
 from lowdim.data.points import Points
 from lowdim.data.spaces.base import Batch
-from lowdim.methods.base import Embedding
-from lowdim.neighbors.given import check_graph
-from lowdim.neighbors.graph import NeighborGraph
-from lowdim.neighbors.nearest import NearestNeighbors
+from lowdim.methods.weighted import WeightedEmbedding
 from lowdim.runtime.parallel import execution_context
 from lowdim.spectral.centered_kernel import warn_of_zero_columns
 from lowdim.spectral.kernel_pca import KERNEL_PCA, KernelPCAModel, fit_kernel
@@ -39,7 +36,7 @@ class _Settings:
     fit_inverse_transform: bool
 
 
-class KernelPCA(Embedding):
+class KernelPCA(WeightedEmbedding):
     """Kernel principal component analysis.
 
     It is PCA in the space in which a kernel function is the inner product.
@@ -87,7 +84,7 @@ class KernelPCA(Embedding):
     eigenvalues_ : ndarray of shape (n_components,)
         The λ of the doubly centred kernel matrix, descending.
     eigenvectors_ : ndarray of shape (n_rows, n_components)
-        Its eigenvectors, of unit length.
+        Its eigenvectors, of unit length. With `sample_weight`, each row counts by its weight.
     gamma_ : float or None
         `gamma`, as given or as taken from the data. None if it was neither.
     sigma_ : float or None
@@ -219,12 +216,13 @@ class KernelPCA(Embedding):
     def _metric(self) -> tuple[Any, Any]:
         return kernel_metric(self._settings.kernel), None
 
-    def _load(self, data: Input, graph: NeighborGraph | None, **extras: Any) -> NearestNeighbors:
-        if graph is not None:
-            check_graph(graph, data.values.shape[0])
-        return NearestNeighbors.build(kernel_points(data, self._settings.kernel))
+    def _shares_points(self, **extras: Any) -> bool:
+        return False
 
-    def _embed(self, points: Points, settings: _Settings, seed: int) -> Array:
+    def _own_points(self, data: Input, row_weights: Array | None, **extras: Any) -> Points:
+        return kernel_points(data, self._settings.kernel, row_weights)
+
+    def _embed(self, points: Points, settings: _Settings, seed: int, **extras: Any) -> Array:
         self._kernel = kernel = settings.kernel.fitted(points)
         n_components, unit = settings.n_components, 1.0
         if kernel.kind == "linear":
@@ -232,12 +230,12 @@ class KernelPCA(Embedding):
         else:
             fit = fit_kernel(points, kernel, _LANDMARKS, settings.n_landmarks, n_components, seed)
         # From the model's coordinates to the caller's units, and 0 for one that is dropped
-        factors = unit * (fit.eigenvalues > settings.threshold * points.n_rows / unit / unit)
+        factors = unit * (fit.eigenvalues > settings.threshold * points.masses.sum() / unit / unit)
         coordinates, self._model, self._factors = fit.coordinates * factors, fit.model, factors
         warn_of_zero_columns(coordinates, "eigenvalues above the threshold")
         self.eigenvalues_, self.eigen_solver_ = fit.eigenvalues * factors * factors, fit.solver
         self.gamma_, self.sigma_ = kernel.gamma, kernel.sigma
-        self.n_landmarks_ = landmark_count(fit.model.landmarks, len(points))
+        self.n_landmarks_ = landmark_count(fit.model.landmarks, len(points.weighed))
         self._keep_preimage(coordinates)
         return coordinates
 

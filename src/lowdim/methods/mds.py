@@ -3,12 +3,12 @@
 from typing import Any, Self
 
 from lowdim.core import parameters
+from lowdim.core.types import Array
 from lowdim.core.validation import Input
+from lowdim.data.points import Points
 from lowdim.layout.loop import Callback
 from lowdim.methods.stress_embedding import StressEmbedding
-from lowdim.neighbors.given import check_graph
 from lowdim.neighbors.graph import NeighborGraph
-from lowdim.neighbors.nearest import NearestNeighbors
 from lowdim.stress.weights import check_weights, points_with_missing_distances
 
 
@@ -124,9 +124,15 @@ class MDS(StressEmbedding):
         self.verbose = verbose
 
     def fit(
-        self, X: Any, y: Any = None, *, neighbors: NeighborGraph | None = None, weights: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        neighbors: NeighborGraph | None = None,
+        weights: Any = None,
+        sample_weight: Any = None,
     ) -> Self:
-        """Embed the rows of X, with an optional weight for each pair.
+        """Embed the rows of X, with optional weights for the rows and for their pairs.
 
         Parameters
         ----------
@@ -140,6 +146,9 @@ class MDS(StressEmbedding):
         weights : array or sparse matrix of shape (n_rows, n_rows), or None, default=None
             The symmetric weights of the pairs of rows. A weight of 0 marks a missing distance,
             whose cell in X may be anything, or NaN.
+        sample_weight : array of shape (n_rows,) or None, default=None
+            The number of copies that each row counts as, which need not be whole. A pair's weight
+            is multiplied by those of its rows. A row of weight 0 is placed as a new row is.
 
         Returns
         -------
@@ -153,7 +162,7 @@ class MDS(StressEmbedding):
         >>> MDS(metric="precomputed").fit(distances, weights=known).embedding_.shape
         (3, 2)
         """
-        return self._fitted_with(X, neighbors, weights=weights)
+        return self._fitted_with(X, neighbors, weights=weights, sample_weight=sample_weight)
 
     def _stress(self) -> tuple[str, bool]:
         is_metric = parameters.flag("metric_mds", self.metric_mds)
@@ -162,10 +171,11 @@ class MDS(StressEmbedding):
             return kind, not is_metric
         return kind, parameters.flag("normalized_stress", asked)
 
-    def _load(self, data: Input, graph: NeighborGraph | None, **extras: Any) -> NearestNeighbors:
-        if extras["weights"] is None or self.metric != "precomputed":
-            return super()._load(data, graph)
-        if graph is not None:
-            check_graph(graph, data.values.shape[0])
+    def _shares_points(self, **extras: Any) -> bool:
+        return extras["weights"] is None or self.metric != "precomputed"
+
+    def _own_points(self, data: Input, row_weights: Array | None, **extras: Any) -> Points:
+        if self._shares_points(**extras):
+            return super()._own_points(data, row_weights)
         weights = check_weights(extras["weights"], data.values.shape[0])
-        return NearestNeighbors.build(points_with_missing_distances(data, weights))
+        return points_with_missing_distances(data, weights, row_weights)

@@ -11,13 +11,14 @@ from lowdim.data.points import Points
 from lowdim.data.spaces.base import Batch
 from lowdim.layout.initialization import check_init
 from lowdim.layout.loop import Callback, check_callback
-from lowdim.methods.base import Embedding, WarmUp
+from lowdim.methods.base import WarmUp
+from lowdim.methods.weighted import WeightedEmbedding
 from lowdim.spectral.landmarks import check_landmarks, landmark_count
 from lowdim.stress.fit import STRESS_INITS, STRESS_MAP, StressMap, StressSettings, minimize_stress
 from lowdim.stress.weights import check_weights
 
 
-class StressEmbedding(Embedding):
+class StressEmbedding(WeightedEmbedding):
     """Minimises a stress over all pairs of landmarks, and places the other rows against them."""
 
     init: Any
@@ -57,14 +58,19 @@ class StressEmbedding(Embedding):
         )
 
     def _embed(
-        self, points: Points, settings: StressSettings, seed: int, weights: Any = None
+        self,
+        points: Points,
+        settings: StressSettings,
+        seed: int,
+        weights: Any = None,
+        **extras: Any,
     ) -> Array:
         weights = None if weights is None else check_weights(weights, points.n_rows)
         best = minimize_stress(points, settings, self.init, self.callback, seed, weights)
         coordinates = best.model.all_coordinates(points)
         best = best.over_all(points, coordinates)
         self._map, self.n_iter_, self.n_init_ = best.model, best.n_iter, best.n_init
-        self.n_landmarks_ = landmark_count(best.model.landmarks, len(points))
+        self.n_landmarks_ = landmark_count(best.model.landmarks, len(points.weighed))
         self.normalized_stress_, unit = settings.is_normalized, points.space.unit
         self.stress_ = best.normalized if settings.is_normalized else best.stress * unit * unit
         return coordinates * unit

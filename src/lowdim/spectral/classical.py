@@ -37,7 +37,7 @@ def scale_distances(
     points: Points, landmarks: Landmarks, n_components: int, add_constant: bool
 ) -> ClassicalScaling:
     """Kernel PCA under −δ²/2, optionally after adding Cailliez's constant to each δ."""
-    counts, batch = points.unique.counts, points.batch(landmarks.indices)
+    counts, batch = points.masses, points.batch(landmarks.indices)
     distances = square_matrix(
         partial(known_distances, points), batch, precision_for(len(landmarks))
     )

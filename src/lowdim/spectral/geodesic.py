@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from lowdim.core.fields import POSITIVE, Floats, Graph, Indices, Maybe, Schema, State, require
 from lowdim.core.types import Array, Sparse
@@ -23,6 +24,7 @@ from lowdim.spectral.landmarks import Landmarks
 _MEMORY_MARGIN = 1.04  # over the bytes of the geodesics themselves
 _PLACED_CELLS = 1 << 22  # geodesics of new rows that are held at a time, which bounds memory
 _MOMENT_CELLS = 1 << 17  # geodesics in a block, which bounds a thread's float64 copy
+_MOST_BLOCKS = 128  # where each returns a value for every point
 _LEAST_CHANCE = 1e-30  # far below any that a fit gives, and its inverse cannot overflow
 
 GEODESIC: Schema = {
@@ -159,6 +161,25 @@ class GeodesicEmbedding:
         g, d, gg, dd, gd = sums.T / max(len(sources) * (len(Y) - 1), 1)
         variances = (gg - g * g) * (dd - d * d)
         return (1 - (gd - g * d) ** 2 / np.where(variances > 0, variances, np.inf)).clip(0, 1)
+
+    def reconstruction_error(self, counts: Array) -> float:
+        """The root mean square difference of the geodesics' and the map's centred inner products.
+
+        `counts` holds each point's copies. With landmarks the mean is over their pairs with all.
+        """
+        matrix, sources, Y = self.geodesics.matrix, self.geodesics.sources, self.coordinates
+        shares = counts / counts.sum()
+        weights = Landmarks(sources, self.chances).weights(counts) / counts.sum()
+
+        def moments(start: int, stop: int) -> tuple[float, Array]:
+            across = cdist(Y[sources[start:stop]], Y, "sqeuclidean")
+            errors = (np.square(matrix[start:stop], dtype=np.float64) - across) / 2
+            errors -= (errors @ shares)[:, None]
+            return weights[start:stop] @ np.square(errors) @ shares, weights[start:stop] @ errors
+
+        step = max(_MOMENT_CELLS // len(Y), len(sources) // _MOST_BLOCKS)
+        squares, means = map(sum, zip(*parallel_for(moments, len(sources), step), strict=True))
+        return float(np.sqrt(max(squares - np.square(means) @ shares, 0)))
 
 
 def geodesic_landmarks(graph: Sparse, count: int, counts: Array, seed: int) -> Landmarks:

@@ -49,6 +49,8 @@ MOST_AUTOMATIC = 20  # the largest k that the automatic rules consider
 _FIRST_TRIAL, _TRIALS = 3, 10  # Samko's range of k: a smaller one cannot span a surface
 # Each missed edge lengthens many paths, and beside those paths the search is cheap.
 _LANDMARK_RECALL = 0.999
+_WIDEST_RADIUS = 1e38  # beyond any working distance, and short of padding's, also in float32
+_ALL_PAIRS_BYTES = 100  # for each pair, where all are edges
 
 ISOMAP: Schema = {
     "search_recall": Number(POSITIVE.least, 1),
@@ -160,6 +162,11 @@ class IsomapModel:
         pairs = np.c_[heads_of(self.graph), self.graph.indices][short_circuits(self.graph)]
         return pairs[pairs[:, 0] < pairs[:, 1]]
 
+    def reconstruction_error(self) -> float:
+        """That of the largest connected component."""
+        counts = self.nearest.points.unique.counts[self.layout.split.groups[0]]
+        return self.embeddings[0].reconstruction_error(counts)
+
     def _continued_by(self, members: Array, complete: bool) -> GeodesicEmbedding | None:
         """The embedding whose points these members begin with, if it is of the kind now wanted."""
         is_known = members[0] < len(self.nearest.points)
@@ -176,6 +183,11 @@ def _search(
     """The kNN graph from which the rule for neighbourhoods will choose."""
     if settings.radius is not None and nearest.given is not None:
         return nearest.given
+    if settings.radius == math.inf:  # at once, so that too many rows are refused before any work
+        size = len(nearest.points)
+        remedy = "Use ClassicalMDS, which measures all pairs directly."
+        require_memory(_ALL_PAIRS_BYTES * size**2, f"radius=inf on {size:,} rows", remedy)
+        return nearest.knn_graph(size - 1, None)
     if not settings.has_fixed_k:
         return nearest.knn_graph(MOST_AUTOMATIC, None)
     if earlier is not None:
@@ -194,7 +206,7 @@ def _choose_rule(points: Points, found: KNN, settings: IsomapSettings, seed: int
 
 
 def _rule(points: Points, settings: IsomapSettings, k: int, dimension: int | None) -> Neighborhood:
-    radius = None if settings.radius is None else settings.radius / points.space.unit
+    radius = settings.radius and min(settings.radius / points.space.unit, _WIDEST_RADIUS)
     is_adaptive = settings.n_neighbors == "adaptive"
     return Neighborhood(k, radius, dimension, is_adaptive, settings.max_angle)
 

@@ -26,6 +26,10 @@ from lowdim.spectral.landmarks import LandmarkRule, Landmarks
 # Each row's kernel values, or its distances, against some of the points
 Between: TypeAlias = Callable[[Batch, Array], Array]
 
+# An eigenvector's error grows as the root of a point's mass shrinks. So a point with less than this
+# share of the largest is placed as a new row, which in exact arithmetic is the same.
+_LIGHT = 1e-4
+
 KERNEL_PCA: Schema = {
     "linear": Maybe(Record({"mean": Floats(("width",)), "axes": Floats(("width", "dimensions"))})),
     "nystrom": Maybe(Record({"landmarks": Indices(("landmarks",), "points"), **KERNEL_PROJECTION})),
@@ -52,8 +56,9 @@ class KernelPCAModel:
     @classmethod
     def fit_linear(cls, points: Points, n_components: int) -> tuple[KernelPCAFit, float]:
         """PCA of the points' features, and their sum of squares along all axes."""
-        rows = points.space.rows
-        pca = WeightedPCA.fit(rows, n_components, points.unique.counts.astype(np.float64))
+        rows, weighed = points.space.rows, points.weighed
+        fitted = rows if len(weighed) == len(points) else rows[weighed]
+        pca = WeightedPCA.fit(fitted, n_components, points.masses[weighed].astype(np.float64))
         coordinates = pca.projection.transform(rows)
         fit = KernelPCAFit(cls(pca.projection), coordinates, pca.eigenvalues, pca.solver)
         return fit, pca.total
@@ -69,16 +74,21 @@ class KernelPCAModel:
         is_distance: bool,
     ) -> KernelPCAFit:
         """Decompose `matrix`, the values among the landmarks, and place the other points."""
+        masses, weighed = points.masses.astype(np.float64), points.weighed
 
         def place_all(projection: KernelProjection) -> Array:
-            return cls(projection, landmarks.indices).transform(between, points.batch())
+            return cls(projection, landmarks.indices).transform(between, points.batch(weighed))
 
-        counts = points.unique.counts.astype(np.float64)
+        among = Landmarks(np.searchsorted(weighed, landmarks.indices), landmarks.chances)
         eigen = CenteredKernelEigen.fit_landmarks(
-            matrix, landmarks, n_components, counts, place_all, is_distance
+            matrix, among, n_components, masses[weighed], place_all, is_distance
         )
         model, solver = cls(eigen.projection, landmarks.indices), top_solver(*eigen.subspace.shape)
-        return KernelPCAFit(model, eigen.coordinates, eigen.eigenvalues, solver, eigen.is_settled)
+        coordinates = np.empty((len(points), n_components))
+        coordinates[weighed] = eigen.coordinates
+        if (light := np.flatnonzero(masses < _LIGHT * masses.max())).size:
+            coordinates[light] = model.transform(between, points.batch(light))
+        return KernelPCAFit(model, coordinates, eigen.eigenvalues, solver, eigen.is_settled)
 
     @classmethod
     def from_state(cls, state: State, is_distance: bool) -> "KernelPCAModel":
@@ -120,7 +130,7 @@ def fit_kernel(
         return matrix_bytes(size, dtype(size))
 
     between = partial(kernel.between, points)
-    for size in rule.attempts(len(points), n_landmarks, n_components, cost):
+    for size in rule.attempts(len(points.weighed), n_landmarks, n_components, cost):
         landmarks = Landmarks.among(points, size, seed)
         matrix = square_matrix(between, points.batch(landmarks.indices), dtype(size))
         fit = KernelPCAModel.fit(points, landmarks, matrix, between, n_components, False)

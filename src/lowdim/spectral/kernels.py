@@ -70,7 +70,8 @@ class KernelFunction:
 
         That is their median distance, or for inner products their mean squared length.
         """
-        sample, kind = evenly(_WIDTH_SAMPLE, len(points)), self.kind
+        weighed, kind = points.weighed, self.kind
+        sample = weighed[evenly(_WIDTH_SAMPLE, len(weighed))]
         self._check_signs(points.space.rows)
         if kind in RADIAL:
             distances = points.distances(points.batch(sample), sample)
@@ -192,14 +193,14 @@ def kernel_metric(kernel: KernelFunction) -> Any:
     return RADIAL.get(kernel.kind, "euclidean" if kernel.kind == "linear" else RAW)
 
 
-def kernel_points(data: Input, kernel: KernelFunction) -> Points:
+def kernel_points(data: Input, kernel: KernelFunction, row_weights: Array | None) -> Points:
     """The points of kernel PCA's input. A precomputed matrix must be square and symmetric."""
     K = data.values
     if kernel.kind == "precomputed" and K.shape[0] != K.shape[1]:
         raise InputError(
             f"With kernel='precomputed', X must be a square matrix; its shape is {K.shape}."
         )
-    points = Points.from_input(data, kernel_metric(kernel), None)
+    points = Points.from_input(data, kernel_metric(kernel), None, row_weights)
     if kernel.kind == "precomputed":
         K = points.space.rows[:, points.unique.index]
         if abs(K - K.T).max() > _ASYMMETRY * abs(K).max():

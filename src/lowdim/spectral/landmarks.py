@@ -68,12 +68,14 @@ class Landmarks:
 
     @classmethod
     def among(cls, points: Points, count: int, seed: int) -> "Landmarks":
-        """`count` landmarks, or all, by the points' own distances."""
+        """`count` landmarks, or all, among the points that have a mass, by their distances."""
+        weighed = points.weighed
 
         def measure(pivots: Array) -> Array:
-            return points.distances(points.batch(), pivots)
+            return points.distances(points.batch(weighed), weighed[pivots])
 
-        return cls.draw(count, points.unique.counts, measure, seed)
+        drawn = cls.draw(count, points.masses[weighed], measure, seed)
+        return cls(weighed[drawn.indices], drawn.chances)
 
     def weights(self, counts: Array) -> Array:
         """The rows that each stands for: its own, and a share of those that were not drawn."""

@@ -16,7 +16,7 @@ def estimated_stress(
     A sum over the pairs of landmarks errs twice as much, and the same way, as one from the
     landmarks to all points. So the two together cancel most of the sample's error.
     """
-    counts = points.unique.counts
+    counts = points.masses
     weights = masses * (counts.sum() / masses.sum())
 
     def sums(block: Batch) -> Array:

@@ -127,7 +127,7 @@ class Outcome:
     def over_all(self, points: Points, Y: Array) -> "Outcome":
         """The outcome with the stress of the whole map Y, where only landmarks were fitted."""
         model = self.model
-        if len(model.landmarks) == len(points) or model.kind == "nonmetric":
+        if len(model.landmarks) == len(points.weighed) or model.kind == "nonmetric":
             return self
         floor = model.floor if model.kind == "sammon" else None
         stress, normalized = estimated_stress(points, Y, model.landmarks, model.masses, floor)
@@ -144,7 +144,7 @@ class _Fit:
             Disparities(pairs.distances, pairs.masses, pairs.weights) if is_ranked else None
         )
         self.solver = SMACOF(pairs, settings.eps, self.disparities)
-        self.growth = float(len(points.unique.inverse) / pairs.masses.sum()) ** 2
+        self.growth = float(points.masses.sum() / pairs.masses.sum()) ** 2
 
     def step(self, iteration: int) -> bool:
         return self.solver.step(iteration)
@@ -210,7 +210,7 @@ def minimize_stress(
     # Among equal minima the first run's wins, since it faces as classical MDS does.
     least = min(outcome.stress for outcome in outcomes)
     best = next(outcome for outcome in outcomes if outcome.stress <= least * (1 + _EQUAL_STRESS))
-    is_small = len(points) <= _VACUOUS_POINTS * settings.n_components + 1
+    is_small = len(points.weighed) <= _VACUOUS_POINTS * settings.n_components + 1
     too_few = best.normalized < _VACUOUS_STRESS and is_small
     if fit.disparities and (too_few or fit.disparities.is_degenerate(best.model.coordinates)):
         warn(
@@ -223,14 +223,15 @@ def minimize_stress(
 
 def _landmark_counts(points: Points, settings: StressSettings, is_weighted: bool) -> Iterable[int]:
     """The numbers of landmarks to try, in order."""
+    size = len(points.weighed)
     if is_weighted or not points.is_fully_measurable:  # a sample might not hang together
-        work = f"Stress over all pairs of {len(points):,} rows, with weights or missing distances,"
+        work = f"Stress over all pairs of {size:,} rows, with weights or missing distances,"
         remedy = "Fit a sample of the rows, and transform the rest."
-        require_memory(pair_bytes(True, len(points)), work, remedy)
-        return [len(points)]
+        require_memory(pair_bytes(True, size), work, remedy)
+        return [size]
     rule = _NONMETRIC_LANDMARKS if settings.kind == "nonmetric" else _METRIC_LANDMARKS
     cost = partial(pair_bytes, settings.kind != "metric")
-    return rule.attempts(len(points), settings.n_landmarks, settings.n_components, cost)
+    return rule.attempts(size, settings.n_landmarks, settings.n_components, cost)
 
 
 def _classical(
@@ -238,7 +239,7 @@ def _classical(
 ) -> tuple[Array, bool]:
     """The landmarks' places in the classical MDS of all points, and whether that is settled."""
     distances = pairs.distances
-    if len(landmarks) < len(points):
+    if len(landmarks) < len(points.weighed):
         fit = KernelPCAModel.fit(points, landmarks, distances, points.distances, n_components, True)
         return fit.coordinates[landmarks.indices], fit.is_settled
     if pairs.weights is not None and (missing := pairs.weights + np.eye(len(distances)) == 0).any():
@@ -258,5 +259,6 @@ def _initializations(
     shape = size, settings.n_components
     initials = [rng.standard_normal(shape) * pairs.distances.mean() / 2 for _ in range(count)]
     if first is not None:
-        initials[0] = first + _NOISE * initials[0]
+        # The noise goes by place, so that the order of the rows does not choose the minimum.
+        initials[0] = first + _NOISE * initials[0][np.argsort(np.lexsort(first.T[::-1]))]
     return initials

@@ -8,7 +8,7 @@ from scipy.sparse import csgraph
 
 from lowdim.core.errors import InputError
 from lowdim.core.types import Array, Matrix
-from lowdim.data.points import Points
+from lowdim.data.points import MOST_ROWS, Points
 from lowdim.data.spaces.base import square_matrix
 from lowdim.spectral.landmarks import Landmarks
 
@@ -25,7 +25,7 @@ class Pairs:
     """
 
     distances: Array
-    masses: Array  # rows over the counts' common factor, so repeating all rows changes nothing
+    masses: Array  # rows over their common factor, so repeating all rows changes nothing
     weights: Array | None
     floor: float  # Sammon's weights stop growing below this distance
 
@@ -35,19 +35,21 @@ class Pairs:
         points: Points,
         landmarks: Landmarks,
         kind: str,
-        row_weights: Matrix | None,
+        pair_weights: Matrix | None,
         dtype: type,
     ) -> "Pairs":
         """Measure and weigh all pairs of landmarks. A missing distance gets the weight 0."""
-        size, counts = len(landmarks), points.unique.counts
+        size, counts = len(landmarks), points.masses
         distances = square_matrix(points.distances, points.batch(landmarks.indices), dtype)
         np.fill_diagonal(distances, 0)
-        masses, weights = landmarks.weights(counts // np.gcd.reduce(counts)), None
-        if row_weights is not None:  # the mean weight between two points' rows
-            inverse = points.unique.inverse
-            means = sp.csr_array((1 / counts[inverse], (inverse, np.arange(len(inverse)))))
-            weights = means @ row_weights @ means.T
+        masses, weights = landmarks.weights(counts / _common_factor(counts)), None
+        if pair_weights is not None:  # the mean weight between two points' rows
+            inverse, own = points.unique.inverse, points.row_weights
+            shares = (1 if own is None else own) / np.where(counts > 0, counts, 1)[inverse]
+            means = sp.csr_array((shares, (inverse, np.arange(len(inverse)))))[landmarks.indices]
+            weights = means @ pair_weights @ means.T
         if not points.is_fully_measurable:
+            _require_placeable(points, landmarks)
             weights = np.isfinite(distances) * (1.0 if weights is None else weights)
         if weights is not None:
             np.fill_diagonal(weights, 0)
@@ -63,6 +65,23 @@ class Pairs:
             )
         weights = None if weights is None else weights.astype(dtype)
         return cls(distances, masses, weights, floor)
+
+
+def _common_factor(masses: Array) -> float:
+    """What to divide masses by: whole ones' greatest common divisor, or else their sum."""
+    is_whole = masses.sum() <= MOST_ROWS and (masses == np.round(masses)).all()
+    return float(np.gcd.reduce(masses.astype(np.int64)) if is_whole else masses.sum())
+
+
+def _require_placeable(points: Points, landmarks: Landmarks) -> None:
+    """Refuse a row without weight that has no known distance to a row with one."""
+    if len(others := np.flatnonzero(points.masses == 0)):
+        is_lost = np.isinf(points.distances(points.batch(others), landmarks.indices)).all(axis=1)
+        if is_lost.any():
+            raise InputError(
+                f"Row {points.unique.index[others[is_lost][0]]} has no known distance to any row "
+                "whose sample_weight is above zero."
+            )
 
 
 def pair_bytes(is_weighted: bool, size: int) -> float:

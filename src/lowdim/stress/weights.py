@@ -36,10 +36,10 @@ def check_weights(weights: Any, n_rows: int) -> Array:
     return (W + W.T) / 2
 
 
-def points_with_missing_distances(data: Input, weights: Array) -> Points:
+def points_with_missing_distances(data: Input, weights: Array, row_weights: Array | None) -> Points:
     """The points of a distance matrix, of which only the cells with a weight are read."""
     if data.values.shape != weights.shape or sp.issparse(data.values):
-        return Points.from_input(data, "precomputed", None)
+        return Points.from_input(data, "precomputed", None, row_weights)
     known = (weights > 0) | np.eye(len(weights), dtype=bool)
     D = np.where(known, data.values, 0.0)
     apart = np.abs(D - D.T) > _DISTANCE_ASYMMETRY * D.max()
@@ -51,6 +51,7 @@ def points_with_missing_distances(data: Input, weights: Array) -> Points:
         Input(sp.csr_array((D[known], np.nonzero(known)), D.shape), data.columns),
         "precomputed",
         None,
+        row_weights,
     )
     if not np.isfinite(data.values).all():
         return points

@@ -11,6 +11,7 @@ from lowdim.core.matrices import as_dense, float_rows, rows_per_block
 from lowdim.core.text import listed
 from lowdim.core.types import Array, Matrix
 from lowdim.core.validation import Input
+from lowdim.data.duplicates import UniqueRows
 from lowdim.data.metrics.metric import Metric
 from lowdim.runtime.memory import require_memory
 
@@ -23,11 +24,22 @@ _MATRICES = 5  # of columns × columns, held at once
 _LEAST_BLOCK_ROWS = 256  # so that adding up the blocks' products costs less than making them
 
 
-def estimated(metric: Metric, data: Input, n_points: int) -> Metric:
+def estimated(metric: Metric, data: Input, unique: UniqueRows, weights: Array | None) -> Metric:
     """The metric with its factors, estimated from all rows of the data as SciPy's `pdist` does."""
     if not metric.is_estimated:
         return metric
-    (n_rows, width), values = data.values.shape, data.values
+    values, width, n_points = data.values, data.values.shape[1], len(unique.index)
+    if weights is None:
+        weights = np.ones(values.shape[0])
+    elif not weights.all():
+        kept = np.flatnonzero(weights)
+        values, weights, n_points = (
+            values[kept],
+            weights[kept],
+            len(np.unique(unique.inverse[kept])),
+        )
+    # Whole weights count as copies. Smaller ones take the correction for reliability weights.
+    shares = weights / (weights.sum() - min(1, weights @ weights / weights.sum()) or 1)
     if n_points == 1:  # the map is then one point, under any factors
         return replace(metric, factors=np.ones((1, width)))
     remedy = f"or give metric_params={{'{'V' if metric.name == 'seuclidean' else 'VI'}': ...}}"
@@ -41,14 +53,16 @@ def estimated(metric: Metric, data: Input, n_points: int) -> Metric:
         )
     sizes = np.exp2(np.frexp(np.maximum(-least, most))[1] - 1.0)  # then no square overflows
     if metric.name == "seuclidean":
-        return replace(metric, factors=(1 / np.sqrt(_variances(values, sizes)) / sizes)[None])
+        return replace(
+            metric, factors=(1 / np.sqrt(_variances(values, sizes, shares)) / sizes)[None]
+        )
     if n_points <= width:
         raise InputError(
             f"metric='mahalanobis' inverts the covariance of X, which is singular: {width} columns "
             f"need more than {n_points} distinct rows. Use fewer columns, {remedy}."
         )
     require_memory(8 * _MATRICES * width**2, f"The covariance of {width:,} columns", "Use fewer.")
-    covariance = sum(block.T @ block for block in _centered(values, sizes)) / (n_rows - 1)
+    covariance = sum(block.T @ block for block in _centered(values, sizes, shares))
     deviations, eigenvalues, axes = _spectrum(np.asarray(covariance))
     if eigenvalues[0] < _SINGULAR * eigenvalues[-1]:
         involved = np.flatnonzero(abs(axes[0]) > _INVOLVED * abs(axes[0]).max())
@@ -89,30 +103,33 @@ def _spectrum(matrix: Array) -> tuple[Array, Array, Array]:
     return roots, eigenvalues, np.ascontiguousarray(vectors.T)
 
 
-def _variances(values: Matrix, sizes: Array) -> Array:
-    """Each column's sample variance, in units of its size."""
-    n_rows, width = values.shape
+def _variances(values: Matrix, sizes: Array, shares: Array) -> Array:
+    """Each column's sum of squared deviations, with the rows' shares, in units of its size."""
     if not sp.issparse(values):
-        squares = sum(np.square(block).sum(axis=0) for block in _centered(values, sizes))
-        return np.asarray(squares) / (n_rows - 1)
-    columns, cells = values.indices, values.data / sizes[values.indices]
-    zeros = n_rows - np.bincount(columns, minlength=width)
-    cells -= (float_rows(values, slice(1))[0] / sizes * (zeros == 0))[columns]  # a large offset
-    means = np.bincount(columns, cells, width) / n_rows
-    squares = np.bincount(columns, (cells - means[columns]) ** 2, width) + zeros * means**2
-    return squares / (n_rows - 1)
+        return np.asarray(sum(np.square(b).sum(axis=0) for b in _centered(values, sizes, shares)))
+    (n_rows, width), columns = values.shape, values.indices
+    has_zero, own = (
+        np.bincount(columns, minlength=width) < n_rows,
+        shares.repeat(np.diff(values.indptr)),
+    )
+    origin = float_rows(values, slice(1))[0] / sizes * ~has_zero  # which takes off a large offset
+    cells = values.data / sizes[columns] - origin[columns]
+    means = np.bincount(columns, own * cells, width) / shares.sum()
+    zeros = has_zero * (shares.sum() - np.bincount(columns, own, width)).clip(min=0)
+    return np.bincount(columns, own * (cells - means[columns]) ** 2, width) + zeros * means**2
 
 
-def _centered(values: Matrix, sizes: Array) -> Iterator[Array]:
-    """Dense blocks of the rows less their mean, in units of the columns' sizes."""
+def _centered(values: Matrix, sizes: Array, shares: Array) -> Iterator[Array]:
+    """Dense blocks of the rows less their mean, over the sizes and times the shares' roots."""
     step, origin = max(rows_per_block(values), _LEAST_BLOCK_ROWS), float_rows(values, slice(1))
 
-    def blocks() -> Iterator[Array]:
+    def blocks() -> Iterator[tuple[Array, Array]]:
         for start in range(0, values.shape[0], step):
-            yield float_rows(values, slice(start, start + step)) / sizes - origin / sizes
+            rows = slice(start, start + step)
+            yield float_rows(values, rows) / sizes - origin / sizes, shares[rows]
 
-    mean = sum(block.sum(axis=0) for block in blocks()) / values.shape[0]
-    return (block - mean for block in blocks())
+    mean = sum(own @ block for block, own in blocks()) / shares.sum()
+    return ((block - mean) * np.sqrt(own)[:, None] for block, own in blocks())
 
 
 def _columns(data: Input, which: Array) -> str:

@@ -13,7 +13,6 @@ from lowdim.core.matrices import as_dense, csr_arrays, float_rows, rows_per_bloc
 from lowdim.core.types import Array, Matrix, Sparse
 from lowdim.core.validation import Input
 from lowdim.data.metrics.coordinates import changed, restored, without_factors
-from lowdim.data.metrics.covariance import estimated
 from lowdim.data.metrics.kernels import (
     CORRELATION,
     EUCLIDEAN,
@@ -189,10 +188,9 @@ class SparseFeatures:
 
 
 def fit_features(data: Input, which: Array, metric: Metric) -> DenseFeatures | SparseFeatures:
-    """The dense or sparse space of the rows `which`. Its metric holds what the data estimate."""
+    """The dense or sparse space of the rows `which`."""
     is_sparse = sp.issparse(data.values) and not metric.is_dense_only
-    fitted = estimated(metric, data, len(which))
-    return (SparseFeatures if is_sparse else DenseFeatures).fit(data, which, fitted)
+    return (SparseFeatures if is_sparse else DenseFeatures).fit(data, which, metric)
 
 
 def decoded(space: DenseFeatures | SparseFeatures, rows: Array) -> Array:
