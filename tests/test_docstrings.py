@@ -11,8 +11,10 @@ from lowdim.methods.base import Embedding
 
 # Users get these as results, and never call their constructors.
 RESULTS = (
+    lowdim.Clusters,
     lowdim.Comparison,
     lowdim.Evaluation,
+    lowdim.Explanation,
     lowdim.Step,
     lowdim.quality.Tear,
     lowdim.TableModel,

@@ -4,27 +4,30 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.sparse.csgraph import dijkstra
 
 from lowdim.core.types import Array, Sparse
 from lowdim.graph.edges import directed
 from lowdim.quality.rows import Rows
 from lowdim.runtime.parallel import parallel_for
 
-MIN_SUPPORT = 0.65  # of a group that is apart; chance clumps and the necks of lineages have less
+MIN_SUPPORT = 0.5  # of a group that is apart; chance clumps and the necks of lineages have less
 STEPS = 3  # of the random walk that gives each point its depth
 BANDS = 0.0, 1.5, 3.0, 4.5, 6.0, 7.5  # the depths at which points are counted, in log-odds
 BAND_WIDTH = 0.7
-MARGIN = 2.5  # standard errors added to the count at the boundary, as a map picks the lowest
+# The widest layer of a group, in hops from its boundary, holds at most as many points as so many
+# bands. A short walk does not get past a bridge of doublets to see how wide the group is.
+BANDS_A_LAYER = 6
 
 # A list has this many neighbours over the local dimension, within bounds. On a curve, chance
 # leaves gaps that short lists cannot cross. In many dimensions, long lists blur true gaps.
-_NEIGHBORS_BY_DIMENSION, _FEWEST_NEIGHBORS, MOST_NEIGHBORS = 64, 12, 48
+_NEIGHBORS_BY_DIMENSION, _FEWEST_NEIGHBORS, MOST_NEIGHBORS = 96, 12, 48
 _NEIGHBORHOODS, _SHORTEST_LIST = 4, 4  # small data gets shorter lists, so that it holds so many
 # A group smaller than a list must list others. Such an edge is a leap: so many times as long as
 # the distance to the nearest few, and long enough to span so many times its rank in even data.
 _LEAP, _FEW, _LEAPT = 2.0, 5, 4
 _DIMENSION_NEIGHBORS = 10  # behind a local dimension, which is also pooled over as many points
-_MOST_DIMENSIONS = 2.0  # of a density; a higher power of the radius would mostly measure noise
+_MOST_DIMENSIONS = 3.0  # of a density; a higher power of the radius would mostly measure noise
 _BLOCK_EDGES = 1 << 14  # bounds a thread's copies of neighbour lists
 
 
@@ -80,12 +83,16 @@ class SupportGraph:
         depths = np.log(shares[is_mixed] / (1 - shares[is_mixed]))
         members = np.exp(-0.5 * np.square((depths - np.array(BANDS)[:, None]) / BAND_WIDTH))
         counts = members.sum(axis=1)
-        if counts[0] < 1e-3:
+        if (boundary := counts[0]) < 1e-3:
             return 1.0
         at_boundary = np.average(self.log_density[near[is_mixed]], weights=members[0])
         thinning = np.exp(min(at_boundary - self.log_density[inside].mean(), 0))
-        boundary = (counts[0] + MARGIN * counts[0] ** 0.5) * thinning
-        return float(max(1 - boundary / max(counts[1:].max(), 1e-300), 0))
+        # Deep bands count for less, as they also widen where a lineage branches.
+        size, interior = np.count_nonzero(inside), (counts[1:] / np.arange(1, len(BANDS)) ** 0.5)
+        interior = max(interior.max(), self._widest_layer(inside, outside) / BANDS_A_LAYER)
+        # A map tears at the thinnest place, and a long group offers chance many of them.
+        boundary += (1 + np.log(size / interior)) * boundary**0.5
+        return float(max(1 - boundary * thinning / interior, 0))
 
     def _walk(self, inside: Array, both: Array) -> tuple[Array, Array]:
         """The points from which a walk that keeps to `both` can end `inside`, and its chances."""
@@ -101,6 +108,13 @@ class SupportGraph:
         for _ in range(STEPS):  # a point without edges stays where it is
             shares[near] = np.divide(weights @ shares, degrees, shares[near], where=degrees > 0)
         return near, shares[near]
+
+    def _widest_layer(self, inside: Array, outside: Array) -> int:
+        """The most points of a group that are equally many hops from `outside`, which it touches."""
+        weights = self.weights[inside]
+        front = np.flatnonzero(weights @ outside.astype(np.float64))
+        hops = dijkstra(weights[:, inside], indices=front, unweighted=True, min_only=True)
+        return int(np.bincount(hops[np.isfinite(hops)].astype(np.int64)).max())
 
 
 def _local_dimensions(indices: Array, lengths: Array) -> Array:
