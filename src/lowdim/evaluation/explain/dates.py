@@ -5,19 +5,23 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import date, datetime, timedelta
-from typing import Any
+from itertools import filterfalse, islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lowdim.core.errors import InputError
 from lowdim.core.types import Array
 from lowdim.preprocessing.levels import is_gap, text_of
+from lowdim.preprocessing.numbers import is_missing, numbers
+from lowdim.preprocessing.options import DecimalMark
 
 _EPOCH, _DAY = datetime(1970, 1, 1), 86_400
 _CLOCK = re.compile(r"(?:^|[t ])(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)?.*", re.I)
 _QUARTER = re.compile(r"q([1-4])$", re.I)
+_DIGITS = "%Y%m%d"
 _LAYOUTS = [
-    *("%Y %m %d", "%Y %m"),
+    *("%Y %m %d", "%Y %m", _DIGITS),
     *(
         f"{day_and_month} {year}"
         for month in ("%m", "%b", "%B")
@@ -25,21 +29,41 @@ _LAYOUTS = [
         for year in ("%Y", "%y")
     ),
 ]
+_FIRST_SECOND, _LAST_SECOND = 1e8, 4e9  # 1973 to 2096
 _TRIED_DAYS = 400  # distinct ones, among which some day of the month is sure to be over 12
 _LEAST_READ = 0.9  # the share of a column's dates that must have one layout
 _SHORT_SPAN = 30 * _DAY  # within it, the time of day is worth showing
 
 
-def read_dates(cells: list[Any]) -> tuple[Array, Callable[[float], str]]:
+class _Count(NamedTuple):
+    """A way to write a moment as one number."""
+
+    start: float  # the number of 1970's first moment
+    per_second: float
+
+
+_COUNTS = _Count(25_569, 1 / _DAY), *(_Count(0, 1e3**k) for k in range(4))  # spreadsheets'; Unix
+
+
+def are_timestamps(values: Array) -> bool:
+    """Whether numbers that stand for dates are spelled as 20240131 is, or count days or seconds."""
+    return _are_spelled(values) or _count_of(values) is not None
+
+
+def read_dates(cells: list[Any], mark: DecimalMark) -> tuple[Array, Callable[[float], str]]:
     """Each cell in seconds, or NaN, and the function that spells such a number.
 
     An InputError gives the reason, in a few words, if the dates cannot be put in order.
     """
+    some = list(islice(filterfalse(is_missing, cells), _TRIED_DAYS))
     kinds = {kind for kind in set(map(type, cells)) if kind is not type(None)}
     if all(issubclass(kind, timedelta) for kind in kinds):
-        return np.array([math.nan if c is None else c.total_seconds() for c in cells]), _duration
+        return np.array([math.nan if c is None else c.total_seconds() for c in cells]), duration
     if all(issubclass(kind, date) for kind in kinds):
         seconds = np.array([math.nan if cell is None else _seconds(cell) for cell in cells])
+    elif count := _count_of(numbers(some, mark)):
+        seconds = ((numbers(cells, mark) - count.start) / count.per_second).round(3)
+        seconds[~(abs(seconds) < _LAST_SECOND)] = math.nan
     else:
         texts = [text_of(cell).strip() for cell in cells]
         parts = {text: _split(text) for text in dict.fromkeys(texts) if not is_gap(text)}
@@ -47,10 +71,24 @@ def read_dates(cells: list[Any]) -> tuple[Array, Callable[[float], str]]:
         known = {text: days[day] + clock for text, (day, clock) in parts.items()}
         seconds = np.array([known.get(text, math.nan) for text in texts])
         if [*days] == [""]:
-            return seconds, _duration
+            return seconds, _clock
     known_seconds = seconds[~np.isnan(seconds)]
     is_timed = np.ptp(known_seconds) < _SHORT_SPAN and (known_seconds % _DAY).any()
     return seconds, _moment if is_timed else _day
+
+
+def _are_spelled(values: Array) -> bool:
+    values = values[~np.isnan(values)]
+    return bool(len(values) and ((values > 1900e4) & (values < 2100e4)).all())
+
+
+def _count_of(values: Array) -> _Count | None:
+    """The way of counting time under which all of these numbers are recent, if there is one."""
+    for count in _COUNTS if len(values := values[~np.isnan(values)]) else ():
+        seconds = (values - count.start) / count.per_second
+        if ((seconds > _FIRST_SECOND) & (seconds < _LAST_SECOND)).all():
+            return count
+    return None
 
 
 def _seconds(moment: date) -> float:
@@ -85,6 +123,8 @@ def _read_days(days: list[str]) -> dict[str, float]:
 
 
 def _read_day(day: str, layout: str) -> float:
+    if layout == _DIGITS and len(day) != len("20240131"):
+        return math.nan
     day = _QUARTER.sub(lambda quarter: f" {3 * int(quarter[1]) - 2}", day)
     with suppress(ValueError):
         return _seconds(datetime.strptime(re.sub(r"[-/., ]+", " ", day).strip(), layout))
@@ -99,6 +139,11 @@ def _moment(seconds: float) -> str:
     return (_EPOCH + timedelta(seconds=seconds)).isoformat(" ", "seconds")
 
 
-def _duration(seconds: float) -> str:
+def _clock(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds)))
+
+
+def duration(seconds: float) -> str:
+    """A length of time as text."""
     size = timedelta(seconds=round(abs(seconds)) if abs(seconds) >= 60 else abs(seconds))
-    return "-" * (seconds < 0) + str(size)
+    return "-" * (seconds < 0) + str(size).removesuffix(", 0:00:00")

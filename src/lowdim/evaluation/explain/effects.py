@@ -80,16 +80,16 @@ class Catalog:
         found = (rank_sums(block, parts, n_parts, _is_folded(block)) for block in self.blocks)
         return joined([sums for some in found for sums in some])
 
-    def ranking(self, sums: RankSums, n_known: Array, part: int, n_rows: int) -> Ranking:
-        """Compare a part of `n_rows` rows with all the others. `n_known` sums `sums.sizes`."""
+    def ranking(self, sums: RankSums, part: int, n_rows: int) -> Ranking:
+        """Compare a part of `n_rows` rows with all the others."""
         total, inside = sums.sums[:, part], sums.sizes[:, part].astype(np.float64)
-        outside, is_word = n_known - inside, self.kinds == "word"
+        outside, is_word = sums.n_known - inside, self.kinds == "word"
         effects = 2 * total / np.maximum(inside * outside, 1)
-        shares = (sums.n_nonzero + effects * outside) / np.maximum(n_known, 1)
+        shares = (sums.n_nonzero + effects * outside) / np.maximum(sums.n_known, 1)
         is_clear = (
             (np.minimum(inside, outside) >= FEWEST_ROWS)
             & (abs(effects) >= np.where(is_word, LEAST_WORD_EFFECT, LEAST_EFFECT))
-            & (_deviates(total, inside, n_known, sums) > _threshold(sums))
+            & (_deviates(total, inside, sums) > _threshold(sums))
         )
         is_clear &= ~_is_due_to_depth(sums, part, effects)
         is_listed = (effects != 0) & self._best_of_columns(effects)
@@ -118,13 +118,13 @@ def _is_folded(block: Features) -> bool:
     return block.kind in ("quantity", "date", "ordered")
 
 
-def _deviates(total: Array, inside: Array, n_known: Array, sums: RankSums) -> Array:
+def _deviates(total: Array, inside: Array, sums: RankSums) -> Array:
     """How far each rank sum is from that of a random group, as a standard normal deviate.
 
     A rare word's sum is far from normal, so this is the signed root deviance of the Poisson
     variable that has the same variance and skewness.
     """
-    squares, n = np.where(sums.squares > 0, sums.squares, 1), np.maximum(n_known, 3)
+    squares, n = np.where(sums.squares > 0, sums.squares, 1), np.maximum(sums.n_known, 3)
     variance = np.maximum(inside * (n - inside), 1) * squares / (n * (n - 1.0))
     jump = np.sign(total) * sums.cubes / squares * (n - 2 * inside) / (n - 2)
     excess = np.maximum(jump * abs(total) / variance, 1e-4)

@@ -11,7 +11,7 @@ from lowdim.core.types import Array
 from lowdim.evaluation.explain.effects import Catalog
 from lowdim.evaluation.explain.explanation import Explanation, Profile
 from lowdim.evaluation.explain.features import Features, features_of
-from lowdim.evaluation.explain.grouping import Contrast, Grouping, labels_of
+from lowdim.evaluation.explain.grouping import Contrast, Grouping
 from lowdim.evaluation.explain.names import group_names, name_terms
 from lowdim.evaluation.explain.tables import as_table
 from lowdim.evaluation.explain.traits import Describer, Parts, Trait
@@ -84,7 +84,7 @@ def explain(
     """
     top = parameters.count_or("top", top, (None,))
     rows = as_table(table)
-    grouping = Grouping.from_labels(labels_of(labels, rows, table), len(rows))
+    grouping = Grouping.from_input(labels, rows, table)
     reference, others = (None, "the rest") if against is None else grouping.reference(against)
     explained = _explained(grouping, groups, reference)
     with execution_context(n_jobs):
@@ -145,13 +145,12 @@ def _compare(catalog: Catalog, contrast: Contrast, top: int | None) -> list[_Fou
     """The traits of each group in a contrast."""
     parts = Parts(contrast.parts, contrast.n_parts)
     sums = catalog.rank_sums(contrast.parts, contrast.n_parts)
-    n_known = sums.sizes.sum(axis=1, dtype=np.float64)
     chosen, wanted = [], dict[int, list[tuple[int, float, bool]]]()
     for part in range(len(contrast.groups)):
-        ranking = catalog.ranking(sums, n_known, part, parts.sizes[part])
+        ranking = catalog.ranking(sums, part, parts.sizes[part])
         best, terms = (
             ranking.order[:top].tolist(),
-            name_terms(catalog, ranking, sums, n_known, part),
+            name_terms(catalog, ranking, sums, part),
         )
         chosen.append((best, terms))
         for i in {*best, *terms}:

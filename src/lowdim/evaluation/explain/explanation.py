@@ -13,6 +13,7 @@ from lowdim.evaluation.explain.traits import Trait, stated
 from lowdim.evaluation.report.document import Heading, Node, Paragraph, Table, as_html, as_text
 from lowdim.preprocessing.levels import text_of
 
+FIELDS = ("group", "name", "n_rows", *Trait._fields)  # of each record
 _UNCLEAR_SHOWN = 3  # traits of a group that has no clear one
 _LONGEST_TEXT = 160  # characters of a typical row
 _MEANING = (
@@ -57,9 +58,9 @@ class Explanation:
 
     Examples
     --------
-    >>> from lowdim.evaluation.explain.explain import explain
+    >>> import lowdim
     >>> table = {"price": [*range(1, 21), *range(101, 121)]}
-    >>> explanation = explain(table, 20 * ["a"] + 20 * ["b"])
+    >>> explanation = lowdim.explain(table, 20 * ["a"] + 20 * ["b"])
     >>> trait = explanation["b"].traits[0]
     >>> trait.column, trait.effect, trait.statistic, trait.inside, trait.outside
     ('price', 1.0, 'median', 110.5, 10.5)
@@ -97,8 +98,7 @@ class Explanation:
         pandas.DataFrame
             The "group", its "name" and "n_rows", and then the fields of the trait.
         """
-        columns = ["group", "name", "n_rows", *Trait._fields]
-        return optional("pandas", "pandas", "to_frame").DataFrame(self.table, columns=columns)
+        return optional("pandas", "pandas", "to_frame").DataFrame(self.table, columns=FIELDS)
 
     def to_dict(self) -> dict[str, Any]:
         """Convert to plain data, ready for JSON.

@@ -1,7 +1,7 @@
 """A table's columns as features: whatever has one number a row, and so can be ranked."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -14,9 +14,13 @@ from lowdim.core.types import Array, Matrix, Sparse
 from lowdim.evaluation.explain.counts import count_columns, row_totals
 from lowdim.evaluation.explain.dates import read_dates
 from lowdim.evaluation.explain.readings import Reading, readings_of
+from lowdim.evaluation.explain.tables import split
 from lowdim.evaluation.explain.words import word_indicators
 from lowdim.preprocessing.coding import find_sentinels
 from lowdim.preprocessing.levels import Levels, declared_order, distinct, is_gap, text_of
+from lowdim.preprocessing.numbers import numbers
+from lowdim.preprocessing.options import DecimalMark
+from lowdim.preprocessing.roles.decision import NEARLY_NUMBERS
 from lowdim.preprocessing.statistics import missing_cells
 from lowdim.preprocessing.table import Table
 
@@ -48,6 +52,20 @@ class Features:
         is_known = np.isfinite(values) & (True if self.known is None else self.known)
         return np.where(is_known, values, np.nan)
 
+    def as_levels(self) -> tuple[list[str], Array]:
+        """The levels of a category or of ordered answers, and each row's, or −1 for none."""
+        if self.spell is None:
+            return list(self.levels), self.values @ np.arange(1, len(self.levels) + 1) - 1
+        scores, codes = np.unique(self.values[:, 0], return_inverse=True)
+        levels = [self.spell(score) for score in scores[~np.isnan(scores)]]
+        return levels, np.where(codes < len(levels), codes, -1)
+
+    def title(self, j: int) -> str:
+        """What to call a feature that is no level."""
+        if self.kind == "word":
+            return f"“{self.levels[j]}”"
+        return self.columns[j] + " is missing" * (self.kind == "missing")
+
 
 def features_of(
     table: Table,
@@ -57,8 +75,18 @@ def features_of(
 ) -> tuple[list[Features], dict[str, str]]:
     """The table's features, and the reason for each column that gives none."""
     readings, left_out = readings_of(table, chosen, excluded or {})
-    table = table.with_numeric([name for name, how in readings.items() if how == "numbers"])
-    found = list(_of_numbers(table, relative)) if table.numeric else []
+    found: list[Features] = []
+    for own in split(table):
+        if own.is_matrix:  # a few chosen genes are still shares of all of a cell's counts
+            names = tuple(name for name in own.names if name not in left_out)
+        else:
+            names = tuple(name for name in own.names if readings.get(name) == "numbers")
+        if not readings.keys().isdisjoint(names):
+            is_own_kind = own.is_matrix or not table.is_matrix
+            blocks = _of_numbers(
+                replace(own, names=names).with_numeric(names), is_own_kind and relative
+            )
+            found += [_only(block, chosen) if chosen else block for block in blocks]
     for name, how in readings.items():
         if how != "numbers":
             try:
@@ -67,7 +95,7 @@ def features_of(
                 left_out[name] = str(reason)
     if not (found := [features for features in found if len(features.columns)]):
         reasons = listed([f"{name or '(unnamed)'} ({why})" for name, why in left_out.items()])
-        raise InputError(f"The table has no column that could set rows apart. It has {reasons}.")
+        raise InputError(f"The table has no column that could set rows apart, only {reasons}.")
     return found, left_out
 
 
@@ -95,30 +123,50 @@ def _of_numbers(table: Table, relative: bool | None) -> Iterator[Features]:
         yield Features("missing", gaps, names[gapped].tolist())
 
 
+def _only(features: Features, chosen: Collection[str]) -> Features:
+    is_chosen = np.array([name in chosen for name in features.columns], bool)
+    names = [name for name in features.columns if name in chosen]
+    return replace(features, values=_columns(features.values, is_chosen), columns=names)
+
+
 def _columns(X: Matrix, mask: Array) -> Matrix:
     X = X.tocsc() if sp.issparse(X) else X
     return X if mask.all() else X[:, np.flatnonzero(mask)]
 
 
 def _of_cells(table: Table, name: str, how: Reading) -> list[Features]:
-    """The features of a column that holds dates, text or levels, and of its gaps."""
+    """The features of a column that holds more than plain numbers, and of its gaps."""
     column = table.cells(name)
     if how == "dates":
-        seconds, spell = read_dates(column.tolist())
-        found, is_known = (
-            Features("date", seconds[:, None], [name], spell=spell),
-            seconds == seconds,
-        )
+        seconds, spell = read_dates(column.tolist(), table.decimal)
+        is_known = ~np.isnan(seconds)
+        found = Features("date", seconds[:, None], [name], spell=spell)
+    elif how == "measures":
+        values = _measures(column.tolist(), table.decimal)
+        found, is_known = Features("quantity", values[:, None], [name]), ~np.isnan(values)
     elif how == "text":
         texts = list(map(text_of, column.tolist()))
         is_known = np.array([not is_gap(text) for text in texts])
         indicators, words = _most_frequent(*word_indicators(texts))
+        if not words:
+            raise InputError("no words")
         found = Features("word", indicators, [name] * len(words), words, is_known, texts=texts)
     else:
         found, is_known = _of_levels(name, column.tolist(), declared_order(column))
     if is_known.all():
         return [found]
     return [found, Features("missing", sp.csc_array(~is_known[:, None]), [name])]
+
+
+def _measures(cells: list[object], mark: DecimalMark) -> Array:
+    """The numbers of cells such as "39.1 mm", which must all have one unit."""
+    texts, inverse = distinct(cells)
+    values = numbers([text.rpartition(" ")[0] for text in texts], mark)
+    is_known = np.array([not is_gap(text) for text in texts])
+    units = {text.rpartition(" ")[2] for text in texts if not is_gap(text)}
+    if len(units) > 1 or np.isnan(values[is_known]).any():
+        raise InputError(NEARLY_NUMBERS)
+    return values[inverse]
 
 
 def _of_levels(name: str, cells: list[object], order: list[str]) -> tuple[Features, Array]:

@@ -1,7 +1,7 @@
 """The groups that labels stand for, and the rows that each is compared with."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from lowdim.core.errors import InputError, ParameterError
 from lowdim.core.text import hint, listed
 from lowdim.core.types import Array
+from lowdim.evaluation.explain.tables import as_column
 from lowdim.preprocessing.levels import is_gap, text_of
 from lowdim.preprocessing.table import Table
 from lowdim.quality.labels import Classes, as_classes, one_a_row
@@ -36,11 +37,26 @@ class Grouping:
     labels: list[Any]  # as the caller gave them
     codes: Array
     values: Array  # each row's label
+    column: str | None = None  # the table's column that holds them, if the caller named it
 
     @classmethod
-    def from_labels(cls, labels: Any, n_rows: int) -> "Grouping":
-        """Read one label a row, or a mask. −1 and missing values mean no group."""
-        values = one_a_row(labels, n_rows, "labels")
+    def from_input(cls, labels: Any, table: Table, original: Any) -> "Grouping":
+        """Read labels, a mask, a clustering or a column's name. `original` gave the table."""
+        if not isinstance(labels, str):
+            _check_index(labels, original)
+            labels = labels if hasattr(labels, "__array__") else getattr(labels, "labels", labels)
+            return cls._from_values(as_column(labels, len(table), "labels"))
+        if labels not in table.names:
+            advice = hint(labels, table.names)
+            raise ParameterError(f"labels: the table has no column {labels!r}.{advice}")
+        cells = table.cells(labels)
+        cells = cells if isinstance(cells, np.ndarray) else cells.tolist()
+        return replace(cls._from_values(as_column(cells, len(table), "labels")), column=labels)
+
+    @classmethod
+    def _from_values(cls, values: Array) -> "Grouping":
+        """−1 and missing values mean no group."""
+        n_rows = len(values)
         if (mask := _as_mask(values)) is not None:
             if not mask.any():
                 raise InputError("The selection holds no row.")
@@ -68,7 +84,10 @@ class Grouping:
     def places(self, parameter: str, given: Any) -> list[int]:
         """The groups that a label, or a list of labels, names."""
         places = {text_of(label): place for place, label in enumerate(self.labels)}
-        names = [text_of(label) for label in (given if np.ndim(given) else [given])]
+        if parameter == "against":
+            places[_NO_GROUP] = len(self.labels)
+        is_one = not np.iterable(given) or isinstance(given, str) or text_of(given) in places
+        names = [text_of(label) for label in ([given] if is_one else given)]
         for name in names:
             if name not in places:
                 advice = hint(name, places) or f" There are {listed([*places], 12)}."
@@ -78,10 +97,14 @@ class Grouping:
     def reference(self, against: Any) -> tuple[Array, str]:
         """The rows that some labels or a mask stand for, and what to call them."""
         if np.ndim(against) and _as_mask(np.asarray(against)) is not None:
-            mask = _as_mask(one_a_row(against, len(self.codes), "against"))
-            return np.asarray(mask), "the other selection"
-        places = self.places("against", against)
-        return np.isin(self.codes, places), listed([text_of(self.labels[p]) for p in places], 4)
+            mask = np.asarray(_as_mask(one_a_row(against, len(self.codes), "against")))
+            name = "the other selection"
+        else:
+            places, names = self.places("against", against), [*self.labels, "no group"]
+            mask, name = np.isin(self.codes, places), listed([text_of(names[p]) for p in places], 4)
+        if not mask.any():
+            raise ParameterError("against holds no row.")
+        return mask, name
 
     def contrasts(self, groups: list[int], reference: Array | None) -> Iterator[Contrast]:
         """One contrast for all groups against the rest, or one for each against a reference."""
@@ -106,17 +129,12 @@ class Grouping:
             return all(cell == label or (is_gap(cell) and is_gap(label)) for cell, label in texts)
 
         likely = [name for name in names if holds_labels(name, slice(_FIRST_ROWS))]
-        return [name for name in likely if holds_labels(name, slice(None))]
+        found = [name for name in likely if name != self.column and holds_labels(name, slice(None))]
+        return found if self.column is None else [self.column, *found]
 
 
-def labels_of(labels: Any, table: Table, original: Any) -> Any:
-    """The labels that a column's name, or a clustering, stands for."""
-    if isinstance(labels, str):
-        if labels not in table.names:
-            advice = hint(labels, table.names)
-            raise ParameterError(f"labels: the table has no column {labels!r}.{advice}")
-        column = table.cells(labels)
-        return column if isinstance(column, np.ndarray) else column.tolist()
+def _check_index(labels: Any, original: Any) -> None:
+    """Refuse a pandas series that could be meant to match its frame by index, or by position."""
     if hasattr(labels, "iloc") and hasattr(original, "iloc"):
         own, other = labels.index, original.index
         if len(own) == len(other) and not own.equals(other) and own.isin(other).all():
@@ -124,7 +142,6 @@ def labels_of(labels: Any, table: Table, original: Any) -> Any:
                 "The labels have the table's index in another order. Pass labels.loc[table.index] "
                 "to match them by index, or labels.to_numpy() to match them by position."
             )
-    return labels if hasattr(labels, "__array__") else getattr(labels, "labels", labels)
 
 
 def _as_mask(values: Array) -> Array | None:

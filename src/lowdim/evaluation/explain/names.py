@@ -8,6 +8,7 @@ import numpy as np
 from lowdim.core.text import unique
 from lowdim.core.types import Array
 from lowdim.evaluation.explain.effects import Catalog, Feature, Ranking
+from lowdim.evaluation.explain.features import TOTAL
 from lowdim.evaluation.explain.grouping import SELECTION
 from lowdim.evaluation.explain.ranks import RankSums
 from lowdim.evaluation.explain.traits import Trait
@@ -25,53 +26,52 @@ _SETTLED = 0.1  # a group needs no further term if it is told this well from eve
 _USUAL_LENGTH, _LONGEST_TERM = 40, 48  # characters
 
 
-def name_terms(
-    catalog: Catalog, ranking: Ranking, sums: RankSums, n_known: Array, part: int
-) -> list[int]:
+def name_terms(catalog: Catalog, ranking: Ranking, sums: RankSums, part: int) -> list[int]:
     """The features that could name a part, in the order in which they should be used.
 
     The first is its top trait. Each next one best tells it from the parts that are still confused
     with it, so two traits that go together do not both enter.
     """
-    order = ranking.order[ranking.is_clear[ranking.order]]
-    effects, kinds, shares = ranking.effects[order], catalog.kinds[order], ranking.shares[order]
-    least = np.select([kinds == "word", kinds == "count"], [0, _LEAST_COUNT_EFFECT], _LEAST_EFFECT)
-    is_minority = np.isin(kinds, ("level", "missing")) & ((shares >= 0.5) != (effects > 0))
-    least = np.maximum(least, _LEAST_ROWS / np.maximum(sums.sizes[order, part], 1))
-    order = order[(abs(effects) >= least) & ~is_minority & (ranking.coverage[order] >= 0.5)]
-    if not len(order := order[:_CANDIDATES]):
+    if not len(order := _candidates(catalog, ranking, sums.sizes[:, part])):
         return []
-    effects, sizes = ranking.effects[order], sums.sizes[order]
-    # Mean ranks on a scale on which two indicators' means differ as their shares do.
-    positions = 2 * sums.sums[order] / np.maximum(sizes * n_known[order, None], 1)
+    effects, kinds, sizes = ranking.effects[order], catalog.kinds[order], sums.sizes[order]
+    subjects = np.array([_subject(catalog[index]) for index in order], object)
+    is_marker = np.isin(kinds, ("count", "word")) & (effects > 0)
+    is_negation = np.isin(kinds, ("level", "missing")) & (effects < 0)
+    appeal = np.where(is_negation | (kinds == "middle") | (subjects == TOTAL), _VAGUE, 1)
+    is_open = (kinds != "count") | is_marker | ~is_marker.any()
+    first = int((is_open * appeal * abs(effects)).argmax())
+    if kinds[first] == "count" and is_marker[first]:
+        is_open = is_marker.copy()
+    # Mean ranks, on a scale on which two indicators' means differ as their shares do.
+    positions = 2 * sums.sums[order] / np.maximum(sizes * sums.n_known[order, None], 1)
     margins = (np.sign(effects)[:, None] * (positions[:, [part]] - positions)).clip(0, 1)
-    confusion = (sizes.max(axis=0) > 0) & (np.arange(sizes.shape[1]) != part)
-    confusion = confusion * np.sqrt(sizes.max(axis=0))  # a stray row or two is no rival
-    scale, keys = confusion.max(), np.array([_subject(catalog[i]) for i in order], object)
-    kinds = catalog.kinds[order]
-    is_absence = (kinds == "count") & (effects < 0)
-    is_open, is_marker = ~is_absence | is_absence[0], (kinds == "count") & ~is_absence
-    is_negation = (kinds == "level") & (effects < 0)
-    appeal = np.where(is_negation | (kinds == "middle"), _VAGUE, 1)
-    chosen = [int((is_open * appeal * abs(effects)).argmax())]
-    n_own = sizes[chosen[0], part]
-    if (1 - abs(effects[chosen[0]])) * (n_known[order[chosen[0]]] - n_own) <= _SETTLED * n_own:
+    confusion = np.sqrt(sizes.max(axis=0) * (np.arange(sizes.shape[1]) != part))
+    settled, n_own = _SETTLED * confusion.max(), sizes[first, part]
+    if (1 - abs(effects[first])) * (sums.n_known[order[first]] - n_own) <= _SETTLED * n_own:
         confusion[:] = 0  # hardly any other row reaches into the group's range
+    chosen = [first]
     while len(chosen) < _MOST_TERMS:
-        is_open &= keys != keys[chosen[-1]]
-        confusion = confusion * (1 - margins[chosen[-1]])
-        if confusion.max() <= _SETTLED * scale:
-            # A reader knows a kind of cell by several markers, though one may tell it apart.
-            is_open &= is_marker & is_marker[chosen[0]]
-            if not is_open.any():
-                break
-            chosen.append(int(is_open.argmax()))
-            continue
-        gains = is_open * appeal * (margins * confusion**2).sum(axis=1) / (confusion**2).sum()
-        if gains.max() < _LEAST_GAIN * abs(effects[0]):
+        is_open &= subjects != subjects[chosen[-1]]
+        confusion *= 1 - margins[chosen[-1]]
+        if confusion.max() > settled:
+            gains = appeal * (margins * confusion**2).sum(axis=1) / (confusion**2).sum()
+        else:  # a reader knows a topic or a kind of cell by several markers, even if one would do
+            gains = effects * (is_marker & is_marker[first])
+        if (gains := gains * is_open).max() < _LEAST_GAIN * abs(effects[first]):
             break
         chosen.append(int(gains.argmax()))
     return order[chosen].tolist()
+
+
+def _candidates(catalog: Catalog, ranking: Ranking, sizes: Array) -> Array:
+    """The best features that are clear, strong, and true of most of a part's rows."""
+    order = ranking.order[ranking.is_clear[ranking.order]]
+    effects, kinds, shares = ranking.effects[order], catalog.kinds[order], ranking.shares[order]
+    least = np.select([kinds == "word", kinds == "count"], [0, _LEAST_COUNT_EFFECT], _LEAST_EFFECT)
+    is_strong = abs(effects) >= np.maximum(least, _LEAST_ROWS / sizes[order])
+    is_minority = np.isin(kinds, ("level", "missing")) & ((shares >= 0.5) != (effects > 0))
+    return order[is_strong & ~is_minority & (ranking.coverage[order] >= 0.5)][:_CANDIDATES]
 
 
 def _subject(feature: Feature) -> str:

@@ -19,6 +19,7 @@ class RankSums(NamedTuple):
     sizes: Array  # the rows of each part that have a value
     squares: Array  # the sum of all squared ranks
     cubes: Array
+    n_known: Array  # the rows of all parts that have a value
     n_nonzero: Array
     counts: Array  # in each part, the sum of the values if they are shares of a total, or else 0
 
@@ -77,7 +78,7 @@ def _nonzero(features: Features, first: int, last: int) -> tuple[Array, Array, A
 
 def _of_entries(
     columns: Array, parts: Array, values: Array, sizes: Array, width: int, folded: bool
-) -> list[tuple[Array, Array, Array, Array, Array]]:
+) -> list[tuple[Array, Array, Array, Array, Array, Array]]:
     """The rank sums of columns that hold these entries, and 0 in all other rows."""
 
     def by_part(cells: Array, weights: Array | None = None) -> Array:
@@ -103,7 +104,7 @@ def _of_entries(
         sums = by_part(cells, own[: len(cells)]) + zeros * own[len(cells) :, None]
         squares = weights * ranks * ranks
         squares, cubes = (np.bincount(columns, x, width) for x in (squares, squares * ranks))
-        found.append((sums, known.astype(np.int32), squares, cubes, n_known - n_zeros))
+        found.append((sums, known.astype(np.int32), squares, cubes, n_known, n_known - n_zeros))
     return found
 
 

@@ -6,6 +6,9 @@ from typing import Literal
 
 import numpy as np
 
+from lowdim.evaluation.explain.dates import are_timestamps
+from lowdim.evaluation.explain.tables import split
+from lowdim.evaluation.explain.words import are_phrases
 from lowdim.preprocessing.levels import MOST_LEVELS, is_gap, text_of
 from lowdim.preprocessing.numbers import numbers, strays
 from lowdim.preprocessing.options import Choices
@@ -14,11 +17,10 @@ from lowdim.preprocessing.roles.decide import decide
 from lowdim.preprocessing.roles.decision import LABEL, LONG_KEYS, NEARLY_NUMBERS, Decision
 from lowdim.preprocessing.table import Table
 
-Reading = Literal["numbers", "levels", "dates", "text"]
+Reading = Literal["numbers", "levels", "dates", "text", "measures"]
 NOT_CHOSEN, CLUSTERING = "not chosen", "a clustering"
 _CLUSTERINGS = re.compile(r"^(leiden|louvain)|(^|[_. ])clusters?(_\d+)?$", re.I)
 _FIRST_ROWS = 5000  # enough to see what a column holds
-_PHRASE_WORDS = 2  # names with so many words on average are read as text, like titles
 
 
 def readings_of(
@@ -33,7 +35,8 @@ def readings_of(
     unread |= excluded
     is_asked = bool(chosen) or len(table.names) == 1
     readings: dict[str, Reading] = {}
-    for name, decision in decide(table, Choices(carried=unread, missing="drop")).items():
+    choices = Choices(carried=unread, missing="drop")
+    for name, decision in (pair for own in split(table) for pair in decide(own, choices).items()):
         if name in unread:
             continue
         is_variable = table.is_matrix and name not in table.block.carried  # such as a word
@@ -49,22 +52,26 @@ def readings_of(
 def _reading(table: Table, name: str, decision: Decision, is_asked: bool) -> Reading | None:
     if decision.role in ("quantity", "total"):
         return "numbers"
+    if decision.role == "category" and len(table.names) == 1:  # a list of texts that repeat
+        texts = list(map(text_of, table.cells(name)[:_FIRST_ROWS].tolist()))
+        return "text" if are_phrases(texts) else "levels"
     if decision.role in ("category", "ordered", "truth"):
         return "levels"
-    if decision.role == "empty" or (decision.reason == NEARLY_NUMBERS and not is_asked):
+    if decision.role == "empty":
         return None
+    if decision.reason == NEARLY_NUMBERS:
+        return "measures"
     if decision.role == "text":
         return "text"
     cells = table.cells(name)[:_FIRST_ROWS].tolist()
     values = numbers(cells, table.decimal)
     holds_numbers = not np.isnan(values).all() and not strays(cells, values)
     if decision.role == "date":
-        return "numbers" if holds_numbers else "dates"
+        return "numbers" if holds_numbers and not are_timestamps(values) else "dates"
     texts = [text for text in map(text_of, cells) if not is_gap(text)]
     n_levels = len(set(texts))
     if not is_asked and decision is not LABEL and decision.reason != LONG_KEYS:
-        are_phrases = sum(len(text.split()) for text in texts) >= _PHRASE_WORDS * len(texts) > 0
-        return "text" if are_phrases and decision.reason != CODES else None
+        return "text" if are_phrases(texts) and decision.reason != CODES else None
     are_levels = n_levels <= min(MOST_LEVELS, len(texts) / 2) or decision.reason == CODES
     if holds_numbers:
         return "levels" if are_levels and not (values % 1 > 0).any() else "numbers"

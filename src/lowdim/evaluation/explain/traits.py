@@ -4,12 +4,14 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from lowdim.core.types import Array
+from lowdim.evaluation.explain.dates import duration
 from lowdim.evaluation.explain.effects import Feature
 from lowdim.preprocessing.headings import hint_of
 from lowdim.preprocessing.roles.codes import dating
@@ -73,6 +75,7 @@ class Describer:
         column, block, kind = self._column, self._feature.block, self._feature.kind
         level = block.levels[self._feature.place] if block.levels else None
         direction = ("early", "late") if self._is_date else ("low", "high")
+        direction = ("short", "long") if block.spell is duration else direction
         phrase = f"{direction[effect > 0]} {column}"
         if kind == "middle":
             statistic, (values, texts) = "IQR", self._middle_halves(part)
@@ -217,7 +220,8 @@ def _percents(shares: list[float]) -> list[str]:
 
 def _spelled(values: list[float]) -> list[str]:
     """Numbers in three digits, or in more if their differences would hardly show."""
-    step = np.diff(sorted(set(values))).min(initial=math.inf)
+    values = list(map(float, values))
+    step = min((b - a for a, b in pairwise(sorted(set(values)))), default=math.inf)
     for digits in range(3, 18):
         texts = [
             f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:,.{digits}g}"

@@ -38,6 +38,12 @@ def word_indicators(texts: Sequence[str]) -> tuple[Sparse, list[str]]:
     return (holds_token @ gives_word).tocsc(), words
 
 
+def are_phrases(texts: Sequence[str]) -> bool:
+    """Whether texts have two words or more on average, as titles do and identifiers do not."""
+    unspaced = sum(len(run) for text in texts for run in _UNSPACED.findall(text))
+    return sum(len(text.split()) for text in texts) + unspaced / 4 >= 2 * len(texts) > 0
+
+
 def _words(token: str) -> list[str]:
     """The words of a token. Scripts without spaces give each pair of adjacent characters."""
     token = token.strip("'_").removesuffix("'s")
