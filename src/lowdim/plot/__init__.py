@@ -1,6 +1,17 @@
 """Figures, drawn with Matplotlib. Each function takes axes, or makes them, and returns them."""
 
+from lowdim.plot.columns import arrows, top_columns
 from lowdim.plot.diagnostics import residual_variance, shepard
 from lowdim.plot.maps import graph, grid, reliability, scatter, tears
 
-__all__ = ["graph", "grid", "reliability", "residual_variance", "scatter", "shepard", "tears"]
+__all__ = [
+    "arrows",
+    "graph",
+    "grid",
+    "reliability",
+    "residual_variance",
+    "scatter",
+    "shepard",
+    "tears",
+    "top_columns",
+]
