@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import signal
 import sys
 import warnings
@@ -12,6 +13,7 @@ import typer
 import lowdim
 from lowdim.cli.compare import compare
 from lowdim.cli.embed import embed
+from lowdim.cli.explain import explain
 from lowdim.cli.score import score
 from lowdim.cli.transform import transform
 from lowdim.cli.warmup import warmup
@@ -23,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in embed, transform, score, compare:
+for _command in embed, transform, score, compare, explain:
     app.command(no_args_is_help=True)(_command)
 app.command()(warmup)
 
@@ -50,6 +52,8 @@ def main(arguments: list[str] | None = None) -> None:
     It exits with 0, with 1 for a fault in a file, 2 for one in the command, and 130 on Ctrl-C.
     """
     atexit.register(gc.freeze)  # collecting the libraries' objects would take half a second
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a table's words may be beyond its encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Leaving by an exception removes the drafts of the outputs.
     stops = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
     stops = [stop for stop in stops if signal.getsignal(stop) == signal.SIG_DFL]  # respect nohup

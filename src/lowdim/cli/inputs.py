@@ -40,9 +40,10 @@ Verbatim = Annotated[
     bool, typer.Option("--verbatim", help="Put no ' before formulas in CSV or TSV.")
 ]
 _COLUMNS, _PREPARING, _READING, _RUNNING = "Columns", "Preparing", "Reading", "Running"
+_FOR_READING = [*(field.name for field in fields(ReadOptions)), "jobs", "quiet"]
 
 
-def _option(panel: str, metavar: str | None, text: str, *names: str, **more: Any) -> Any:
+def option(panel: str, metavar: str | None, text: str, *names: str, **more: Any) -> Any:
     return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel, **more)
 
 
@@ -67,50 +68,50 @@ class Inputs:
     """The options for reading and preparing, as a command under `with_inputs` gets them."""
 
     label: Annotated[
-        str | None, _option(_COLUMNS, "COL", "Carry this column, and colour the plot by it.")
+        str | None, option(_COLUMNS, "COL", "Carry this column, and colour the plot by it.")
     ] = None
     labels: Annotated[
-        str | None, _option(_COLUMNS, "FILE", "Take the labels from another file.")
+        str | None, option(_COLUMNS, "FILE", "Take the labels from another file.")
     ] = None
     columns: Annotated[
         list[str] | None,
-        _option(_COLUMNS, "COLS", "Embed only these: names, positions, patterns or FIRST:LAST."),
+        option(_COLUMNS, "COLS", "Embed only these: names, positions, patterns or FIRST:LAST."),
     ] = None
     exclude: Annotated[
-        list[str] | None, _option(_COLUMNS, "COLS", "Carry these instead of embedding them.")
+        list[str] | None, option(_COLUMNS, "COLS", "Carry these instead of embedding them.")
     ] = None
     missing: Annotated[
-        Missing, _option(_PREPARING, None, "What a missing or infinite cell leads to.")
+        Missing, option(_PREPARING, None, "What a missing or infinite cell leads to.")
     ] = "auto"
-    scale: Annotated[Scale, _option(_PREPARING, None, "How the columns are weighed.")] = "auto"
+    scale: Annotated[Scale, option(_PREPARING, None, "How the columns are weighed.")] = "auto"
     pca: Annotated[
-        int | None, _option(_PREPARING, "N", "Reduce to N principal components.", "--pca", min=1)
+        int | None, option(_PREPARING, "N", "Reduce to N principal components.", "--pca", min=1)
     ] = None
     metric: Annotated[
         str | None,
-        _option(_PREPARING, "NAME", "euclidean (the default), cosine, precomputed and others."),
+        option(_PREPARING, "NAME", "euclidean (the default), cosine, precomputed and others."),
     ] = None
-    delimiter: Annotated[str | None, _option(_READING, "CHAR", "A character, tab or space.")] = None
-    decimal: Annotated[DecimalMark | None, _option(_READING, None, "The decimal mark.")] = None
-    encoding: Annotated[str | None, _option(_READING, "NAME", "Such as cp1251.")] = None
+    delimiter: Annotated[str | None, option(_READING, "CHAR", "A character, tab or space.")] = None
+    decimal: Annotated[DecimalMark | None, option(_READING, None, "The decimal mark.")] = None
+    encoding: Annotated[str | None, option(_READING, "NAME", "Such as cp1251.")] = None
     header: Annotated[
         bool | None,
-        _option(_READING, None, "Whether the first row holds names.", "--header/--no-header"),
+        option(_READING, None, "Whether the first row holds names.", "--header/--no-header"),
     ] = None
-    skip: Annotated[int, _option(_READING, "N", "Pass over the first N lines.", min=0)] = 0
+    skip: Annotated[int, option(_READING, "N", "Pass over the first N lines.", min=0)] = 0
     sheet: Annotated[
         str | None,
-        _option(
+        option(
             _READING,
             "NAME",
             "The part of a workbook, .h5ad or .npz.",
             *("--sheet", "--layer", "--array"),
         ),
     ] = None
-    seed: Annotated[int, _option(_RUNNING, "N", "The random seed.", min=0)] = 0
-    jobs: Annotated[int, _option(_RUNNING, "N", "Threads; -1 uses all cores.")] = -1
+    seed: Annotated[int, option(_RUNNING, "N", "The random seed.", min=0)] = 0
+    jobs: Annotated[int, option(_RUNNING, "N", "Threads; -1 uses all cores.")] = -1
     quiet: Annotated[
-        bool, _option(_RUNNING, None, "Show only warnings and errors.", "--quiet", "-q")
+        bool, option(_RUNNING, None, "Show only warnings and errors.", "--quiet", "-q")
     ] = False
 
     @property
@@ -175,8 +176,12 @@ def with_inputs(command: Callable[..., None]) -> Callable[..., None]:
 
 def with_reading(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the options of Inputs, less those that a saved model has settled."""
-    read_options = [field.name for field in fields(ReadOptions)]
-    return _with_options(command, ["exclude", *read_options, "jobs", "quiet"])
+    return _with_options(command, ["exclude", *_FOR_READING])
+
+
+def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options of Inputs that neither choose columns nor prepare them."""
+    return _with_options(command, _FOR_READING)
 
 
 def _with_options(command: Callable[..., None], names: list[str]) -> Callable[..., None]:
