@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-clients test-gpu test-stress test-lowest same-bits lint bench bench-gpu bench-shape bench-tables bench-stages docs
+.PHONY: demo test test-clients test-peers test-gpu test-stress test-lowest same-bits lint bench bench-gpu bench-scanpy bench-shape bench-tables bench-stages docs
 
 demo: .venv/.installed
 	$(BIN)/python examples/digits_table.py demo/digits.csv
@@ -13,6 +13,15 @@ test: lint
 # scanpy and BERTopic bring PyTorch and pins of their own, so they get their own environment.
 test-clients: .venv-clients/.installed
 	.venv-clients/bin/pytest -q tests/clients
+
+# The peers' own tests, against lowdim.compat. umap-learn's packages hold none, so name a checkout's:
+# make test-peers UMAP_TESTS=../umap/umap/tests
+test-peers: .venv-clients/.installed
+	.venv-clients/bin/python -m benchmarks.peer_suites sklearn
+	$(if $(UMAP_TESTS),.venv-clients/bin/python -m benchmarks.peer_suites umap $(UMAP_TESTS))
+
+bench-scanpy: .venv-clients/.installed
+	.venv-clients/bin/python -m benchmarks.single_cell
 
 # These two install nothing. They take $(PYTHON) as it is, with CuPy, NumPy, SciPy, scikit-learn,
 # Numba and pytest. With LOWDIM_CUDA_ON_HOST=1 they need no card and no CuPy.

@@ -7,6 +7,7 @@ from lowdim.backends import register_backends
 from lowdim.methods.registry import METHODS
 
 if TYPE_CHECKING:  # for editors and type checkers alone
+    from lowdim import compat as compat
     from lowdim import datasets as datasets
     from lowdim import plot as plot
     from lowdim import quality as quality
@@ -76,7 +77,7 @@ _HOMES = {
     "sweep": "evaluation.compare",
     "to_properties": "integrations.smile",
 }
-_MODULES = ("datasets", "plot", "quality")
+_MODULES = ("compat", "datasets", "plot", "quality")
 _HOMES |= {method.title: f"methods.{method.module}" for method in METHODS.values()}
 __all__ = [*_HOMES, *_MODULES]
 

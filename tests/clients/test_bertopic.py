@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import json
 
 import numpy as np
 import pytest
@@ -62,3 +63,26 @@ def test_a_stored_topic_model_places_new_texts(corpus, tmp_path):
     usual = [np.bincount(truth[~is_new][np.equal(model.topics_, t)]).argmax() for t in topics]
     assert assigned.mean() > 0.6
     assert np.mean((usual == truth[is_new])[assigned]) > 0.75
+
+
+def test_unchanged_bertopic_runs_on_lowdim_with_or_without_umap_learn(corpus, program, tmp_path):
+    texts, vectors, truth = corpus
+    (tmp_path / "texts.json").write_text(json.dumps(texts))
+    np.save(tmp_path / "vectors.npy", vectors)
+    ours, without = (program("topics.py", tmp_path, has_umap_learn=has) for has in (True, False))
+    assert ours["reducer"].startswith("lowdim.compat.")
+    assert "umap.layouts" not in ours.pop("modules") | without.pop("modules")
+    assert ours == without
+    assert min(ours["figures"]) > 0
+
+    is_new = np.arange(len(texts)) % 5 == 0
+    peer = umap.UMAP(**SETTINGS, random_state=0)
+    expected = agreement(
+        peer, (np.array(texts)[~is_new].tolist(), vectors[~is_new], truth[~is_new])
+    )
+    assert adjusted_mutual_info_score(truth[~is_new], ours["topics"]) > expected - 0.04
+    assert ours["pickle"] == ours["new"]
+    # These two formats leave the reducer out, and go by the topics' own vectors.
+    assigned = np.array(ours["new"]) >= 0
+    assert ours["safetensors"] == ours["pytorch"]
+    assert np.equal(ours["safetensors"], ours["new"])[assigned].mean() > 0.8

@@ -1,0 +1,51 @@
+"""One program for scanpy, on umap-learn and after `lowdim.compat.install()`."""
+
+import pytest
+from numpy.testing import assert_allclose
+
+
+@pytest.fixture(scope="module")
+def theirs(program, tmp_path_factory):
+    return program("cells.py", tmp_path_factory.mktemp("theirs"), on_lowdim=False)
+
+
+@pytest.fixture(scope="module")
+def ours(program, tmp_path_factory):
+    return program("cells.py", tmp_path_factory.mktemp("ours"))
+
+
+def test_nothing_of_umap_learn_is_loaded(ours, theirs):
+    loaded = {own for name, own in ours["modules"].items() if name.split(".")[0] == "umap"}
+    assert loaded == {f"lowdim.compat.umap{name}" for name in ("", ".umap_", ".utils")}
+    assert theirs["modules"]["umap.layouts"] == "umap.layouts"
+
+
+def test_the_graph_is_the_same(ours, theirs):
+    assert_allclose(*(run["clustering"]["edge weights"] for run in (ours, theirs)), rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("tutorial", "score", "slack"),
+    [
+        ("clustering", "clusters", 0.03),
+        ("clustering", "purity", 0.015),
+        ("clustering", "trust", 0.002),
+        ("trajectory", "time", 0.01),
+        ("trajectory", "trust", 0.002),
+        ("ingest", "labels", 0.015),
+        ("ingest", "purity", 0.015),
+        ("large", "labels", 0.015),
+        ("large", "purity", 0.015),
+    ],
+)
+def test_results_are_as_good(ours, theirs, tutorial, score, slack):
+    print(f"lowdim {ours[tutorial][score]:.3f}, umap-learn {theirs[tutorial][score]:.3f}")
+    assert ours[tutorial][score] > theirs[tutorial][score] - slack
+
+
+def test_umap_learn_need_not_be_installed(ours, program, tmp_path):
+    with pytest.raises(AssertionError, match="No module named 'umap'"):
+        program("cells.py", tmp_path, on_lowdim=False, has_umap_learn=False)
+    without = program("cells.py", tmp_path, has_umap_learn=False)
+    for tutorial in "clustering", "trajectory", "ingest", "large":
+        assert without[tutorial] == ours[tutorial]
