@@ -160,6 +160,23 @@ def test_dates_are_ranked_in_time_and_shown_as_dates(column):
     assert trait.effect == pytest.approx(cliffs_delta(days[GROUPS == 0], days[GROUPS != 0]))
 
 
+def test_two_digit_years_stay_in_order_across_1969():
+    born = pd.Timestamp("1975-03-01") - pd.to_timedelta((1500 * HIGH).round(), "D")
+    expected = explain({"born": born}, GROUPS)[0]
+    assert expected.traits[0].inside_text < "1960"
+    assert (
+        explain({"born": ["", *born.strftime("%d/%m/%y")]}, [-1, *GROUPS])[0].traits[0]
+        == (expected.traits[0])
+    )
+
+
+def test_times_of_day_and_durations_are_shown_as_such():
+    hours = np.where(GROUPS == 0, 9, 1) + np.arange(N) % 2
+    table = {"at": [f"{h}:30 pm" for h in hours], "wait": pd.to_timedelta(hours, "D")}
+    shown = [(t.phrase, t.inside_text, t.outside_text) for t in explain(table, GROUPS)[0].traits]
+    assert shown == [("late at", "21:30", "13:30"), ("long wait", "9 days", "1 day")]
+
+
 def test_unclear_dates_and_mixed_units_are_left_out_not_guessed():
     table = {
         "when": [f"{i % 12 + 1:02}/{i % 11 + 1:02}/2020" for i in range(N)],
@@ -254,6 +271,15 @@ def test_a_column_that_few_of_a_group_have_gives_it_no_name():
     is_known = (GROUPS > 0) | (np.arange(N) < 60)
     profile = explain({"x": np.where(is_known, HIGH, np.nan)}, GROUPS)[0]
     assert (profile.traits[0].phrase, profile.name) == ("high x", "x missing")
+
+
+def test_a_word_in_a_few_rows_names_an_island_but_not_the_mainland():
+    rows = np.arange(2000)
+    words = np.where(rows % 5 > 0, "misc", np.where(rows < 400, "perl", "files"))
+    texts = [f"{word} package n{row} here" for row, word in enumerate(words)]
+    explanation = explain(texts, 1 * (rows < 400))
+    assert (top(explanation).level, top(explanation).is_clear) == ("files", True)
+    assert explanation.names == {0: "group 0", 1: "perl"}
 
 
 def test_names_tell_groups_apart_and_do_not_repeat_themselves():

@@ -30,6 +30,7 @@ _LAYOUTS = [
     ),
 ]
 _FIRST_SECOND, _LAST_SECOND = 1e8, 4e9  # 1973 to 2096
+_LAST_SHORT_YEAR = 50  # a column whose last year is written 51 ends in 1951
 _TRIED_DAYS = 400  # distinct ones, among which some day of the month is sure to be over 12
 _LEAST_READ = 0.9  # the share of a column's dates that must have one layout
 _SHORT_SPAN = 30 * _DAY  # within it, the time of day is worth showing
@@ -119,7 +120,24 @@ def _read_days(days: list[str]) -> dict[str, float]:
         raise InputError("dates in an unknown layout")
     if len(np.unique(np.nan_to_num(readings[n_read == n_read.max()]), axis=0)) > 1:
         raise InputError("dates whose day and month could be swapped")
-    return {day: _read_day(day, _LAYOUTS[n_read.argmax()]) for day in days}
+    layout = _LAYOUTS[n_read.argmax()]
+    seconds = np.array([_read_day(day, layout) for day in days])
+    return dict(zip(days, _in_one_century(seconds) if "%y" in layout else seconds, strict=True))
+
+
+def _in_one_century(seconds: Array) -> Array:
+    """Days with two-digit years, moved by whole centuries so that they span the fewest years.
+
+    strptime puts a birth in 68 a century after one in 69.
+    """
+    days = (seconds // _DAY).astype("timedelta64[D]") + np.datetime64("1970-01-01")
+    months = days.astype("datetime64[M]")
+    years = 1970 + months.astype(np.int64) // 12
+    seen = np.unique(years[~np.isnan(seconds)] % 100)
+    last = seen[np.diff(seen, append=seen[0] + 100).argmax()]
+    last += 2000 if last <= _LAST_SHORT_YEAR else 1900
+    moved = months + 12 * (last - (last - years) % 100 - years)
+    return (moved.astype("datetime64[D]") - months) / np.timedelta64(1, "s") + seconds
 
 
 def _read_day(day: str, layout: str) -> float:
@@ -140,7 +158,8 @@ def _moment(seconds: float) -> str:
 
 
 def _clock(seconds: float) -> str:
-    return str(timedelta(seconds=round(seconds)))
+    minutes, second = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}" + f":{second:02}" * (second > 0)
 
 
 def duration(seconds: float) -> str:

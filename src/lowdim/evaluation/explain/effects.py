@@ -137,7 +137,7 @@ def _is_due_to_depth(sums: RankSums, part: int, effects: Array) -> Array:
 
     Rows with larger totals hold fewer zeros, so they outrank the others even as shares.
     """
-    inside, total = sums.counts[:, part].astype(np.float64), sums.counts.sum(axis=1, dtype=float)
+    inside, total = sums.counts[:, part].astype(np.float64), sums.total_counts
     if not total.any():
         return np.zeros(len(effects), bool)
     expected = total * inside.sum() / total.sum()

@@ -16,6 +16,7 @@ from lowdim.preprocessing.levels import text_of
 
 # A name must fit most of its group. Words and counts are sparse, so less is asked of them.
 _LEAST_EFFECT, _LEAST_COUNT_EFFECT = 0.3, 0.2
+_MAINLAND = 0.75  # of the rows: so large a group is mixed, and a rare word would misname it
 _LEAST_ROWS = 3.5  # the effect times the group's size: no name rests on a word in three rows
 _CANDIDATES = 200
 _MOST_TERMS = 4
@@ -32,7 +33,7 @@ def name_terms(catalog: Catalog, ranking: Ranking, sums: RankSums, part: int) ->
     The first is its top trait. Each next one best tells it from the parts that are still confused
     with it, so two traits that go together do not both enter.
     """
-    if not len(order := _candidates(catalog, ranking, sums.sizes[:, part])):
+    if not len(order := _candidates(catalog, ranking, sums, part)):
         return []
     effects, kinds, sizes = ranking.effects[order], catalog.kinds[order], sums.sizes[order]
     subjects = np.array([_subject(catalog[index]) for index in order], object)
@@ -64,12 +65,14 @@ def name_terms(catalog: Catalog, ranking: Ranking, sums: RankSums, part: int) ->
     return order[chosen].tolist()
 
 
-def _candidates(catalog: Catalog, ranking: Ranking, sizes: Array) -> Array:
+def _candidates(catalog: Catalog, ranking: Ranking, sums: RankSums, part: int) -> Array:
     """The best features that are clear, strong, and true of most of a part's rows."""
     order = ranking.order[ranking.is_clear[ranking.order]]
     effects, kinds, shares = ranking.effects[order], catalog.kinds[order], ranking.shares[order]
     least = np.select([kinds == "word", kinds == "count"], [0, _LEAST_COUNT_EFFECT], _LEAST_EFFECT)
-    is_strong = abs(effects) >= np.maximum(least, _LEAST_ROWS / sizes[order])
+    sizes = sums.sizes[order, part]
+    least[sizes > _MAINLAND * sums.n_known[order]] = _LEAST_EFFECT
+    is_strong = abs(effects) >= np.maximum(least, _LEAST_ROWS / sizes)
     is_minority = np.isin(kinds, ("level", "missing")) & ((shares >= 0.5) != (effects > 0))
     return order[is_strong & ~is_minority & (ranking.coverage[order] >= 0.5)][:_CANDIDATES]
 

@@ -22,6 +22,7 @@ class RankSums(NamedTuple):
     n_known: Array  # the rows of all parts that have a value
     n_nonzero: Array
     counts: Array  # in each part, the sum of the values if they are shares of a total, or else 0
+    total_counts: Array
 
 
 def rank_sums(features: Features, parts: Array, n_parts: int, folded: bool) -> list[RankSums]:
@@ -52,7 +53,7 @@ def rank_sums(features: Features, parts: Array, n_parts: int, folded: bool) -> l
             )
             values = values / np.where(is_known, features.totals[rows], 1)
         found = _of_entries(columns, own, values, sizes, last - first, folded)
-        return [RankSums(*sums, counts) for sums in found]
+        return [RankSums(*sums, counts, counts.sum(axis=1, dtype=float)) for sums in found]
 
     found = parallel_for(one_block, len(bounds) - 1, 1)
     return [joined(list(blocks)) for blocks in zip(*found, strict=True)]
