@@ -1,9 +1,7 @@
-"""SMILE's keys, the neighbour transformer and AnnData. tests/clients has the real clients."""
+"""SMILE's keys and the neighbour transformer. tests/clients has the real clients."""
 
-import anndata
 import numpy as np
 import pytest
-import scipy.sparse as sp
 from common import NEW, B, S, accuracy, recorded, y
 from hypothesis import given
 from hypothesis import strategies as st
@@ -113,52 +111,3 @@ def test_the_transformer_serves_pipelines():
     assert_array_equal(make_pipeline(*steps).fit(B, y).predict_proba(NEW), expected)
     steps = lowdim.NeighborsTransformer(), lowdim.UMAP(metric="precomputed")
     assert accuracy(make_pipeline(*steps).fit_transform(np.r_[B, B[:5]])[:300], y) > 0.9
-
-
-def cells(graph_of=None, n_neighbors=15):
-    """X tells nothing, so a good map shows that something else was used."""
-    adata = anndata.AnnData(
-        np.random.default_rng(1).normal(size=(300, 4)), obsm={"X_pca": B.copy()}
-    )
-    if graph_of is not None:  # as scanpy stores it, with the cell counted but left out
-        graph = KNeighborsTransformer(n_neighbors=n_neighbors - 1).fit_transform(graph_of)
-        graph.eliminate_zeros()
-        adata.obsp["distances"] = graph
-        adata.uns["neighbors"] = {"params": {"n_neighbors": n_neighbors, "metric": "euclidean"}}
-    return adata
-
-
-def test_cells_are_mapped_from_their_components():
-    adata = cells()
-    model = lowdim.embed_anndata(adata, lowdim.TSNE(max_iter=50))
-    assert_array_equal(adata.obsm["X_tsne"], lowdim.TSNE(max_iter=50).fit_transform(B))
-    assert_array_equal(model.transform(B), adata.obsm["X_tsne"])
-    assert adata.uns["tsne"]["params"]["use_rep"] == "X_pca"
-    adata.X = sp.csr_matrix(adata.X)
-    lowdim.embed_anndata(adata, lowdim.ClassicalMDS(), use_rep="X", key_added="plain")
-    assert_array_equal(adata.obsm["plain"], lowdim.ClassicalMDS().fit_transform(adata.X))
-    for wrong, cause in ({"use_rep": "X_x"}, "X_pca"), ({"neighbors_key": "n"}, "no neighbours"):
-        with pytest.raises(lowdim.InputError, match=cause):
-            lowdim.embed_anndata(adata, **wrong)
-
-
-def test_stored_neighbours_are_followed_where_they_serve():
-    order = np.random.default_rng(2).permutation(300)
-    adata = cells(graph_of=B[order])
-    for model in None, lowdim.UMAP():
-        model = lowdim.embed_anndata(adata, model)
-        assert accuracy(adata.obsm["X_umap"], y[order]) > 0.9
-    assert model.n_neighbors == 15
-    for model in lowdim.UMAP(n_neighbors=30), lowdim.UMAP(metric="cosine"):
-        with recorded() as messages:
-            lowdim.embed_anndata(adata, model)
-        assert "stored neighbours (14 a cell, euclidean) were not used" in messages[0]
-        assert accuracy(adata.obsm["X_umap"], y) > 0.9
-
-
-def test_a_subset_whose_cells_lost_their_neighbours_is_searched_anew():
-    adata = cells(graph_of=B)[::7].copy()
-    with recorded() as messages:
-        lowdim.embed_anndata(adata)
-    assert "were not used" in messages[0]
-    assert_array_equal(adata.obsm["X_umap"], lowdim.UMAP().fit_transform(B[::7]))

@@ -12,11 +12,13 @@ from lowdim.core.types import Array, Sparse
 from lowdim.core.validation import check_input
 from lowdim.graph.components import connected_components
 from lowdim.graph.edges import heads_of, with_weights
+from lowdim.linalg.eigen import with_columns
 from lowdim.neighbors.graph import NeighborGraph
 from lowdim.neighbors.nearest import NARROW_EDGES
 from lowdim.runtime.memory import require_memory
 
 _EDGE_BYTES = 80  # an edge and its reverse in float64, with the copies that checking makes
+_RING = 1.15  # times the map's radius
 _KEEP_FEWER = "Keep only each row's strongest edges, in a sparse matrix."
 
 
@@ -52,6 +54,45 @@ def components_of(graph: Sparse, policy: str = "keep") -> Array:
         outcome = "Only the largest is embedded, and the other rows are NaN"
     warn(f"{fault} (see component_labels_). {outcome}.")
     return labels
+
+
+def set_aside(Y: Array, graph: Sparse) -> Array:
+    """A map with its rows that have no edge in a ring around it, or past the end of a line.
+
+    Nothing draws such a row anywhere, so a cluster may grow over it, and seem to hold it.
+    """
+    if not (is_alone := np.diff(graph.indptr) == 0).any():
+        return Y
+    linked, turns = Y[~is_alone], np.linspace(0, 1, is_alone.sum(), endpoint=False)
+    center = (linked.min(axis=0) + linked.max(axis=0)) / 2
+    radius = _RING * np.linalg.norm(linked - center, axis=1).max()
+    ring = np.c_[np.cos(2 * np.pi * turns), np.sin(2 * np.pi * turns)]
+    offsets = with_columns(ring, Y.shape[1]) if Y.shape[1] > 1 else 1 + (_RING - 1) * turns[:, None]
+    Y[is_alone] = center + radius * offsets
+    return Y
+
+
+def joint_probabilities(graph: Sparse) -> Sparse:
+    """t-SNE's P, which sums to 1, from each row's weights taken as its p(j | i).
+
+    Every row is pushed alike, so one whose edges were all light would drift off its neighbours.
+    """
+    return _by_rows(graph, graph.sum(axis=1) * np.count_nonzero(np.diff(graph.indptr)))
+
+
+def by_strongest(graph: Sparse) -> Sparse:
+    """Each weight as a share of its row's strongest, as in a kernel whose width adapts."""
+    return _by_rows(graph, _strongest(graph))
+
+
+def _by_rows(graph: Sparse, divisors: Array) -> Sparse:
+    """A symmetric graph with each row divided, and then averaged with its transpose."""
+    factors = 0.5 / divisors[heads_of(graph)] + 0.5 / divisors[graph.indices]
+    return with_weights(graph, (graph.data * factors).astype(graph.dtype))
+
+
+def _strongest(graph: Sparse) -> Array:
+    return graph.max(axis=1).toarray().ravel()
 
 
 def discounted(weights: Sparse, alpha: float) -> tuple[Sparse, Array]:
@@ -101,7 +142,7 @@ def _without_negligible(graph: Sparse) -> Sparse:
     """
     if graph.data.min() >= LEAST_WEIGHT:
         return graph
-    strongest = graph.max(axis=1).toarray().ravel()
+    strongest = _strongest(graph)
     is_felt = graph.data >= LEAST_WEIGHT * np.minimum(
         strongest[heads_of(graph)], strongest[graph.indices]
     )

@@ -17,6 +17,7 @@ from lowdim.data.spaces.base import FARTHEST
 from lowdim.graph.components import component_means, members_of, pushed_apart, subgraph
 from lowdim.graph.traversal import smoothed
 from lowdim.layout.unfold import could_be_flat, unfold, without_steps
+from lowdim.linalg.eigen import with_columns
 from lowdim.neighbors.nearest import NARROW_EDGES
 from lowdim.runtime.backend import in_host_memory
 from lowdim.spectral.laplacian import laplacian_eigenpairs
@@ -33,6 +34,7 @@ _FREE_RADIUS = 2.0
 _FARTHER_ROOM = 0.5  # all that lies beyond is drawn within so much more
 _SCATTER = 0.1  # of random points around their connected component's random centroid
 _NOISE = 1e-4  # lets points leave a line, a plane or each other
+_SKETCH_NOISE = 1e-2  # a sketch may put a whole cluster on one spot
 _SAMPLED_POINTS = 1024  # for the mean edge length, a centre and a unit, which only set a scale
 _FARTHEST_CENTROID = 3  # in spreads, so that a remote connected component cannot dwarf the rest
 _ROOM = 2.2  # the radius kept clear around a connected component, in its own spreads
@@ -50,6 +52,8 @@ def check_init(init: Any, n_components: int, names: tuple[str, ...] = NAMES) -> 
     """Check the `init` parameter, and return it as one of `names` or as an array."""
     if isinstance(init, str) or init is None:
         return choice("init", init, names, "an array")
+    if isinstance(init, Initialization):
+        return init.coordinates
     try:
         coordinates = check_coordinates(in_host_memory(init), name="init")
     except InputError as error:
@@ -107,6 +111,14 @@ def initialize(
         Y = drawn_in(Y)
     Y = Y / _spread(Y) + _NOISE * rng.standard_normal(Y.shape)
     return Initialization(Y, used, mean_edge_length(Y, graph) if unfolded > len(Y) / 2 else None)
+
+
+def from_sketch(Y: Array, n_components: int, name: str) -> Initialization:
+    """An initialisation of the rows from a rough picture of them, of any size and width."""
+    Y = with_columns(Y[:, :n_components] / (np.abs(Y).max() or 1), n_components)
+    Y = drawn_in(Y - Y.mean(axis=0))
+    noise = np.random.default_rng(0).standard_normal(Y.shape)
+    return Initialization(Y / _spread(Y) + _SKETCH_NOISE * noise, name)
 
 
 def drawn_in(Y: Array) -> Array:

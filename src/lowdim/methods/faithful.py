@@ -63,11 +63,10 @@ class FaithfulMap(NeighborEmbedding):
         unfold a curve or a sheet, and then keep the distances along it. An array of shape
         (n_rows, n_components) is used as it is.
     metric : str or callable, default="euclidean"
-        "euclidean", "cosine", "correlation", "manhattan", "chebyshev", "canberra", "minkowski",
-        "hamming", "jaccard", "braycurtis", a function of two rows, or "precomputed" if X holds
-        distances.
+        A name of SciPy's or umap-learn's, such as "cosine", "manhattan", "jaccard", "hellinger" or
+        "haversine"; a function of two rows; or "precomputed" if X holds distances.
     metric_params : dict or None, default=None
-        `p` for "minkowski", or the keyword arguments of a callable metric.
+        The metric's parameters, such as `p` for "minkowski", or a callable's keyword arguments.
     callback : callable or None, default=None
         Called with a `lowdim.Step` after each iteration. Returning True stops the fit.
     random_state : int, NumPy generator or None, default=0

@@ -85,6 +85,8 @@ class GraphEmbedding(Embedding):
         self, X: Any, neighbors: NeighborGraph | None, affinities: Any = None, **extras: Any
     ) -> None:
         self._graph_fit = None
+        if X is None and affinities is None:
+            raise InputError("X is None. Give X, or affinities.")
         if affinities is None:
             return super()._fit(X, neighbors, **extras)
         if neighbors is not None:

@@ -24,11 +24,10 @@ class LaplacianEigenmap(SpectralEmbedding):
         side, embed the largest and give other rows NaN, or refuse and name a k that would connect
         it.
     metric : str or callable, default="euclidean"
-        "euclidean", "cosine", "correlation", "manhattan", "chebyshev", "canberra", "minkowski",
-        "hamming", "jaccard", "braycurtis", a function of two rows, or "precomputed" if X holds
-        distances.
+        A name of SciPy's or umap-learn's, such as "cosine", "manhattan", "jaccard", "hellinger" or
+        "haversine"; a function of two rows; or "precomputed" if X holds distances.
     metric_params : dict or None, default=None
-        `p` for "minkowski", or the keyword arguments of a callable metric.
+        The metric's parameters, such as `p` for "minkowski", or a callable's keyword arguments.
     random_state : int, NumPy generator or None, default=0
         The seed of all random choices. None draws it from NumPy's global state.
     n_jobs : int or None, default=-1

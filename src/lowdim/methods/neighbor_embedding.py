@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 
 from lowdim.affinity.base import Affinity
-from lowdim.affinity.given import components_of
+from lowdim.affinity.given import components_of, set_aside
 from lowdim.core import parameters
 from lowdim.core.fields import Count, Maybe, Plain, Schema
 from lowdim.core.types import Array, Sparse
@@ -134,6 +134,8 @@ class NeighborEmbedding(GraphEmbedding):
 
         if given is None:
             initialization = self._initialize(str(init), union, labels, settings, seed)
+        elif isinstance(self.init, Initialization):  # a sketch, which the schedule scales
+            initialization = self.init._replace(coordinates=given)
         else:
             initialization = Initialization(given, "given")
         initial, schedule = settings.schedule.prepare(initialization, forces)
@@ -144,7 +146,8 @@ class NeighborEmbedding(GraphEmbedding):
         del weights
         self.n_iter_ = optimize(optimizer, schedule.n_iter, self.callback, points.unique).n_iter
         self._keep_choices(replace(settings, schedule=schedule), optimizer)
-        return optimizer.coordinates()
+        Y = optimizer.coordinates()
+        return Y if affinities is None or given is not None else set_aside(Y, affinities)
 
     def _place(self, batch: Batch, settings: Recipe) -> Array:
         affinity, size = settings.affinity, len(self._points)

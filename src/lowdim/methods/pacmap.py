@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from lowdim.affinity.given import joint_probabilities
 from lowdim.affinity.scaled import EXTRA_CANDIDATES, ScaledAffinity
 from lowdim.core import parameters
 from lowdim.core.types import Array, Sparse
@@ -62,11 +63,10 @@ class PaCMAP(NeighborEmbedding):
     local_radius : float, default=10.0
         The distance in the map within which LocalMAP draws them. It also scales the pull.
     metric : str or callable, default="euclidean"
-        "euclidean", "cosine", "correlation", "manhattan", "chebyshev", "canberra", "minkowski",
-        "hamming", "jaccard", "braycurtis", a function of two rows, or "precomputed" if X holds
-        distances.
+        A name of SciPy's or umap-learn's, such as "cosine", "manhattan", "jaccard", "hellinger" or
+        "haversine"; a function of two rows; or "precomputed" if X holds distances.
     metric_params : dict or None, default=None
-        `p` for "minkowski", or the keyword arguments of a callable metric.
+        The metric's parameters, such as `p` for "minkowski", or a callable's keyword arguments.
     max_iter : int, default=450
         The number of iterations, which the three phases share as 2 : 2 : 5. A curve or sheet that
         `init` has laid flat takes only the third phase.
@@ -188,9 +188,10 @@ class PaCMAP(NeighborEmbedding):
     def _adopt(self, graph: Sparse, recipe: PaCMAPRecipe) -> tuple[Sparse, Forces]:
         # The edges together weigh as much as the near pairs that the far ones are to balance.
         size = graph.shape[0]
-        share = 2 * recipe.affinity.n_neighbors(size) * size / graph.data.sum(dtype=np.float64)
+        total = 2 * recipe.affinity.n_neighbors(size) * size
         none, n_far = np.empty((size, 0), np.int32), recipe.n_partners(size)[1]
-        return graph * np.float32(share), replace(recipe.forces, mid_near=none, n_far=n_far)
+        near = joint_probabilities(graph) * np.float32(total)
+        return near, replace(recipe.forces, mid_near=none, n_far=n_far)
 
     def _neighbors_wanted(self, n_rows: int) -> int:
         return min(super()._neighbors_wanted(n_rows) + EXTRA_CANDIDATES, n_rows - 1)

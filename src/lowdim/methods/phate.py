@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 from lowdim.affinity.alpha_decay import AlphaDecay
+from lowdim.affinity.given import by_strongest
 from lowdim.core import parameters
 from lowdim.core.fields import STATISTIC, Count, Maybe, Schema, State
 from lowdim.core.types import Array, Sparse
@@ -59,11 +60,10 @@ class PHATE(GraphEmbedding):
     max_iter : int, default=300
         The most iterations of the MDS.
     metric : str or callable, default="euclidean"
-        "euclidean", "cosine", "correlation", "manhattan", "chebyshev", "canberra", "minkowski",
-        "hamming", "jaccard", "braycurtis", a function of two rows, or "precomputed" if X holds
-        distances.
+        A name of SciPy's or umap-learn's, such as "cosine", "manhattan", "jaccard", "hellinger" or
+        "haversine"; a function of two rows; or "precomputed" if X holds distances.
     metric_params : dict or None, default=None
-        `p` for "minkowski", or the keyword arguments of a callable metric.
+        The metric's parameters, such as `p` for "minkowski", or a callable's keyword arguments.
     callback : callable or None, default=None
         Called with a `lowdim.Step` after each iteration of the MDS. Returning True stops the fit.
     random_state : int, NumPy generator or None, default=0
@@ -190,7 +190,8 @@ class PHATE(GraphEmbedding):
             split = ComponentSplit.build(nearest, found, lengths, "keep")
             self._keep_search(found)
         else:
-            weights, split = affinities, ComponentSplit.from_affinities(affinities, "keep")
+            weights = by_strongest(affinities)  # each row's loop weighs 1, and must not hold it
+            split = ComponentSplit.from_affinities(affinities, "keep")
         walks = build_walks(list(split.subgraphs(weights)), self.n_landmarks_, seed)
         self.t_ = diffusion_time(walks) if settings.t == "auto" else settings.t
         arrange = partial(ComponentLayout.build, nearest, split, affinity)

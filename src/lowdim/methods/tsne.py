@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from lowdim.affinity.given import joint_probabilities
 from lowdim.affinity.perplexity import PerplexityAffinity
 from lowdim.core import parameters
 from lowdim.core.errors import ParameterError
@@ -73,11 +74,10 @@ class TSNE(NeighborEmbedding):
         3 × perplexity neighbours, and repel by Barnes–Hut or, in two dimensions, by FFT. "auto"
         picks as the map grows.
     metric : str or callable, default="euclidean"
-        "euclidean", "cosine", "correlation", "manhattan", "chebyshev", "canberra", "minkowski",
-        "hamming", "jaccard", "braycurtis", a function of two rows, or "precomputed" if X holds
-        distances.
+        A name of SciPy's or umap-learn's, such as "cosine", "manhattan", "jaccard", "hellinger" or
+        "haversine"; a function of two rows; or "precomputed" if X holds distances.
     metric_params : dict or None, default=None
-        `p` for "minkowski", or the keyword arguments of a callable metric.
+        The metric's parameters, such as `p` for "minkowski", or a callable's keyword arguments.
     callback : callable or None, default=None
         Called with a `lowdim.Step` after each iteration. Returning True stops the fit.
     random_state : int, NumPy generator or None, default=0
@@ -239,7 +239,7 @@ class TSNE(NeighborEmbedding):
         return "method='exact'" if self.method == "exact" else None
 
     def _adopt(self, graph: Sparse, recipe: Recipe) -> tuple[Sparse, Forces]:
-        return graph / np.float32(graph.data.sum(dtype=np.float64)), recipe.forces
+        return joint_probabilities(graph), recipe.forces
 
     def _initialize(
         self, name: str, graph: Sparse, labels: Array, recipe: Recipe, seed: int

@@ -66,11 +66,10 @@ class UMAP(NeighborEmbedding):
     spread : float, default=1.0
         The scale of the map.
     metric : str or callable, default="euclidean"
-        "euclidean", "cosine", "correlation", "manhattan", "chebyshev", "canberra", "minkowski",
-        "hamming", "jaccard", "braycurtis", a function of two rows, or "precomputed" if X holds
-        distances.
+        A name of SciPy's or umap-learn's, such as "cosine", "manhattan", "jaccard", "hellinger" or
+        "haversine"; a function of two rows; or "precomputed" if X holds distances.
     metric_params : dict or None, default=None
-        `p` for "minkowski", or the keyword arguments of a callable metric.
+        The metric's parameters, such as `p` for "minkowski", or a callable's keyword arguments.
     n_epochs : int or None, default=None
         The number of epochs of the layout. None gives 500 up to 10,000 rows, and 200 above.
         `densmap` adds 200 to both.
@@ -93,8 +92,10 @@ class UMAP(NeighborEmbedding):
         `spread`.
     b : float or None, default=None
         The b of that similarity. None derives it in the same way.
-    target_metric : "auto", "categorical", "euclidean" or "manhattan", default="auto"
-        How `fit` reads `y`. "auto" takes text, and whole numbers that repeat, as classes.
+    target_metric : "auto", "categorical", "ordinal", "count", "euclidean" or "manhattan"
+        How `fit` reads `y`. The default, "auto", takes text, and whole numbers that repeat, as
+        classes. "ordinal" is for ranks or ordered categories, and "count" for counts, whose steps
+        it weighs by a Poisson law.
     target_weight : float, default=0.5
         The weight of `y`: 0 ignores it, and 1 all but cuts the links between rows whose targets
         differ.
@@ -138,7 +139,7 @@ class UMAP(NeighborEmbedding):
     learning_rate_ : float
         `learning_rate`, as the initialisation and the number of rows scaled it.
     target_metric_ : str or None
-        How `y` was read: "categorical", "euclidean" or "manhattan". None if it was not used.
+        How `y` was read: one of those names but "auto". None if it was not used.
     rad_orig_ : ndarray of shape (n_rows,) or None
         Each row's radius in the data: the logarithm of its mean squared distance to its neighbours,
         weighted by `graph_`. It is NaN for a row without any. None without `densmap`.
@@ -286,7 +287,8 @@ class UMAP(NeighborEmbedding):
         """Return the features that are typical of some places in the map.
 
         A fitted row's position gives that row. Under "cosine" and "correlation" the results are
-        directions, of about unit length. It needs features, not precomputed distances.
+        directions, of about unit length. Under "hellinger" and the divergences they are shares of a
+        total. It needs features, not precomputed distances.
 
         Parameters
         ----------

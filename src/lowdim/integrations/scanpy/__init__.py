@@ -1,0 +1,1 @@
+"""The slots of an AnnData object, as scanpy writes and reads them."""
