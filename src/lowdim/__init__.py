@@ -24,6 +24,7 @@ if TYPE_CHECKING:  # for editors and type checkers alone
     from lowdim.evaluation.explain.explanation import Explanation as Explanation
     from lowdim.evaluation.result import Evaluation as Evaluation
     from lowdim.integrations.anndata import embed_anndata as embed_anndata
+    from lowdim.integrations.scanpy.query import place_anndata as place_anndata
     from lowdim.integrations.sklearn import NeighborsTransformer as NeighborsTransformer
     from lowdim.integrations.smile import from_properties as from_properties
     from lowdim.integrations.smile import to_properties as to_properties
@@ -66,6 +67,7 @@ _HOMES = {
     "TableModel": "preprocessing.table_model",
     "compare": "evaluation.compare",
     "embed_anndata": "integrations.anndata",
+    "place_anndata": "integrations.scanpy.query",
     "evaluate": "evaluation.evaluate",
     "explain": "evaluation.explain.explain",
     "find_clusters": "evaluation.clusters.finder",

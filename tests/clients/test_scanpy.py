@@ -12,7 +12,6 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
 import lowdim
-from lowdim.integrations.scanpy.query import place_anndata
 
 matplotlib.use("agg")
 
@@ -195,7 +194,7 @@ def split(cells, is_query):
 def test_query_cells_are_placed_and_a_new_kind_is_novel(cells):
     is_new = (cells.obs["bulk_labels"] == "CD34+").to_numpy()
     reference, query = split(cells, is_new | (np.arange(cells.n_obs) % 3 == 0))
-    place_anndata(query, reference, lowdim.embed_anndata(reference), labels="bulk_labels")
+    lowdim.place_anndata(query, reference, lowdim.embed_anndata(reference), labels="bulk_labels")
     is_new = query.obs["bulk_labels"] == "CD34+"
     assert (query.obs["novelty"][is_new] > 1).all()
     assert (query.obs["novelty"][~is_new] > 1).mean() < 0.1
@@ -218,6 +217,6 @@ def test_ingest_reads_the_map(cells):
     ingested = sc.tl.ingest(query, reference, embedding_method="umap", inplace=False)
     codes = [adata.obs["bulk_labels"].cat.codes.to_numpy() for adata in (reference, query)]
     assert accuracy(model.embedding_, codes[0], ingested.obsm["X_umap"], codes[1]) > 0.7
-    place_anndata(query, reference, model, labels="bulk_labels")
+    lowdim.place_anndata(query, reference, model, labels="bulk_labels")
     ours, truth = query.obs["bulk_labels_predicted"], query.obs["bulk_labels"]
     assert (ours == truth).mean() > (theirs.obs["bulk_labels"] == truth).mean() - 0.03

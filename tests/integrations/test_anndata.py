@@ -11,7 +11,6 @@ from sklearn.decomposition import PCA
 from sklearn.neighbors import KNeighborsTransformer
 
 import lowdim
-from lowdim.integrations.scanpy.query import place_anndata
 
 ORDER = np.random.default_rng(2).permutation(300)
 
@@ -180,7 +179,7 @@ def test_query_cells_get_places_labels_and_novelty(form):
     model = lowdim.embed_anndata(reference, lowdim.ClassicalMDS())
     alone = query[3:4].copy()
     for cells_ in query, alone:
-        place_anndata(cells_, reference, model, labels=["kind", "time"])
+        lowdim.place_anndata(cells_, reference, model, labels=["kind", "time"])
     assert_allclose(query.obsm["X_cmds"], model.transform(scores), atol=1e-8)
     assert_array_equal(alone.obsm["X_cmds"], query.obsm["X_cmds"][3:4])
     assert alone.obs.iloc[0].tolist() == query.obs.iloc[3].tolist()
@@ -197,11 +196,11 @@ def test_a_query_in_the_references_space_is_taken_as_it_is():
     reference, query, scores = reference_and_query()
     query.obsm["joint"] = scores
     model = lowdim.embed_anndata(reference, key_added="map")
-    place_anndata(query, reference, model, use_rep="joint", key_added="map")
+    lowdim.place_anndata(query, reference, model, use_rep="joint", key_added="map")
     assert_array_equal(query.obsm["map"], model.transform(scores))
     assert_array_equal(query.obs["novelty"], model.novelty(scores))
     model = lowdim.embed_anndata(reference, use_rep="X")
-    place_anndata(query, reference, model)
+    lowdim.place_anndata(query, reference, model)
     assert_array_equal(query.obsm["X_umap"], model.transform(query.X[:, ::-1]))
 
 
@@ -218,5 +217,5 @@ def test_a_query_that_does_not_match_is_refused_untouched():
         (query, reference, {"use_rep": "X_scVI"}, "no 'X_scVI'"),
     ]:
         with pytest.raises(lowdim.InputError, match=cause):
-            place_anndata(cells_, known, model, **options)
+            lowdim.place_anndata(cells_, known, model, **options)
         assert (list(cells_.obsm), list(cells_.obs)) == (["X_pca"], [])
