@@ -35,6 +35,7 @@ _MOST_LEVELS = 8  # of a category, in a panel's legend or as centroids
 _TAILS = 0.02  # the share of rows past each end of a colour bar, if they would swamp it
 _FILL = 0.75  # of the way to the map's edge that the arrows reach, as in vegan
 _INK, _LEVEL_INK = "#222222", "#8a3b00"
+_HALO = [patheffects.withStroke(linewidth=2.5, foreground="white")]  # to show on dark dots
 _LONGEST_LABEL = 30  # characters
 _SHIFTS = [0, *(side * lines for lines in range(1, 9) for side in (1, -1))]  # tried for a label
 
@@ -204,7 +205,8 @@ def _coloring(feature: Feature) -> tuple[Coloring, str]:
     middle, least, most = np.median(known), known.min(), known.max()
     low, high = np.quantile(known[known != middle], [_TAILS, 1 - _TAILS], method="nearest")
     low, high = min(low, middle), max(high, middle)
-    is_low, is_high = low - least > (high - low) / 2, most - high > (high - low) / 2
+    is_swamped = max(low - least, most - high) > (high - low) / 2
+    is_low, is_high = is_swamped and low > least, is_swamped and high < most
     values = values.clip(low if is_low else least, high if is_high else most)
     cut = ("neither", "min", "max", "both")[int(is_low) + 2 * int(is_high)]
     coloring = Coloring.from_values(values, len(values))
@@ -243,7 +245,7 @@ def _draw_arrows(ax: Any, Y: Array, fits: list[Arrow]) -> list[Any]:
     tips, labels = centre + heads * _FILL / (abs(heads) / room).max(), []
     for fit, tip in zip(fits, tips, strict=True):
         line = {"arrowstyle": "-|>", "color": _INK, "lw": 1.2, "shrinkA": 0, "shrinkB": 0}
-        ax.annotate("", tip, centre, arrowprops=line)
+        ax.annotate("", tip, centre, arrowprops=line | {"path_effects": _HALO})
         text = f"{shortened(fit.name, _LONGEST_LABEL)} (R² {fit.r_squared:.2f})"
         labels.append(_label(ax, text, tip, fit.direction, _INK))
     ax.update_datalim(tips)
@@ -272,7 +274,7 @@ def _label(ax: Any, text: str, place: Array, direction: Array, color: str) -> An
         size=8.5,
         color=color,
         parse_math=False,
-        path_effects=[patheffects.withStroke(linewidth=2.5, foreground="white")],
+        path_effects=_HALO,
         arrowprops={"arrowstyle": "-", "color": color, "lw": 0.4, "alpha": 0},
         in_layout=False,
         zorder=5,
