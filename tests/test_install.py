@@ -30,6 +30,7 @@ def test_the_wheel_holds_every_file_of_the_package(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         assert wanted | {"lowdim/py.typed"} <= set(wheel.namelist())
         assert "lowdim/backends/cuda/kernels/umap.cu" in wanted
+        assert "lowdim/evaluation/report/script/main.js" in wanted
         metadata = wheel.read(next(n for n in wheel.namelist() if n.endswith("METADATA"))).decode()
     # CuPy comes with its own extra, and not with `all`.
     needs = [line for line in metadata.splitlines() if line.startswith("Requires-Dist: cupy")]
@@ -44,3 +45,4 @@ def test_the_demo_works_without_extras(tmp_path):
     lines = (tmp_path / "map.csv").read_text().splitlines()
     assert (lines[0], len(lines)) == ("digit,dim1,dim2", 1798)
     assert (tmp_path / "map.png").read_bytes().startswith(b"\x89PNG")
+    assert '"lowdim/main.js": "data:text/javascript' in (tmp_path / "map.html").read_text("utf-8")

@@ -1,219 +1,357 @@
-"""The interactive report, used as a person would use it, in headless Chromium."""
+"""The report on a laptop, used with the mouse and the keyboard, in headless Chromium."""
 
-import io
-import os
-import re
-import shutil
-from contextlib import contextmanager
+import csv
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from PIL import Image
-from scipy.spatial.distance import cdist
-from sklearn.decomposition import PCA
+from browsing import AWKWARD, around, blobs, loneliest
+from matplotlib.path import Path as Polygon
+from scipy.ndimage import minimum_filter
+from scipy.spatial.distance import cdist, pdist
 
 import lowdim
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-AWKWARD = ["<b>x</b>", "$x^$", "</script><!-- & \"é'"]
-BLUE = (0, 114, 178)
+X, Y, LABELS = blobs()
+FIRST, SECOND, THIRD = (np.arange(start, 150, 3) for start in range(3))
+BLUE, ORANGE, YELLOW = (0, 114, 178), (230, 159, 0), (253, 231, 37)
+NOTES = ["=1+2", "@SUM(A1)", "\t-cmd|x", "-5", 'a,"b"\nc', "x;=1+2", "", "Red Fox", "fox, red"]
+COLUMNS = {
+    "id": [f"{i:03d}" for i in range(150)],
+    "big": 2**60 + np.arange(150),
+    "=key": 9000 + np.arange(150),
+    "note": NOTES + ["plain"] * 141,
+    "price": np.where(np.arange(150) % 7, np.arange(150) * 37 % 101 / 10, np.nan),
+    "small": X[:, 0].astype(np.float32),
+}
 
 
 @pytest.fixture(scope="module")
-def browser():
-    if not CHROMIUM:
-        pytest.skip("Chromium is not installed, so the report is not clicked through")
-    from playwright.sync_api import sync_playwright
-
-    is_root = hasattr(os, "geteuid") and os.geteuid() == 0
-    with sync_playwright() as playwright:
-        # Playwright passes --no-sandbox unless told otherwise, and only root needs that.
-        yield playwright.chromium.launch(
-            executable_path=CHROMIUM,
-            chromium_sandbox=not is_root,
-            args=["--enable-unsafe-swiftshader", "--disable-quic"],
-        )
-
-
-@pytest.fixture
-def opened(browser, tmp_path):
-    """Open a result's report offline. Any script error or request for another file fails."""
-
-    @contextmanager
-    def open_report(result, **options):
-        file, faults = tmp_path / "report.html", []
-        result.to_html(file, **options)
-        page = browser.new_page(viewport={"width": 1400, "height": 850}, offline=True)
-        page.set_default_timeout(90_000)
-        page.on("pageerror", lambda error: faults.append(error.stack))
-        page.on("request", lambda sent: sent.url == file.as_uri() or faults.append(sent.url))
-        page.goto(file.as_uri())
-        page.wait_for_selector("body[data-ready]")
-        yield page
-        page.screenshot(path=tmp_path / "last.png", full_page=True)
-        page.close()
-        assert not faults, faults[0]
-
-    return open_report
-
-
-@pytest.fixture(scope="module")
-def blobs():
-    groups = np.arange(150) % 3
-    X = np.random.default_rng(0).normal(size=(150, 5)) + 9 * np.eye(5)[groups]
-    return X, PCA(2).fit_transform(X), np.array(AWKWARD)[groups]
-
-
-def place(page, row, panel=0):
-    corner = page.locator("#stage").bounding_box()
-    x, y = page.evaluate(f"pixelOf({panel}, data.rows.indexOf({row}))")
-    return corner["x"] + x, corner["y"] + y
-
-
-def hover(page, point, panel=0):
-    page.mouse.move(*place(page, point, panel))
-    page.wait_for_selector("#tip:visible")
-    return dict(
-        zip(*(page.locator(f"#tip {t}").all_inner_texts() for t in ("dt", "dd")), strict=True)
-    )
-
-
-def click(page, point, panel=0):
-    hover(page, point, panel)
-    page.mouse.click(*place(page, point, panel))
-    page.wait_for_selector("#stage.dimmed")
-
-
-def pixels(page, points, panel=0):
-    """The colours on screen at some points."""
-    page.mouse.move(0, 0)
-    image = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
-    return np.array([image.getpixel(place(page, point, panel)) for point in points])
-
-
-def is_lit(page, points, panel=0):
-    return pixels(page, points, panel).min(axis=1) < 100  # dimmed colours are near white
-
-
-def loneliest(Y):
-    return np.sort(cdist(Y, Y), axis=1)[:, 1].argmax()
-
-
-def test_hover_shows_the_rows_own_columns_as_typed(opened, blobs):
-    X, Y, labels = blobs
+def report():
     frame = pd.DataFrame(X, columns=["<i>a</i>", *"bcde"])
-    extra = {"id": [f"{i:03d}" for i in range(150)], "big": 2**60 + np.arange(150)}
-    with opened(lowdim.evaluate(frame, Y, labels), columns=extra, title=AWKWARD[0]) as page:
-        row = int(loneliest(Y))
-        tip = hover(page, row)
-        assert (tip["row"], tip["label"], tip["id"]) == (str(row), labels[row], f"{row:03d}")
-        assert (float(tip["<i>a</i>"]), int(tip["big"])) == (X[row, 0], 2**60 + row)
-        assert page.locator("#legend button").all_inner_texts() == sorted(AWKWARD)
-        assert page.title() == page.inner_text("h1") == AWKWARD[0]
-        reading = page.inner_text("#reading")
-        assert all(text in reading for text in (*AWKWARD, "Trustworthiness", "Group sizes are"))
-        assert page.locator("b").count() == 0
+    return lowdim.evaluate(frame, Y, LABELS).to_html(columns=COLUMNS, title=AWKWARD[2])
 
 
-def test_a_click_lights_up_the_true_neighbours(opened, blobs):
-    X, Y, labels = blobs
-    row = loneliest(Y)
+def nearest_of(colors, choices):
+    """Which of some colours each pixel has, at whatever opacity."""
+    return cdist(255 - np.asarray(colors), 255 - np.array(choices), "cosine").argmin(axis=1)
+
+
+def test_a_point_shows_its_values_as_typed_beside_the_map_and_lights_its_neighbours(visit, report):
+    reader, row = visit(report), loneliest(Y, FIRST)
+    assert reader.page.title() == reader.text("h1") == AWKWARD[2]
+    assert reader["#legend button"].all_inner_texts() == AWKWARD
+    assert all(text in reader.text("#scores") for text in (*AWKWARD, "Trustworthiness"))
+    reader.press("Names")
+    reader.page.mouse.move(*reader.places(row)[0])
+    tip = reader.pairs("#tip")
+    assert (tip["row"], tip["label"], tip["id"]) == (str(row), LABELS[row], f"{row:03d}")
+    assert tip["…"] == "click for 7 more"
+    assert reader.box("#tip")[1, 1] <= reader.box("#legend")[0, 1]
+
+    reader.click(row)
+    values = reader.pairs("#row")
+    assert (float(values["<i>a</i>"]), int(values["big"])) == (X[row, 0], 2**60 + row)
+    assert values["small"] == str(np.float32(X[row, 0]))
+    assert [float(values["dim1"]), float(values["dim2"])] == pytest.approx(Y[row], abs=2e-5)
+    assert reader.is_on_screen("#row dl")
+    assert reader.box("#row")[0, 0] > reader.box("canvas")[1, 0]
+    assert not reader["#tip"].is_visible()
     true = np.argsort(cdist(X, X)[row])[1:16]
-    with opened(lowdim.evaluate(X, Y, labels)) as page:
-        strangers = np.flatnonzero(labels != labels[row])[:10]
-        click(page, row)
-        assert page.inner_text("#status").endswith(f"row {row}: {', '.join(map(str, true))}.")
-        assert is_lit(page, true).all()
-        assert not is_lit(page, strangers).any()
-        page.keyboard.press("Escape")
-        assert is_lit(page, strangers).all()
-        page.locator("#legend button").nth(sorted(AWKWARD).index(labels[row])).click()
-        assert "Rows selected: 50" in page.inner_text("#status")
-        assert not is_lit(page, strangers).any()
+    assert reader["#neighbors button"].all_inner_texts() == list(map(str, true))
+    assert reader.are_lit(true).all()
+    assert not reader.are_lit(SECOND[:9]).any()
+    reader.type("Escape")
+    assert reader.are_lit(SECOND[:9]).all()
+    assert reader["b, i:not([class])"].count() == 0
 
 
-def test_zoom_carries_the_marks_along_and_reset_undoes_it(opened, blobs):
-    X, Y, labels = blobs
-    row = loneliest(Y)
-    near = np.argsort(cdist(X, X)[row])[1]
-    with opened(lowdim.evaluate(X, Y, labels)) as page:
-        before = place(page, near)
-        click(page, row)
-        width = "plot._fullLayout.xaxis.range[1] - plot._fullLayout.xaxis.range[0]"
-        whole = page.evaluate(width)
-        page.mouse.wheel(0, -300)
-        page.wait_for_function(f"{width} < {0.95 * whole}")
-        assert place(page, near) != pytest.approx(before, abs=1)
-        assert is_lit(page, [near]).all()
-        page.click("#zoom")
-        page.mouse.move(200, 300)
-        page.mouse.down()
-        page.mouse.move(500, 380, steps=3)
-        page.mouse.up()
-        page.wait_for_function(f"{width} < {0.5 * whole}")
-        page.wait_for_function(  # a flat box must not stretch the map
-            "Math.abs(plot._fullLayout.xaxis._m / plot._fullLayout.yaxis._m + 1) < 0.01"
-        )
-        page.click("#reset")
-        page.wait_for_function(f"Math.abs({width} - {whole}) < 1e-3")
-        assert page.locator("#stage.dimmed").count() == 0
+def test_a_selection_stays_under_a_click_and_grows_with_shift(visit, report):
+    reader = visit(report)
+    reader.press("Names")
+    reader.press(AWKWARD[0])
+    reader.click(loneliest(Y, FIRST))
+    assert reader.text("#row h2") == f"Row {loneliest(Y, FIRST)}"
+    reader.page.mouse.click(*reader.box("canvas")[0] + 20)  # where no point is
+    assert reader.selected() == FIRST.tolist()
+    assert reader.text("#status") == "50 rows selected."
+
+    reader.drag(around(reader.places(SECOND)), with_shift=True)
+    assert reader.selected() == sorted([*FIRST, *SECOND])
+    assert reader.are_lit(SECOND).all()
+    assert not reader.are_lit([loneliest(Y, THIRD)]).any()
+    reader.press(AWKWARD[2], modifiers=["Shift"])
+    assert len(reader.selected()) == 150
+
+    # A lasso with a notch, against Matplotlib's test of a polygon.
+    places = reader.places(range(150))
+    lasso = np.r_[around(places), [places[FIRST].mean(axis=0), places[THIRD].mean(axis=0)]].round()
+    reader.press("Lasso")
+    reader.drag(lasso)
+    assert reader.selected() == np.flatnonzero(Polygon(lasso).contains_points(places)).tolist()
+    assert 50 < len(reader.selected()) < 140
+    reader.press("Clear")
+    assert reader.selected() == []
 
 
-def test_colour_follows_any_column_or_reliability(opened, blobs):
-    Y = blobs[1]
+def test_a_selections_rows_sort_and_download_with_formulas_as_text(visit, report):
+    reader = visit(report)
+    reader.drag(around(reader.places(range(150))), with_shift=True)
+    reader["#rows"].get_by_role("button", name="price").click()
+    reader.press("Next")
+    header, *lines = reader.table("#rows")
+    order = np.argsort(COLUMNS["price"], kind="stable")
+    assert [int(line[header.index("row")]) for line in lines] == order[25:50].tolist()
+    reader["#rows"].get_by_role("button", name="price").click()
+
+    file = reader.download()
+    table = pd.read_csv(file, dtype={"id": str}, float_precision="round_trip")
+    assert table.row.tolist() == np.argsort(-COLUMNS["price"], kind="stable").tolist()
+    table = table.sort_values("row")
+    for name in "id", "big", "price":
+        np.testing.assert_array_equal(table[name], COLUMNS[name])
+    np.testing.assert_array_equal(table[["<i>a</i>", *"bcde"]], X)
+    np.testing.assert_array_equal(table.label, LABELS)
+    assert "'=key" in table
+    assert table.note.fillna("")[:9].tolist() == [*(f"'{text}" for text in NOTES[:3]), *NOTES[3:]]
+    with file.open(encoding="utf-8", newline="") as stream:
+        assert '"x;=1+2"' in stream.read()
+        stream.seek(0)
+        assert len({len(line) for line in csv.reader(stream)}) == 1
+
+
+def test_search_finds_text_and_ids_and_lights_them(visit, report):
+    reader = visit(report)
+    reader.type("/")
+    reader.page.keyboard.type("RED fox")
+    reader["#clear"].wait_for()
+    assert reader.selected() == [7, 8]
+    assert reader.search('"red fox"') == [7]
+    assert reader.search("<b>") == THIRD.tolist()
+    assert reader.search("13 plain") == [13, 37, 113, *range(130, 140)]  # 2⁶⁰ + 37 ends in 13
+    assert reader.search("9093") == reader.search('"093"') == reader.search('"93"') == [93]
+    assert reader.text("#row h2") == "Row 93"
+    assert reader.are_lit([93, 94]).tolist() == [True, False]
+    assert reader.search("(.*") == []
+    assert reader.text("#status") == "No row matches “(.*”."
+
+
+def test_the_view_zooms_about_the_pointer_and_outlasts_resizing(visit, report):
+    reader, row = visit(report), loneliest(Y)
+    whole = reader.places(range(150))
+    stretch = pdist(whole) / pdist(Y)
+    assert stretch == pytest.approx(stretch[0], rel=1e-3)  # both axes have one scale
+    assert whole[Y[:, 1].argmax(), 1] == whole[:, 1].min()
+
+    pointer = whole[row].round()
+    reader.page.mouse.move(*pointer)
+    reader.page.mouse.wheel(0, -300)
+    reader[".reset"].wait_for()
+    reader.drag([pointer, pointer + 10, pointer + 30])
+    moved = reader.places(range(150))
+    factor = pdist(moved).mean() / pdist(whole).mean()
+    assert factor > 1.5
+    assert moved == pytest.approx(pointer + factor * (whole - pointer) + 30, abs=0.1)
+    assert reader.are_lit([row]).all()
+
+    for size in 3 * [(700, 900), (1366, 768)]:
+        reader.resize(*size)
+    assert reader.places(range(150)) == pytest.approx(moved)
+    reader.press("Reset")
+    assert reader.places(range(150)) == pytest.approx(whole)
+
+
+def test_the_keyboard_alone_moves_opens_selects_and_reaches_the_rows(visit, report):
+    reader = visit(report)
+
+    def tab_to(selector):
+        for _ in range(40):
+            reader.type("Tab")
+            if reader[f"{selector}:focus"].count():
+                return
+        pytest.fail(f"Tab never reaches {selector}")
+
+    whole = reader.places(range(150))
+    tab_to("canvas")
+    reader.type("+", "ArrowRight", "ArrowDown", "+", "Enter")
+    places, (low, high) = reader.places(range(150)), reader.box("canvas")
+    assert places - (low + high) / 2 == pytest.approx(2.25 * (whole - (low + high) / 2) - 60, abs=1)
+    assert reader.text("#row h2") == f"Row {cdist([(low + high) / 2], places).argmin()}"
+    reader.type("s")
+    assert reader.selected() == np.flatnonzero(((places > low) & (places < high)).all(1)).tolist()
+    assert reader.selected()
+    reader.type("0", "Escape")
+    assert reader.places(range(150)) == pytest.approx(whole)
+
+    tab_to("[role=tab]")
+    reader.type("ArrowRight")
+    tab_to("#groups button")
+    reader.type("Enter")
+    assert reader.selected() == FIRST.tolist()
+    tab_to("#rows td button")
+    reader.type("Enter")
+    assert reader.text("#row h2") == "Row 0"
+
+
+def test_colour_follows_any_column_or_reliability(visit):
     row = loneliest(Y)
     peak = np.where(np.arange(150) == row, 7.5, np.nan)
     peak[row - 1] = 0.5
-    with opened(lowdim.evaluate(Y, Y), columns={"peak": peak, "kind": ["a"] * 150}) as page:
-        assert pixels(page, [row])[0] == pytest.approx(BLUE, abs=3)  # a perfect map is reliable
-        page.select_option("#color", "peak")
-        assert page.inner_text("#legend").split() == ["0.5", "7.5"]
-        assert pixels(page, [row])[0] == pytest.approx((253, 231, 37), abs=3)
-        page.select_option("#color", "kind")
-        assert page.inner_text("#legend") == "a"
-        assert pixels(page, [row])[0] == pytest.approx(BLUE, abs=3)
+    reader = visit(lowdim.evaluate(Y, Y).to_html(columns={"peak": peak, "kind": ["a"] * 150}))
+    reader.press("Names")
+    assert len(reader["#legend button"].all()) == 3  # without labels, the groups colour it
+    for name, legend, color in (
+        ("peak", ["0.5", "7.5"], YELLOW),
+        ("Reliability", ["0", "1"], BLUE),  # a perfect map is reliable
+        ("kind", ["a"], BLUE),
+    ):
+        reader["#color"].select_option(name)
+        reader.rest()
+        assert reader.text("#legend").split()[:2] == legend
+        assert cdist(255 - reader.colors([row]), [255 - np.array(color)], "cosine") < 1e-3
 
 
-def test_a_selection_in_one_map_shows_in_the_others(opened, blobs):
-    X, Y, labels = blobs
-    runs = {AWKWARD[0]: Y, "umap": lowdim.UMAP(n_neighbors=60), "line": PCA(1)}
-    with opened(lowdim.compare(X, runs, labels)) as page:
-        assert page.locator("#titles div").all_inner_texts() == list(runs)
-        assert "Stability" in page.locator("#color option").all_inner_texts()
-        inside, outside = np.arange(0, 150, 3), np.arange(1, 150, 3)
-        spots = np.array([place(page, point) for point in inside])
-        (left, top), (right, bottom) = spots.min(axis=0) - 5, spots.max(axis=0) + 5
-        page.click("#lasso")
-        page.mouse.move(left, top)
-        page.mouse.down()
-        for corner in (right, top), (right, bottom), (left, bottom), (left, top + 1):
-            page.mouse.move(*corner, steps=3)
-        page.mouse.up()
-        page.wait_for_selector("#stage.dimmed")
-        assert "Rows selected: 50" in page.inner_text("#status")
-        for panel in 0, 1:
-            assert is_lit(page, inside[:8], panel).all()
-            assert not is_lit(page, outside[:8], panel).any()
-        click(page, loneliest(Y))
-        assert is_lit(page, np.argsort(cdist(X, X)[loneliest(Y)])[:16], panel=1).all()
+def test_compared_maps_have_their_verdicts_beside_them_and_share_a_selection(visit):
+    sheet = np.random.default_rng(0).random((400, 2))
+    is_right = sheet[:, 0] > 0.5
+    runs = {AWKWARD[2]: sheet, "torn": sheet + np.outer(is_right, [0.8, 0]), "line": sheet[:, 1]}
+    comparison = lowdim.compare(sheet, runs, np.zeros(400))
+    reader = visit(comparison.to_html())
+    assert reader["figcaption h2"].all_inner_texts() == list(runs)
+    assert "Stability" in reader["#color option"].all_inner_texts()
+    for panel, name in enumerate(runs):
+        assert reader.is_on_screen("figure", panel)
+        lines = dict(
+            p.split(":")
+            for p in reader["figure"].nth(panel).locator("p").all_inner_texts()
+            if ":" in p
+        )
+        for topic, verdict in comparison[name].verdicts.items():
+            assert topic in lines[verdict.capitalize()]
+    assert "The map has 1 false gap." in reader["figcaption"].nth(1).inner_text()
+
+    def orange_in_the_gap():
+        across, down = reader.places(range(400), 1).mean(axis=0).astype(int)
+        pixels = reader.screen()[down - 50 : down + 50, across]
+        return np.count_nonzero(pixels[:, 0] - pixels[:, 2] > 30)
+
+    assert orange_in_the_gap() > 20
+    reader.press("Torn edges")
+    assert orange_in_the_gap() == 0
+
+    reader.drag(around(reader.places(np.flatnonzero(is_right), 1)), with_shift=True)
+    assert reader.selected() == np.flatnonzero(is_right).tolist()
+    assert reader.text("#reality strong") == "Not a group apart."
+    for panel in 0, 1:
+        assert reader.are_lit(np.flatnonzero(is_right), panel).all()
+        assert not reader.are_lit(np.flatnonzero(sheet[:, 0] < 0.4), panel).any()
 
 
-def test_above_its_limit_it_samples_and_says_so(opened):
-    X = np.random.default_rng(0).random((120_000, 2))
-    with opened(lowdim.evaluate(X, X, sample=20)) as page:
-        assert "sample of 100,000 of the 120,000 rows" in page.inner_text("#notes")
-        shown = np.array(page.evaluate("data.rows.join()").split(","), int)
-        click(page, shown[0])
-        row, *neighbors = map(int, re.findall(r"\d+", page.inner_text("#status")))
-        assert neighbors == shown[np.argsort(cdist(X[[row]], X[shown])[0])[1:16]].tolist()
+def test_every_coordinate_can_be_seen(visit):
+    comparison = lowdim.compare(X, {"five": X, "one": 10 * X[:, 0]})
+    reader = visit(comparison.to_html())
+
+    def view(axes):
+        """The map's directions that point right and down. It must be drawn without distortion."""
+        known, places = np.c_[X[:, axes], np.ones(150)], reader.places(range(150))
+        weights = np.linalg.lstsq(known, places)[0]
+        assert known @ weights == pytest.approx(places, abs=0.01)
+        directions = weights[:3] / np.linalg.norm(weights[:3, 0])
+        assert directions.T @ directions == pytest.approx(np.eye(2), abs=1e-3)
+        return directions
+
+    before, middle = view([0, 1, 2]), reader.box("canvas").mean(axis=0)
+    assert np.linalg.norm(before[2]) > 0.3
+    reader.drag([middle, middle + np.array([10, 0]), middle + np.array([150, -40])])
+    assert abs(view([0, 1, 2])[:, 0] @ before[:, 0]) < 0.6
+    reader.press("Names")
+    assert reader.are_lit(range(150)).all()
+    reader.frame.get_by_label("The coordinate in depth").select_option("dim5")
+    reader.rest()
+    assert np.linalg.norm(view([0, 1, 4])[2]) > 0.3
+
+    # The scale's numbers are drawn on the canvas, so they are read as they are written.
+    script = """({ figures }) => new Promise((done) => {
+      const ticks = [];
+      figures[1].canvas.getContext("2d").fillText = (text, x) => ticks.push([+text, x]);
+      figures[1].redraw();
+      requestAnimationFrame(() => done(ticks));
+    })"""
+    values, across = np.transpose(reader.module("figure", script))
+    places = reader.places(range(150), 1) - reader.box("canvas", 1)[0]
+    read_off = np.polyval(np.polyfit(across, values, 1), places[:, 0])
+    assert read_off == pytest.approx(comparison.maps["one"][:, 0], abs=0.01)
+    assert np.ptp(places[:, 1]) > 300
 
 
-def test_the_text_of_a_report_needs_no_browser(blobs):
-    X, Y, labels = blobs
-    page = lowdim.evaluate(cdist(X, X), Y, labels, metric="precomputed").to_html(max_points=100)
-    assert "sample of 100 of the 150 rows" in page
-    assert "&lt;b&gt;x&lt;/b&gt;" in page
-    assert "<b>x</b>" not in page
-    with pytest.raises(lowdim.InputError, match="'short' must hold one value for each of the 150"):
-        lowdim.evaluate(X, Y).to_html(columns={"short": [1, 2]})
+def test_many_rows_are_all_drawn_with_their_density_and_no_class_on_top(visit):
+    rng, n = np.random.default_rng(0), 120_000
+    cloud = np.r_[rng.random((100_000, 2)), rng.random((n - 100_100, 2)) * [2, 1] + [1.2, 0]]
+    strays = np.c_[np.linspace(0, 3.2, 100), np.full(100, 1.3)]
+    cloud, labels = np.r_[cloud, strays], np.arange(n) >= 50_000  # sorted by class
+    evaluation = lowdim.evaluate(cloud, cloud, sample=20)
+    reader = visit(evaluation.to_html(columns={"class": labels}))
+    assert not reader["#omissions"].is_visible()
+    reader["#color"].select_option("class")
+    reader.press("Names")
+    assert (reader.colors(range(n - 100, n)).min(axis=1) < 220).all()
+    dense, thin = reader.colors(range(0, 100_000, 50)), reader.colors(range(100_000, 102_000))
+    assert nearest_of(dense, [BLUE, ORANGE]).mean() == pytest.approx(0.5, abs=0.05)
+    assert dense.min(axis=1).mean() < thin.min(axis=1).mean() - 50
+
+    # While it is dragged the last picture slides, and at rest the same rows are in the same places.
+    middle = reader.box("canvas").mean(axis=0)
+    reader.drag([middle, middle + np.array([0, 10]), middle + np.array([0, 50])])
+    assert (reader.colors(range(n - 100, n)).min(axis=1) < 220).all()
+    slide = """({ figures: [figure] }) => {
+      const pen = figure.canvas.getContext("2d");
+      figure.camera.zoom(1.1);
+      figure.camera.pan(0, -30);
+      return figure.picture.draw(pen, true);
+    }"""
+    reader.module("figure", slide)
+    across, down = reader.places(range(n - 90, n - 20)).astype(int).T
+    darkest = minimum_filter(reader.screen().min(axis=2), 3)  # a stretched dot is blurred
+    assert (darkest[down, across] < 230).all()
+
+    reader.select(np.arange(n - 100, n - 60))  # of which the graph's sample holds about seven
+    assert reader.text("#reality").startswith("Cannot tell whether this is a real group.")
+
+
+def test_a_sample_says_so_and_has_its_own_neighbours(visit):
+    reader = visit(lowdim.evaluate(X, Y).to_html(max_points=100))
+    assert "sample of 100 of the 150 rows" in reader.text("#omissions")
+    shown = np.array(reader.module("data", "({ data }) => [...data.rows]"))
+    reader.search(str(shown[40]))
+    true = shown[np.argsort(cdist(X[shown[[40]]], X[shown])[0])[1:16]]
+    assert reader["#neighbors button"].all_inner_texts() == list(map(str, true))
+    assert float(reader.pairs("#row")["column3"]) == X[shown[40], 2]
+
+
+def test_the_command_passes_its_columns_ids_and_the_rows_that_it_left_out(visit, run):
+    table = pd.DataFrame(X, columns=list("abcde")).assign(id=COLUMNS["id"], kind=LABELS)
+    table.loc[[2, 9], "a"] = np.nan
+    table.to_csv("t.csv", index=False)
+    run("embed t.csv -o m.csv --method cmds --label kind --missing drop --report r.html -q")
+    reader = visit(Path("r.html").read_text("utf-8"))
+    assert reader.text("#omissions") == (
+        "The map leaves out rows that have missing values: 2 of 150 (rows 3, 10)."
+    )
+    assert reader.is_on_screen("#omissions")
+    reader.search('"093"')
+    values = reader.pairs("#row")
+    assert (reader.text("#row h2"), values["kind"]) == ("Row 94", LABELS[93])
+    assert float(values["b"]) == X[93, 1]
+    assert float(values["dim1"]) == pytest.approx(pd.read_csv("m.csv").dim1[93], abs=1e-4)
+
+
+def test_a_notebook_shows_the_report_inline_and_apart_from_its_own_page(visit):
+    frame = pd.DataFrame(X, index=pd.Index([f"cell {i}" for i in range(150)], name="cell"))
+    evaluation = lowdim.evaluate(frame, Y, LABELS)
+    notebook = f'<!doctype html><meta charset="utf-8"><h1>Notes</h1>{evaluation._repr_html_()}'
+    reader = visit(notebook, is_framed=True)
+    assert reader.page.locator("h1").all_inner_texts() == ["Notes"]
+    reader.press(AWKWARD[1])
+    assert pd.read_csv(reader.download()).cell.tolist() == frame.index[SECOND].tolist()
+    assert "Trustworthiness" in reader.page.locator("details").text_content()

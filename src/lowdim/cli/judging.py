@@ -8,6 +8,7 @@ import typer
 
 import lowdim
 from lowdim.cli.inputs import Inputs, Prepared
+from lowdim.core.text import counted, listed
 
 ReportPath = Annotated[
     str | None, typer.Option(metavar="R.html", help="Also write an interactive report.")
@@ -53,8 +54,7 @@ def write_report(
     """Write the HTML report, with the table's own cells before any scaling, and rows from 1."""
     import numpy as np
 
-    from lowdim.core.matrices import float_rows
-    from lowdim.evaluation.report.columns import features_kept
+    from lowdim.evaluation.report.columns import FeatureColumns
     from lowdim.io.labels import label_values
 
     data, rows, subject = prepared.data, np.flatnonzero(prepared.kept), result._subject
@@ -62,19 +62,45 @@ def write_report(
         name or "name": label_values(cells, data.decimal)[rows]
         for name, cells in data.table.carried.items()
     }
-    has_features = data.named and not subject.rows.points.is_precomputed
-    names = data.embedded if has_features else ()
-    count = features_kept(len(rows), len(names))
-    cells = float_rows(data.table.numbers[:, :count], rows).T
+    features = subject.features
+    if not subject.rows.points.is_precomputed:
+        features = FeatureColumns(data.table.numbers, data.embedded, data.whole.is_matrix, {})
+        features = features.subset(rows, without=())
     subject = replace(
         subject,
-        features=list(zip(names, cells, strict=False)),
-        n_omitted=len(names) - count,
+        features=features,
+        n_omitted=0,
         label_name=data.label_name or "label",
         row_numbers=rows + 1,
+        omissions=_omissions(prepared),
     )
     with output.writing() as file:
         replace(result, _subject=subject).to_html(file, columns=carried, title=title)
+
+
+def _omissions(prepared: Prepared) -> list[str]:
+    """Sentences on the table's rows that a report lacks."""
+    import numpy as np
+
+    data, absent, sentences = prepared.data, np.flatnonzero(~prepared.kept), []
+    is_sample = data.table.first_row is None  # a table that is read whole knows its rows' numbers
+    if is_sample:
+        sentences.append(
+            f"This page holds the {counted(len(data.table), 'row')} that were sampled from the "
+            "table, and numbers them within that sample."
+        )
+    if len(absent):
+        n_dropped = prepared.notes.n_dropped
+        reasons = ["have missing values"] * bool(n_dropped)
+        reasons += ["have no position in it"] * (len(absent) > n_dropped)
+        numbers = listed([str(row + 1) for row in absent])
+        sentences.append(
+            f"The map leaves out rows that {' or '.join(reasons)}: "
+            f"{len(absent):,} of {len(prepared.kept):,} (row{'s' * (len(absent) > 1)} {numbers})."
+        )
+    if data.totals:
+        sentences.append("The table's last row sums up the others, and is left out.")
+    return sentences
 
 
 def show(result: "lowdim.Evaluation | lowdim.Comparison", as_json: bool) -> None:

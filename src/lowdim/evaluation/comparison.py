@@ -10,13 +10,16 @@ import numpy as np
 from lowdim.core.types import Array
 from lowdim.evaluation.findings import KEPT
 from lowdim.evaluation.report.document import Heading, Node, Paragraph, Table, as_html, as_text
-from lowdim.evaluation.report.page import MOST_POINTS, Shown, Subject, write_page
+from lowdim.evaluation.report.notebook import INLINE_POINTS, InlineReport
+from lowdim.evaluation.report.page import MOST_POINTS, Page, Subject
 from lowdim.evaluation.result import TITLES, Evaluation, with_error
 from lowdim.quality import stability
 
 # Rules of thumb: a row is stable from the first, and runs agree if the second share of rows is.
 _STABLE, _MOSTLY_STABLE = 0.8, 0.8
 _SAME_MAP = 1e-9  # maps that differ by this share of their extent differ by round-off alone
+_TITLE = "Which map should I trust?"
+_RUNS_ACROSS = 3  # in the report's tables, which must fit a phone
 _HEADINGS = {
     "trustworthiness": "Trust",
     "continuity": "Continuity",
@@ -32,7 +35,7 @@ _HEADINGS = {
 class Comparison:
     """Several maps of the same rows, scored alike, from `lowdim.compare` or `lowdim.sweep`.
 
-    The runs stay in the order given. Print it, or leave it last in a notebook cell.
+    The runs stay in the order given. Print it, or leave it last in a notebook cell for its report.
 
     Attributes
     ----------
@@ -109,7 +112,7 @@ class Comparison:
         path: str | PathLike[str] | None = None,
         *,
         columns: Any = None,
-        title: str = "Which map should I trust?",
+        title: str = _TITLE,
         max_points: int = MOST_POINTS,
     ) -> str | None:
         """Write an offline report, with the maps side by side and their selections linked.
@@ -119,10 +122,10 @@ class Comparison:
         path : str or path, optional
             The file to write.
         columns : data frame or dict of columns, optional
-            Values to show on hover and to colour by, besides the labels and a frame X's own.
+            Values to show, search, colour by and compare, besides the labels and X's own.
         title : str, default="Which map should I trust?"
             The page's heading.
-        max_points : int, default=100_000
+        max_points : int, default=2_000_000
             With more rows than this, the page draws a sample and says so. More than four maps
             share the points of four.
 
@@ -131,13 +134,35 @@ class Comparison:
         str or None
             The page's text if there is no path.
         """
-        nodes = self._overview()
+        return self._page().write(path, columns, title, max_points)
+
+    def show(
+        self, *, columns: Any = None, title: str = _TITLE, max_points: int = INLINE_POINTS
+    ) -> InlineReport:
+        """Show the report in a notebook, as the last line of a cell.
+
+        Parameters
+        ----------
+        columns, title
+            As in `to_html`.
+        max_points : int, default=50_000
+            With more rows than this, the page holds a sample, since the notebook's file holds it.
+
+        Returns
+        -------
+        object
+            What a notebook displays as the report.
+        """
+        return InlineReport.build(self._page(), columns, title, max_points)
+
+    def _page(self) -> Page:
+        nodes: list[Node] = []
+        for node in self._overview():
+            nodes += _turned(node) if isinstance(node, Table) else [node]
         for name, evaluation in self.evaluations.items():
             nodes += [Heading(name), *evaluation._finding_nodes()]
-        maps = {name: Shown(e.embedding, e.tears) for name, e in self.evaluations.items()}
-        return write_page(
-            path, self._subject, maps, nodes, columns, title, max_points, self.stability
-        )
+        maps = {name: evaluation._shown() for name, evaluation in self.evaluations.items()}
+        return Page(self._subject, maps, nodes, self.stability)
 
     def _overview(self) -> list[Node]:
         """The table of all runs' scores, with its notes and the verdict on stability."""
@@ -218,4 +243,13 @@ class Comparison:
         return as_text(self._document())
 
     def _repr_html_(self) -> str:
-        return as_html(self._document())
+        return self.show().with_text(as_html(self._document()))
+
+
+def _turned(table: Table) -> list[Table]:
+    """A table with a line for each run, as narrow tables with a column for each."""
+    tables = []
+    for start in range(0, len(table.rows), _RUNS_ACROSS):
+        header, *lines = zip(table.header, *table.rows[start : start + _RUNS_ACROSS], strict=True)
+        tables.append(Table(header, lines))
+    return tables

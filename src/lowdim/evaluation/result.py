@@ -10,7 +10,8 @@ import numpy as np
 from lowdim.core.types import Array
 from lowdim.evaluation.findings import KEPT, LOST, PARTLY, UNJUDGED, Finding
 from lowdim.evaluation.report.document import Heading, Node, Paragraph, Table, as_html, as_text
-from lowdim.evaluation.report.page import MOST_POINTS, Shown, Subject, write_page
+from lowdim.evaluation.report.notebook import INLINE_POINTS, InlineReport
+from lowdim.evaluation.report.page import MOST_POINTS, Page, Shown, Subject
 from lowdim.evaluation.shape import CONNECTIONS, PROPORTIONS
 from lowdim.evaluation.verdicts import Gap, Group
 from lowdim.quality.false_gaps import Tear
@@ -28,6 +29,7 @@ TITLES = {
     "label_accuracy": ("Label accuracy", "1 is best"),
     "label_accuracy_in_data": ("Label accuracy in the data", "for comparison"),
 }
+_TITLE = "Can I trust this map?"
 _LISTED = 10  # groups or gaps in a printed table, which should stay short
 
 
@@ -35,7 +37,7 @@ _LISTED = 10  # groups or gaps in a printed table, which should stay short
 class Evaluation:
     """A map's scores and their meaning, from `lowdim.evaluate`.
 
-    Print it, or leave it last in a notebook cell.
+    Print it, or leave it last in a notebook cell for its report.
 
     Attributes
     ----------
@@ -108,11 +110,17 @@ class Evaluation:
         """Any false gaps or empty space, the main scores and the verdicts, on one line."""
         main = [name for name in ("trustworthiness", "neighbor_recall") if name in self.scores]
         sentences = [", ".join(f"{TITLES[name][0].lower()} {self[name]:.3f}" for name in main)]
-        for verdict in KEPT, PARTLY, LOST, UNJUDGED:
-            if topics := [topic for topic, given in self.verdicts.items() if given == verdict]:
-                sentences.append(f"{verdict}: {', '.join(topics)}")
+        sentences += [f"{verdict}: {topics}" for verdict, topics in self._topics().items()]
         alarms = [finding.detail.partition(". ")[0] for finding in self._alarms()]
         return " ".join(f"{sentence.capitalize()}." for sentence in [*alarms, *sentences])
+
+    def _topics(self) -> dict[str, str]:
+        """The topics that got each verdict, from the best verdict down."""
+        topics = {
+            verdict: ", ".join(f.topic for f in self.reading if f.verdict == verdict)
+            for verdict in (KEPT, PARTLY, LOST, UNJUDGED)
+        }
+        return {verdict: listed for verdict, listed in topics.items() if listed}
 
     def _alarms(self) -> list[Finding]:
         """The findings on what misleads at first sight: false gaps and empty space."""
@@ -154,7 +162,7 @@ class Evaluation:
         path: str | PathLike[str] | None = None,
         *,
         columns: Any = None,
-        title: str = "Can I trust this map?",
+        title: str = _TITLE,
         max_points: int = MOST_POINTS,
     ) -> str | None:
         """Write an interactive report that works offline.
@@ -164,10 +172,10 @@ class Evaluation:
         path : str or path, optional
             The file to write.
         columns : data frame or dict of columns, optional
-            Values to show on hover and to colour by, besides the labels and a frame X's own.
+            Values to show, search, colour by and compare, besides the labels and X's own.
         title : str, default="Can I trust this map?"
             The page's heading.
-        max_points : int, default=100_000
+        max_points : int, default=2_000_000
             With more rows than this, the page draws a sample and says so.
 
         Returns
@@ -175,8 +183,38 @@ class Evaluation:
         str or None
             The page's text if there is no path.
         """
-        maps = {"": Shown(self.embedding, self.tears)}
-        return write_page(path, self._subject, maps, self._document(), columns, title, max_points)
+        return self._page().write(path, columns, title, max_points)
+
+    def show(
+        self, *, columns: Any = None, title: str = _TITLE, max_points: int = INLINE_POINTS
+    ) -> InlineReport:
+        """Show the report in a notebook, as the last line of a cell.
+
+        Parameters
+        ----------
+        columns, title
+            As in `to_html`.
+        max_points : int, default=50_000
+            With more rows than this, the page holds a sample, since the notebook's file holds it.
+
+        Returns
+        -------
+        object
+            What a notebook displays as the report.
+        """
+        return InlineReport.build(self._page(), columns, title, max_points)
+
+    def _page(self) -> Page:
+        return Page(self._subject, {"": self._shown()}, self._document())
+
+    def _shown(self) -> Shown:
+        """The map as a report shows it, under its alarms and its verdicts."""
+        alarms = [Paragraph("", f.detail.partition(". ")[0] + ".", LOST) for f in self._alarms()]
+        verdicts = [
+            Paragraph(topics, f"{verdict.capitalize()}:", verdict)
+            for verdict, topics in self._topics().items()
+        ]
+        return Shown(self.embedding, self.tears, [*alarms, *verdicts], self["neighbor_recall"])
 
     def _document(self) -> list[Node]:
         """The scores, findings, groups and notes, as they are printed."""
@@ -231,7 +269,7 @@ class Evaluation:
         return as_text(self._document())
 
     def _repr_html_(self) -> str:
-        return as_html(self._document())
+        return self.show().with_text(as_html(self._document()))
 
 
 def with_error(score: Score) -> str:

@@ -1,32 +1,45 @@
-"""The interactive report: one HTML file that holds its data, its script and Plotly."""
+"""The interactive report: what goes into its one file, and what it says that it leaves out."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from html import escape
-from importlib.resources import files
 from os import PathLike
 from pathlib import Path
-from string import Template
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lowdim.core import parameters
-from lowdim.core.maps import standardized
+from lowdim.core.sampling import draw
+from lowdim.core.text import counted
 from lowdim.core.types import Array
-from lowdim.evaluation.report.columns import Values, encode, given_columns, packed
-from lowdim.evaluation.report.document import Node, as_html
-from lowdim.evaluation.report.palette import TRUST
+from lowdim.evaluation.report import traits
+from lowdim.evaluation.report.columns import (
+    FeatureColumns,
+    Values,
+    encode,
+    given_columns,
+    index_of,
+    some_rows,
+)
+from lowdim.evaluation.report.document import Node, Paragraph
+from lowdim.evaluation.report.features import choose_features
+from lowdim.evaluation.report.geometry import coordinates_kept, encode_map, encode_neighbors
+from lowdim.evaluation.report.groups import Groups
+from lowdim.evaluation.report.packing import packed, size_of
+from lowdim.evaluation.report.palette import OTHER, TRUST, class_colors
+from lowdim.evaluation.report.template import assemble
 from lowdim.quality.false_gaps import Tear, torn_edges
-from lowdim.quality.labels import classes_or_values
+from lowdim.quality.labels import MOST_CLASSES
 from lowdim.quality.neighborhoods import share_nearby
 from lowdim.quality.rows import Rows
 from lowdim.runtime.parallel import execution_context
 
-MOST_POINTS = 100_000  # trades a page's detail against its size and speed
+MOST_POINTS = 2_000_000  # trades a page's detail against its size and speed
 _FULL_MAPS = 4  # more maps than this share the points that so many would hold
+# The labels, the given columns and the maps are always held. The features and the neighbours get
+# their usual bytes, but only what is left of the page's.
+_PAGE_BYTES, _FEATURE_BYTES, _NEIGHBOR_BYTES = 58_000_000, 12_000_000, 12_000_000
 
 
 @dataclass(frozen=True)
@@ -37,10 +50,11 @@ class Subject:
     n_neighbors: int
     labels: Values | None
     label_name: str
-    features: list[tuple[str, Array]]
+    features: FeatureColumns
     n_omitted: int  # features that are not kept
     n_jobs: int | None
     row_numbers: Array | None = None  # as a file counts them; by default, positions from 0
+    omissions: Sequence[str] = ()  # sentences on the table's rows that are not among these
 
     @cached_property
     def neighbors(self) -> Array:
@@ -52,113 +66,136 @@ class Subject:
 
 
 class Shown(NamedTuple):
-    """A map on the page, with the tears that are drawn over it."""
+    """A map on the page, with the tears that are drawn over it and the verdicts beside it."""
 
     Y: Array
     tears: list[Tear]
+    verdicts: list[Node]
+    recall: float  # the groups are sought in the map where it is highest
 
 
-def write_page(
-    path: str | PathLike[str] | None,
-    subject: Subject,
-    maps: Mapping[str, Shown],
-    nodes: Sequence[Node],
-    columns: Any,
-    title: str,
-    max_points: int,
-    stability: Array | None = None,
-) -> str | None:
-    """Write the report of some maps, with `nodes` as its text. Without a path, return it."""
-    from plotly.offline import get_plotlyjs
+@dataclass(frozen=True)
+class Page:
+    """The report of some maps of one subject, with `reading` as its text."""
 
-    n_rows, most = len(subject.rows), parameters.integer("max_points", max_points, 100)
-    # In random order, so that no class hides another just by coming last in the file.
-    shown = np.random.default_rng(0).permutation(n_rows)
-    shown = shown[: most * _FULL_MAPS // max(len(maps), _FULL_MAPS)]
-    data = {
-        "columns": [encode(name, values, shown) for name, values in _columns(subject, columns)],
-        "hasLabels": subject.labels is not None,
-        "trustColors": TRUST,
-        "stability": None if stability is None else packed(stability[shown], "f4"),
-        **_geometry(subject, maps, shown),
-    }
-    assets = files("lowdim.evaluation.report")
-    page = Template((assets / "page.html").read_text("utf-8")).substitute(
-        title=escape(str(title)),
-        kind="comparison" if len(maps) > 1 else "single",
-        notes=escape(" ".join(_notes(subject, maps, len(shown)))),
-        reading=as_html(nodes),
-        style=(assets / "page.css").read_text("utf-8"),
-        plotly=get_plotlyjs(),
-        data=json.dumps(data).replace("<", "\\u003c"),  # so that no text can end the script
-        script="\n".join((assets / name).read_text("utf-8") for name in ("data.js", "page.js")),
-    )
-    if path is None:
-        return page
-    Path(path).write_bytes(page.encode("utf-8", "replace"))
-    return None
+    subject: Subject
+    maps: Mapping[str, Shown]
+    reading: Sequence[Node]
+    stability: Array | None = None
 
+    def write(
+        self, path: str | PathLike[str] | None, columns: Any, title: str, max_points: int
+    ) -> str | None:
+        """Write the page. Without a path, return it."""
+        text = self.text(columns, title, max_points)
+        if path is None:
+            return text
+        Path(path).write_bytes(text.encode("utf-8", "replace"))
+        return None
 
-def _columns(subject: Subject, given: Any) -> list[tuple[str, Values]]:
-    """The columns to colour by: the labels, the given ones, and then the features."""
-    n_rows = len(subject.rows)
-    columns = given_columns(given, n_rows)
-    if subject.labels is not None:
-        others = [column for column in columns if column[0] != subject.label_name]
-        columns = [(subject.label_name, subject.labels), *others]
-    names = {name for name, _ in columns}
-    return columns + [
-        (name, classes_or_values(values, n_rows, name))
-        for name, values in subject.features
-        if name not in names
-    ]
-
-
-def _geometry(subject: Subject, maps: Mapping[str, Shown], shown: Array) -> dict[str, Any]:
-    """The page's data on the `shown` rows: positions, reliability, numbers and neighbours."""
-    entries = []
-    with execution_context(subject.n_jobs):
-        if len(shown) == len(subject.rows):
-            neighbors = np.r_[np.argsort(shown), -1][subject.neighbors[shown]]
-        else:
-            neighbors = subject.rows.subset(shown).neighbors(
-                min(subject.n_neighbors, len(shown) - 1)
+    def text(
+        self, columns: Any, title: str, max_points: int, feature_bytes: int = _FEATURE_BYTES
+    ) -> str:
+        subject, most = self.subject, parameters.integer("max_points", max_points, 100)
+        shown = draw(most * _FULL_MAPS // max(len(self.maps), _FULL_MAPS), len(subject.rows), 0)
+        with execution_context(subject.n_jobs):
+            data = self._data(shown, columns, feature_bytes)
+        omissions = list(subject.omissions)
+        if len(shown) < len(subject.rows):
+            omissions.append(
+                f"This page holds a random sample of {len(shown):,} of the {len(subject.rows):,} "
+                "rows, and finds neighbours and groups among those. The scores are of all."
             )
-        places = np.full(len(subject.rows), -1)
-        places[shown] = np.arange(len(shown))
-        for name, (Y, tears) in maps.items():
-            torn = places[torn_edges(tears)]
-            torn = torn[(torn >= 0).all(axis=1)]
-            drawn = standardized(Y[shown])
-            # One coordinate is spread out at random, so that its points do not hide each other.
-            y = drawn[:, 1] if Y.shape[1] > 1 else np.random.default_rng(0).random(len(shown)) / 5
-            entries.append(
-                {
-                    "name": name,
-                    "x": packed(drawn[:, 0], "f4"),
-                    "y": packed(y, "f4"),
-                    "reliability": packed(share_nearby(drawn, neighbors), "f4"),
-                    "torn": packed(torn, "i4"),
-                }
-            )
-    numbers = shown if subject.row_numbers is None else subject.row_numbers[shown]
-    return {"maps": entries, "rows": packed(numbers, "i4"), "neighbors": packed(neighbors, "i4")}
+        verdicts = {name: map_.verdicts for name, map_ in self.maps.items()}
+        reading = [*self.reading, *map(Paragraph, self._notes(data, len(shown)))]
+        return assemble(str(title), omissions, verdicts, reading, data)
 
+    def _data(self, shown: Array, columns: Any, feature_bytes: int) -> dict[str, Any]:
+        """All that the page's script knows of the `shown` rows."""
+        subject, n_rows = self.subject, len(self.subject.rows)
+        labels = {} if subject.labels is None else {subject.label_name: subject.labels}
+        index = given_columns(index_of(columns) or subject.features.row_names, n_rows)
+        own = labels | index | given_columns(columns, n_rows) | labels
+        held = {name: some_rows(column, shown) for name, column in own.items()}
+        features = subject.features.subset(shown, without=held)
+        catalog = traits.build_catalog({n: held[n] for n in labels}, columns, features, shown)
 
-def _notes(subject: Subject, maps: Mapping[str, Shown], n_shown: int) -> list[str]:
-    """Sentences on what the page leaves out."""
-    notes, widths = [], {Y.shape[1] for Y, _ in maps.values()}
-    if n_shown < len(subject.rows):
-        notes.append(
-            f"This page draws a random sample of {n_shown:,} of the {len(subject.rows):,} rows, "
-            "and finds neighbours among those. The scores are those of the whole map."
+        rows, neighbors = self._rows(shown)
+        sharpest = max(self.maps, key=lambda name: self.maps[name].recall)
+        Y = self.maps[sharpest].Y[shown]
+        groups = Groups.find(rows, Y, is_sample=len(shown) < n_rows)
+        numbers = shown if subject.row_numbers is None else subject.row_numbers[shown]
+        data: dict[str, Any] = {
+            "rows": packed(numbers),
+            "columns": [encode(name, column) for name, column in held.items()],
+            "hasLabels": bool(labels),
+            "palette": {"classes": class_colors(MOST_CLASSES), "other": OTHER, "trust": TRUST},
+            "maps": self._maps(shown, neighbors),
+            "stability": None if self.stability is None else packed(self.stability[shown].round(2)),
+            **groups.encode(catalog),
+        }
+        needed = data, traits.encode_catalog(catalog, held, {*features.names})
+        room = _PAGE_BYTES - size_of([needed, packed(neighbors[:, 0])])
+        chosen = choose_features(
+            features,
+            lambda count: traits.telling_columns(catalog, Y, groups.labels, count),
+            feature_bytes,
+            room,
         )
-    if any(tears for _, tears in maps.values()):
-        notes.append("Orange lines join true neighbours across a false gap.")
-    if max(widths) > 2:
-        notes.append("Only the first two coordinates are drawn, but the scores use all.")
-    if 1 in widths:
-        notes.append("In a map of one coordinate, the height of a point means nothing.")
-    if subject.n_omitted:
-        notes.append(f"The last {subject.n_omitted:,} feature columns are left out of this page.")
-    return notes
+        held |= {name: values for name, (values, _) in chosen.items()}
+        data["columns"] += [entry for _, entry in chosen.values()]
+        data["traits"] = traits.encode_catalog(catalog, held, {*features.names} - {*chosen})
+        data["neighbors"] = encode_neighbors(
+            neighbors, min(_PAGE_BYTES - size_of(data), _NEIGHBOR_BYTES)
+        )
+        data["notes"] = {
+            "groups": groups.note(sharpest),
+            "features": _feature_note(len(chosen), features.values.shape[1], subject.n_omitted),
+        }
+        return data
+
+    def _rows(self, shown: Array) -> tuple[Rows, Array]:
+        """The shown rows, and the neighbours of each among them."""
+        if len(shown) == len(self.subject.rows):
+            return self.subject.rows, self.subject.neighbors
+        rows = self.subject.rows.subset(shown)
+        return rows, rows.neighbors(min(self.subject.n_neighbors, len(shown) - 1))
+
+    def _maps(self, shown: Array, neighbors: Array) -> list[dict[str, Any]]:
+        places = np.full(len(self.subject.rows), -1)
+        places[shown] = np.arange(len(shown))
+        entries = []
+        for name, map_ in self.maps.items():
+            torn = places[torn_edges(map_.tears)]
+            entries.append(
+                encode_map(name, map_.Y[shown], neighbors, torn[(torn >= 0).all(axis=1)])
+            )
+        return entries
+
+    def _notes(self, data: dict[str, Any], n_shown: int) -> list[str]:
+        """Sentences on how the maps are drawn, and on the columns and neighbours left out."""
+        notes, widths = [], {map_.Y.shape[1] for map_ in self.maps.values()}
+        if any(map_.tears for map_ in self.maps.values()):
+            notes.append("Orange lines join true neighbours across a false gap.")
+        if 1 in widths:
+            notes.append("A map of one coordinate is piled up like a histogram, at random heights.")
+        if max(widths) > (kept := coordinates_kept(n_shown)):
+            notes.append(f"This page holds a map's first {kept} coordinates; the scores use all.")
+        if (listed := len(data["neighbors"])) < self.subject.n_neighbors:
+            notes.append(
+                f"A click shows a row's nearest {counted(listed, 'neighbour')}. Its reliability "
+                f"rests on {self.subject.n_neighbors}."
+            )
+        return [*notes, *filter(None, [data["notes"]["features"]])]
+
+
+def _feature_note(n_held: int, n_kept: int, n_omitted: int) -> str:
+    """A sentence on the columns of X that the page lacks, if there are any."""
+    if n_held == n_kept and not n_omitted:
+        return ""
+    which = "the first" if n_held == n_kept else "those that differ most across the map"
+    among = f", among the first {n_kept:,}" * bool(n_omitted and n_held < n_kept)
+    return (
+        f"This page holds {n_held:,} of the {n_kept + n_omitted:,} feature columns"
+        f"{f': {which}{among}' * bool(n_held)}. lowdim.explain compares all of them."
+    )
