@@ -73,8 +73,8 @@ def finish(code: int, p: float, first: float, second: float) -> float:
     if code in (JACCARD, BRAYCURTIS):
         return first / second if second > 0 else min(first * 1e300, 1.0)
     if code in (ROGERSTANIMOTO, SOKALSNEATH, RUSSELLRAO, KULSINSKI, YULE) and first > 0:
-        return _binary(code, p, first, second)
-    return first
+        first = _binary(code, p, first, second)
+    return max(first, 0.0)  # whatever rows a damaged file holds, as a top-k buffer needs
 
 
 @inlined
@@ -132,6 +132,12 @@ def _dense_sums(code: int, p: float, x: Array, y: Array) -> tuple[float, float]:
 
 
 @inlined
+def _dense_distance(summed_as: int, code: int, p: float, x: Array, y: Array) -> float:
+    first, second = _dense_sums(summed_as, p, x, y)
+    return finish(code, p, first, second)
+
+
+@inlined
 def _poincare_distance(x: Array, y: Array) -> float:
     apart = x_norm = y_norm = 0.0
     for column in range(len(x)):
@@ -148,30 +154,27 @@ def measure_dense(
     for r in range(len(rows)):
         for c in range(candidates.shape[1]):
             x, y = A[rows[r]], B[candidates[r, c]]
+            # A constant code leaves a loop without branches, which vectorises.
             if candidates[r, c] < 0:
                 out[r, c] = np.inf
-                continue
-            if code == POINCARE:
-                out[r, c] = _poincare_distance(x, y)
-                continue
-            # A constant code leaves a loop without branches, which vectorises.
-            if code == MANHATTAN:
-                first, second = _dense_sums(MANHATTAN, p, x, y)[0], 0.0
-            elif code == CHEBYSHEV:
-                first, second = _dense_sums(CHEBYSHEV, p, x, y)[0], 0.0
-            elif BRAYCURTIS <= code <= KULSINSKI:
-                first, second = _dense_sums(BRAYCURTIS, p, x, y)
+            elif code == MANHATTAN:
+                out[r, c] = _dense_sums(MANHATTAN, p, x, y)[0]
             elif code == HAMMING:
-                first, second = _dense_sums(HAMMING, p, x, y)[0], 0.0
-            elif code == JACCARD:
-                first, second = _dense_sums(JACCARD, p, x, y)
+                out[r, c] = _dense_sums(HAMMING, p, x, y)[0]
             elif code == CANBERRA:
-                first, second = _dense_sums(CANBERRA, p, x, y)
+                out[r, c] = _dense_sums(CANBERRA, p, x, y)[0]
+            elif code == JACCARD:
+                out[r, c] = _dense_distance(JACCARD, JACCARD, p, x, y)
+            elif code == BRAYCURTIS:
+                out[r, c] = _dense_distance(BRAYCURTIS, BRAYCURTIS, p, x, y)
+            elif SOKALSNEATH <= code <= KULSINSKI:
+                out[r, c] = _dense_distance(BRAYCURTIS, code, p, x, y)
             elif code == YULE:
-                first, second = _dense_sums(YULE, p, x, y)
+                out[r, c] = _dense_distance(YULE, YULE, p, x, y)
+            elif code == POINCARE:
+                out[r, c] = _poincare_distance(x, y)
             else:
-                first, second = _dense_sums(code, p, x, y)
-            out[r, c] = finish(code, p, first, second)
+                out[r, c] = _dense_distance(code, code, p, x, y)
 
 
 @inlined

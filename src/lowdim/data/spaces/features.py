@@ -26,7 +26,7 @@ from lowdim.data.metrics.kernels import (
 )
 from lowdim.data.metrics.metric import Metric
 from lowdim.data.spaces.base import FARTHEST, Batch, unit_scale
-from lowdim.runtime.jit import jit
+from lowdim.runtime.jit import inlined, jit
 from lowdim.runtime.parallel import parallel_for
 
 _SMALL_CELLS = 1 << 21  # below this, float64 costs next to nothing
@@ -223,6 +223,21 @@ def _float32_blurs(rows: Array, metric: Metric) -> bool:
     return bool((errors > _BLUR * distances.min(axis=1)).mean() > _BLURRED_SHARE)
 
 
+@inlined
+def _apply_factors(row: Array, center: Array, factors: Array, offsets: Array) -> None:
+    """Replace a row by the linear map of its offsets from the centre, so that nothing cancels."""
+    for column in range(len(row)):
+        offsets[column] = row[column] - center[column]
+    for column in range(len(row)):
+        value = 0.0
+        if len(factors) == 1:
+            value = factors[0, column] * offsets[column]
+        else:
+            for other in range(len(row)):
+                value += factors[column, other] * offsets[other]
+        row[column] = value
+
+
 @jit
 def _convert(
     block: Array,
@@ -238,6 +253,7 @@ def _convert(
     """Write working rows, and each one's squared length. All arithmetic is in float64."""
     width = block.shape[1]
     row, offsets = np.zeros(len(center)), np.zeros(len(center))
+    origins = np.zeros(len(center)) if len(factors) else center.copy()
     for i in range(len(block)):
         for column in range(width):
             row[column] = block[i, column] != 0 if is_binary else block[i, column]
@@ -258,22 +274,11 @@ def _convert(
                 row[column] /= max(math.sqrt(length), 1e-300)
             # A row without a direction gets one of its own, at right angles to all others.
             row[width] = length == 0
-        for column in range(len(row)):
-            offsets[column] = row[column] - center[column]
-        if len(factors) == 1:
-            for column in range(len(row)):
-                offsets[column] *= factors[0, column]
-        elif len(factors):
-            for column in range(len(row)):
-                row[column] = offsets[column]
-            for column in range(len(row)):
-                value = 0.0
-                for other in range(len(row)):
-                    value += factors[column, other] * row[other]
-                offsets[column] = value
+        if len(factors):
+            _apply_factors(row, center, factors, offsets)
         total = 0.0
         for column in range(len(row)):
-            value = offsets[column] * scale
+            value = (row[column] - origins[column]) * scale
             value = value if abs(value) <= limit else -limit if value < 0 else limit
             out[i, column] = value
             total += value * value
