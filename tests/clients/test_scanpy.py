@@ -104,6 +104,9 @@ def test_methods_that_need_distances_take_an_uncorrected_graph(cells):
     for estimator in lowdim.FaithfulMap(), lowdim.PaCMAP():
         lowdim.embed_anndata(cells, estimator, key_added="map")
         assert purity(cells, "map") > 0.75
+    sc.pp.neighbors(cells, knn=False, method="gauss")
+    lowdim.embed_anndata(cells, lowdim.FaithfulMap(), key_added="map")
+    assert purity(cells, "map") > 0.75
 
 
 @pytest.mark.parametrize(("method", "n_branchings"), [("umap", 1), ("gauss", 0)])

@@ -204,6 +204,13 @@ def test_a_query_in_the_references_space_is_taken_as_it_is():
     assert_array_equal(query.obsm["X_umap"], model.transform(query.X[:, ::-1]))
 
 
+def test_labels_are_carried_under_a_kernel_that_is_no_distance():
+    reference, query, _ = reference_and_query()
+    model = lowdim.embed_anndata(reference, lowdim.KernelPCA(kernel="poly"))
+    lowdim.place_anndata(query, reference, model, labels="kind")
+    assert np.mean(query.obs["kind_predicted"].cat.codes[:45] == y[:45]) > 0.95
+
+
 def test_a_query_that_does_not_match_is_refused_untouched():
     reference, query, _ = reference_and_query()
     model = lowdim.embed_anndata(reference, lowdim.ClassicalMDS())

@@ -17,6 +17,8 @@ from sklearn.base import clone
 from sklearn.neighbors import kneighbors_graph
 
 import lowdim
+from lowdim.core.fields import SchemaError
+from lowdim.persistence.schema import from_document, to_document
 
 METHODS = [
     lowdim.UMAP(n_epochs=100),
@@ -120,6 +122,13 @@ def test_without_rows_only_the_map_is_kept(model, tmp_path):
             with pytest.raises(lowdim.InputError, match=f"{action} needs the fitted rows"):
                 getattr(one, action)(NEW)
     assert_array_equal(loaded.fit(B).transform(NEW), clone(model).fit(B).transform(NEW))
+
+
+def test_a_saved_model_that_misstates_its_fit_is_refused():
+    of_graph, of_rows = lowdim.DiffusionMap().fit(affinities=W), lowdim.ClassicalMDS().fit(B)
+    for model, claim in (of_graph, False), (of_rows, True):
+        with pytest.raises(SchemaError):
+            from_document(to_document(model) | {"graph_fit": claim})
 
 
 def test_with_rows_new_ones_are_placed(model, tmp_path):

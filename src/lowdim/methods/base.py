@@ -281,7 +281,9 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
         ['dim1', 'dim2']
         """
         check_is_fitted(self)
-        check_input_features(self, input_features)
+        if input_features is not None:
+            self._require_rows("input_features")
+            check_input_features(self, input_features)
         return np.array([f"dim{i + 1}" for i in range(self._coordinates.shape[1])], object)
 
     def __sklearn_tags__(self) -> Any:

@@ -10,11 +10,14 @@ from lowdim.affinity.fuzzy import smooth_knn
 from lowdim.core.errors import InputError, ParameterError
 from lowdim.core.types import Array, Sparse
 from lowdim.core.validation import check_input
+from lowdim.data.points import Points
+from lowdim.data.spaces.raw import RawFeatures
 from lowdim.graph.edges import directed
 from lowdim.integrations.scanpy.projection import Projection, stored_features
 from lowdim.integrations.scanpy.stored import check_anndata
 from lowdim.methods.base import Embedding
 from lowdim.methods.registry import method_of
+from lowdim.neighbors.nearest import NearestNeighbors
 from lowdim.runtime.parallel import execution_context
 
 _VOTERS = 15  # neighbours, as many as UMAP's by default
@@ -105,14 +108,18 @@ def place_anndata(
 
 def _votes(estimator: Embedding, X: Any) -> Sparse:
     """The weight of each fitted row for each row of X. Equal fitted rows share one vote."""
-    points, blocks = estimator._points, []
-    data = check_input(X)
+    nearest, unique, data, blocks = estimator._nearest, estimator._points.unique, check_input(X), []
+    if isinstance(space := nearest.points.space, RawFeatures):  # a kernel's rows have no metric
+        nearest = NearestNeighbors.build(
+            Points.from_input(check_input(space.rows), "euclidean", None)
+        )
+    points = nearest.points
     everyone = np.arange(data.values.shape[0])
     for rows in np.split(everyone, everyone[_BATCH_ROWS::_BATCH_ROWS]):
-        found = estimator._nearest.query(points.encode(data, rows), _VOTERS)
+        found = nearest.query(points.encode(data, rows), _VOTERS)
         blocks.append(directed(found.indices, smooth_knn(found.distances, 1.0), len(points)))
-    inverse = points.unique.inverse
-    shares = sp.csr_array((1 / points.unique.counts[inverse], (inverse, np.arange(len(inverse)))))
+    inverse = unique.inverse
+    shares = sp.csr_array((1 / unique.counts[inverse], (inverse, np.arange(len(inverse)))))
     return sp.vstack(blocks, "csr") @ shares
 
 

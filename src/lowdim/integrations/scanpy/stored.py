@@ -90,11 +90,16 @@ class StoredGraph:
 
     def is_plain(self, X: Any) -> bool:
         """Whether the connectivities only link neighbours in X, so that they correct nothing."""
+        if not self.connectivities.sum():  # a small subset may have lost every edge
+            return True
         graph = check_affinities(self.connectivities).tocoo()
         points = Points.from_input(check_input(X), *(self.metric or ("euclidean", None)))
         sample = draw(_SAMPLED_EDGES, graph.nnz, 0)
         heads, tails = (points.unique.inverse[ends[sample]] for ends in graph.coords)
-        if (k := min(_REACH * self.n_neighbors, len(points) - 1)) == 0:
+        count = self.n_neighbors
+        if self.param("method") == "gauss" or self.param("n_neighbors") is None:
+            count = max(count, graph.nnz // graph.shape[0] // 2)  # no count need bound these edges
+        if (k := min(_REACH * count, len(points) - 1)) == 0:
             return False
         found = NearestNeighbors.build(points).query(points.batch(np.r_[heads, tails]), k, True)
         reach = found.kth_distance.reshape(2, -1).max(axis=0)
