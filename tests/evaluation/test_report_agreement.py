@@ -66,7 +66,10 @@ def test_every_kind_of_column_has_the_effects_and_the_groups_the_names_that_pyth
         reader[".name"].nth(label).click()
         reader.rest()
         assert reader.selected() == np.flatnonzero(clusters.labels == label).tolist()
-        assert reader.text("#reality").startswith(f"A real group. These rows are the group “{name}")
+        assert reader.text("#selection h2").startswith(name)
+        verdict, _, support = reader.text("#reality").removesuffix(".").rpartition(" ")
+        assert verdict == "A real group. It is apart in the data, with support"
+        assert float(support) == pytest.approx(clusters.support[label], abs=0.01)
         nearest = np.linalg.norm(
             reader.places(range(600)) - reader.box(".name", label).mean(0), axis=1
         )
@@ -141,3 +144,12 @@ def test_the_page_calls_no_clump_of_noise_real_and_says_when_it_cannot_tell(visi
         reader.select(rows)
         assert reader.text("#reality strong") == "Cannot tell whether this is a real group."
         assert reader.text("#traits").startswith("Cannot tell")
+
+
+def test_the_dense_core_of_a_cloud_is_no_group(visit):
+    X = np.random.default_rng(1).lognormal(size=(800, 4))
+    reader = visit(lowdim.evaluate(X, X[:, :2], sample=20).to_html())
+    finder, is_core = ClusterFinder.build(Rows.from_data(X), "auto", 0), X.max(axis=1) < 4
+    assert finder.graph.support(is_core[finder.rows]) >= MIN_SUPPORT  # as seen from within
+    reader.select(np.flatnonzero(is_core))
+    assert reader.text("#reality strong") == "Not a group apart."

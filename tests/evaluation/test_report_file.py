@@ -60,7 +60,8 @@ def test_short_decimals_pack_tightly():
 def test_a_full_page_gives_up_features_and_neighbours_but_no_row_or_given_column(monkeypatch):
     rng, group = np.random.default_rng(0), np.arange(2000) % 2
     wide = rng.normal(size=(2000, 30)) + np.outer(group, 12 * (np.arange(30) == 27))
-    evaluation, columns = lowdim.evaluate(wide, wide[:, 26:28], sample=20), {"a": rng.random(2000)}
+    frame = pd.DataFrame(wide).add_prefix("x")
+    evaluation, columns = lowdim.evaluate(frame, wide[:, 26:28], sample=20), {"a": rng.random(2000)}
     roomy = data_of(text := evaluation.to_html(columns=columns))
     assert (len(roomy["columns"]), len(roomy["neighbors"]), roomy["notes"]["features"]) == (
         31,
@@ -74,9 +75,19 @@ def test_a_full_page_gives_up_features_and_neighbours_but_no_row_or_given_column
     assert len(re.search(r'json">(.*?)</script>', text)[1]) < most + 1000
     assert len(data["rows"]) == 2000
     np.testing.assert_array_equal(held["a"], columns["a"])
-    np.testing.assert_array_equal(held["column28"], wide[:, 27])  # which parts the groups
+    np.testing.assert_array_equal(held["x27"], wide[:, 27])  # which parts the groups
     assert f"holds {len(held) - 1} of the 30 feature columns" in text
     assert f"nearest {len(data['neighbors'])} neighbour" in text
+
+
+def test_columns_with_names_stand_in_for_those_of_an_array_unless_they_are_ids():
+    evaluation, ids = lowdim.evaluate(X[:, :2], Y), {"id": [f"r{i}" for i in range(150)]}
+    for columns, names in (ids, ["id", "column1", "column2"]), ({"kind": LABELS}, ["kind"]):
+        data = data_of(evaluation.to_html(columns=columns))
+        assert [column["name"] for column in data["columns"]] == names
+        assert {entry["column"] for entry in data["traits"]["features"]} == {*names} - {"id"}
+    assert data["groups"]["names"] == [f"kind = {label}" for label in AWKWARD]
+    assert "in place of those of X" in data["notes"]["features"]
 
 
 def test_the_report_is_of_x_as_it_was_and_is_the_same_each_time():

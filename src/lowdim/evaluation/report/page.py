@@ -13,6 +13,7 @@ from lowdim.core import parameters
 from lowdim.core.sampling import draw
 from lowdim.core.text import counted
 from lowdim.core.types import Array
+from lowdim.evaluation.explain.effects import Catalog
 from lowdim.evaluation.report import traits
 from lowdim.evaluation.report.columns import (
     FeatureColumns,
@@ -40,6 +41,7 @@ _FULL_MAPS = 4  # more maps than this share the points that so many would hold
 # The labels, the given columns and the maps are always held. The features and the neighbours get
 # their usual bytes, but only what is left of the page's.
 _PAGE_BYTES, _FEATURE_BYTES, _NEIGHBOR_BYTES = 58_000_000, 12_000_000, 12_000_000
+_UNNAMED = "The given columns are shown and compared in place of those of X, which have no names."
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,15 @@ class Shown(NamedTuple):
     tears: list[Tear]
     verdicts: list[Node]
     recall: float  # the groups are sought in the map where it is highest
+
+
+class _Columns(NamedTuple):
+    """The shown rows' columns."""
+
+    held: dict[str, Values]  # the labels and the given columns
+    features: FeatureColumns  # of X, which are held if there is room
+    catalog: Catalog  # what `explain` reads in both
+    is_described: bool  # the given columns stand in for an X without names
 
 
 @dataclass(frozen=True)
@@ -113,13 +124,7 @@ class Page:
     def _data(self, shown: Array, columns: Any, feature_bytes: int) -> dict[str, Any]:
         """All that the page's script knows of the `shown` rows."""
         subject, n_rows = self.subject, len(self.subject.rows)
-        labels = {} if subject.labels is None else {subject.label_name: subject.labels}
-        index = given_columns(index_of(columns) or subject.features.row_names, n_rows)
-        own = labels | index | given_columns(columns, n_rows) | labels
-        held = {name: some_rows(column, shown) for name, column in own.items()}
-        features = subject.features.subset(shown, without=held)
-        catalog = traits.build_catalog({n: held[n] for n in labels}, columns, features, shown)
-
+        held, features, catalog, is_described = self._columns(shown, columns)
         rows, neighbors = self._rows(shown)
         sharpest = max(self.maps, key=lambda name: self.maps[name].recall)
         Y = self.maps[sharpest].Y[shown]
@@ -128,7 +133,7 @@ class Page:
         data: dict[str, Any] = {
             "rows": packed(numbers),
             "columns": [encode(name, column) for name, column in held.items()],
-            "hasLabels": bool(labels),
+            "hasLabels": subject.labels is not None,
             "palette": {"classes": class_colors(MOST_CLASSES), "other": OTHER, "trust": TRUST},
             "maps": self._maps(shown, neighbors),
             "stability": None if self.stability is None else packed(self.stability[shown].round(2)),
@@ -150,9 +155,24 @@ class Page:
         )
         data["notes"] = {
             "groups": groups.note(sharpest),
-            "features": _feature_note(len(chosen), features.values.shape[1], subject.n_omitted),
+            "features": _UNNAMED
+            if is_described
+            else _feature_note(len(chosen), features.values.shape[1], subject.n_omitted),
         }
         return data
+
+    def _columns(self, shown: Array, columns: Any) -> _Columns:
+        subject, n_rows = self.subject, len(self.subject.rows)
+        labels = {} if subject.labels is None else {subject.label_name: subject.labels}
+        index = given_columns(index_of(columns) or subject.features.row_names, n_rows)
+        own = labels | index | given_columns(columns, n_rows) | labels  # first, and by their name
+        held = {name: some_rows(column, shown) for name, column in own.items()}
+        blocks = traits.of_columns(columns, shown, excluded=labels)
+        # Beside columns that have names, "high column133" would only crowd out what says more.
+        unnamed = subject.features.names if blocks and not subject.features.given_names else []
+        features = subject.features.subset(shown, without={*held, *unnamed})
+        blocks = traits.of_labels({name: held[name] for name in labels}) + blocks
+        return _Columns(held, features, Catalog(blocks + traits.of_matrix(features)), bool(unnamed))
 
     def _rows(self, shown: Array) -> tuple[Rows, Array]:
         """The shown rows, and the neighbours of each among them."""

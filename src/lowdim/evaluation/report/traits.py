@@ -3,8 +3,7 @@
 `script/effects.js` is the twin of `explain/effects.py`.
 """
 
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -41,26 +40,32 @@ _RULES = {
 }
 
 
-def build_catalog(
-    labels: Mapping[str, Values], columns: Any, features: FeatureColumns, rows: Array
-) -> Catalog:
-    """The features of some `rows`, to which the labels and X's columns are cut down already."""
-    # Labels that are scored as classes are levels, though they may be numbers.
+def of_labels(labels: Mapping[str, Values]) -> list[Features]:
+    """The labels as features. Those that are scored as classes are levels, even if numbers."""
     blocks = [
         _levels(name, own)
         if isinstance(own, Classes)
         else Features("quantity", own[:, None], [name])
         for name, own in labels.items()
     ]
+    return [block for block in blocks if len(block.columns)]
+
+
+def of_columns(columns: Any, rows: Array, excluded: Iterable[str]) -> list[Features]:
+    """The features of the argument `columns`, in some rows."""
+    if columns is None or not len(getattr(columns, "columns", columns)):
+        return []
+    table = as_table(columns)
+    cells = {name: column.take(rows) for name, column in table.block.carried.items()}
+    block = typed_block(table.block.numbers[rows], table.numeric, cells, -1)
+    return _of_table(replace(table, block=block), excluded)
+
+
+def of_matrix(features: FeatureColumns) -> list[Features]:
+    """The features of X's columns."""
     names = tuple(features.names)
     block = typed_block(features.values, names, {}, -1)
-    tables = [Table("X", names, names, block, is_matrix=features.is_matrix)]
-    if columns is not None and len(getattr(columns, "columns", columns)):
-        tables.insert(0, _some_rows(as_table(columns), rows))
-    for table in tables:  # one for both would hold a copy of X
-        with suppress(InputError):  # none of its columns could set rows apart
-            blocks += features_of(table, (), dict.fromkeys(labels, ""))[0] if _tells(table) else []
-    return Catalog([block for block in blocks if len(block.columns)])
+    return _of_table(Table("X", names, names, block, is_matrix=features.is_matrix), ())
 
 
 def names_of(catalog: Catalog, labels: Array) -> tuple[str, ...]:
@@ -115,20 +120,19 @@ def _entries(
             }
 
 
-def _tells(table: Table) -> bool:
-    """Whether a table has more than an identifier, which `explain` would read if it stood alone."""
-    if len(table.names) != 1:
-        return bool(table.names)
-    return decide(table, Choices(missing="drop"))[table.names[0]].role != "identifier"
+def _of_table(table: Table, excluded: Iterable[str]) -> list[Features]:
+    """A table's features. `explain` would read even an identifier, if it stood alone."""
+    alone = decide(table, Choices(missing="drop")).values() if len(table.names) == 1 else ()
+    if not table.names or any(decision.role == "identifier" for decision in alone):
+        return []
+    try:
+        return features_of(table, (), dict.fromkeys(excluded, ""))[0]
+    except InputError:  # none of its columns could set rows apart
+        return []
 
 
 def _grouping(labels: Array) -> Grouping:
     return Grouping._from_values(np.where(labels < _MOST_NAMED, labels, -1))
-
-
-def _some_rows(table: Table, rows: Array) -> Table:
-    cells = {name: column.take(rows) for name, column in table.block.carried.items()}
-    return replace(table, block=typed_block(table.block.numbers[rows], table.numeric, cells, -1))
 
 
 def _levels(name: str, classes: Classes) -> Features:

@@ -1,4 +1,4 @@
-// The groups' names on a map. Where two would overlap, the larger group's is shown.
+// The groups' names on a map. The larger groups' go first, and zooming makes room for the others.
 
 import { data } from "lowdim/data.js";
 import { element } from "lowdim/dom.js";
@@ -6,6 +6,7 @@ import { members, selectGroup } from "lowdim/groups.js";
 import { state } from "lowdim/state.js";
 
 const MOST_NAMES = 100;
+const MOST_COVER = 0.13; // the share of a map that names may take
 const SAMPLED = 200; // rows of a group that place its name
 const SMALL = 70; // pixels; a name goes above a group of this radius, which it would hide
 
@@ -44,6 +45,7 @@ export class Names {
     const sizes = buttons.map((button) => [button.offsetWidth, button.offsetHeight]);
     const [locate, [scale]] = [camera.locator(), camera.scales()];
     const boxes = [];
+    let room = MOST_COVER * camera.width * camera.height;
     this.#anchors.forEach(({ row, radius }, code) => {
       const [[x, y], [width, height]] = [locate(row), sizes[code]];
       const lift = radius * scale < SMALL ? radius * scale + height / 2 + 4 : 0;
@@ -51,8 +53,11 @@ export class Names {
       const top = Math.max(y - lift - height / 2, 0);
       const overlaps = ([l, t, w, h]) => left < l + w && l < left + width && top < t + h && t < top + height;
       const isInView = x >= 0 && x <= camera.width && y >= 0 && y <= camera.height;
-      const isShown = state.showsNames && isInView && !boxes.some(overlaps);
-      if (isShown) boxes.push([left, top, width, height]);
+      const isShown = state.showsNames && isInView && width * height < room && !boxes.some(overlaps);
+      if (isShown) {
+        boxes.push([left, top, width, height]);
+        room -= width * height;
+      }
       buttons[code].style.cssText = isShown ? `translate:${Math.round(left)}px ${Math.round(top)}px` : "visibility:hidden";
     });
   }

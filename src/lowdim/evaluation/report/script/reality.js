@@ -38,14 +38,15 @@ function tested(mask) {
     const among = graph.isSample ? `of the ${whole(inside.length)} sampled rows` : "distinct rows";
     return unknown(`A test needs ${graph.fewest} ${among} ${fewer === size ? "in" : "outside"} the selection, which has ${fewer}.`);
   }
-  const support = supportOf(inside);
+  // A gap must show from both sides. From within, the dense core of any cloud seems apart from its outskirts.
+  const support = Math.min(supportOf(inside), supportOf(inside.map((side) => 1 - side)));
   const basis = `Its support is ${figure(support)}, and a group needs ${graph.minSupport}.`;
   const sample = graph.isSample && `That rests on its ${whole(size)} rows in a sample of ${whole(inside.length)}.`;
   if (support >= graph.minSupport) return verdict("kept", "A real group.", "In the data, few rows lie between it and the rest.", basis, sample);
   return verdict("not kept", "Not a group apart.", "In the data, no clear gap parts these rows from the rest.", basis, sample);
 }
 
-function judge({ rows, mask }) {
+function judge({ rows, mask, name }) {
   if (rows.length === count) return unknown("There are no other rows to be apart from.");
   const { held, likeness, main, inMain } = overlap(rows);
   const isOne = held.length === 1;
@@ -55,6 +56,7 @@ function judge({ rows, mask }) {
     : `${held.length} of the groups, each apart in the data with support ${figure(least)} or more.`;
   const isSome = held.length < groups?.sizes.length; // nearly all rows are nearly all groups, which says nothing
   const lead = isOne ? "A real group." : "Several real groups.";
+  if (isOne && likeness === 1 && name === groups.names[held[0]]) return verdict("kept", lead, `It is apart in the data, with support ${figure(least)}.`);
   if (isSome && likeness >= SAME) return verdict("kept", lead, `These rows ${likeness < 1 ? "nearly match" : "are"} ${found}`);
   const own = tested(mask);
   if (own.mood === "kept") return held.length > 1 ? { ...own, lead: `Apart from the rest, but ${held.length} groups.` } : own;
