@@ -109,6 +109,15 @@ def test_estimates_count_copies_and_ignore_units(metric, form, exponents):
     assert_allclose(graph.distances, np.sort(cdist(X, X, metric, **params))[:, 1:], rtol=1e-8)
 
 
+def test_a_file_holds_the_coordinates_that_the_fit_used(tmp_path):
+    X, new = np.split(np.random.default_rng(0).normal(size=(40, 3)), [30])
+    VI = np.eye(3) + 1
+    model = lowdim.ClassicalMDS(metric="mahalanobis", metric_params={"VI": VI}).fit(X)
+    VI[0, 0] = 9
+    lowdim.save(model, tmp_path / "model")
+    assert_array_equal(lowdim.load(tmp_path / "model").transform(new), model.transform(new))
+
+
 def test_a_pseudo_inverse_measures_within_the_rows_span():
     X = np.random.default_rng(0).normal(size=(40, 3))
     both = np.c_[X, X.sum(axis=1)]

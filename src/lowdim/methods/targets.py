@@ -43,10 +43,8 @@ def targets_from_y(y: Any, metric: str, weight: float, unique: UniqueRows) -> Ta
         values = check_coordinates(y[:, None] if np.ndim(y) == 1 else y, n_rows, "y", with_nan=True)
         if metric not in ON_A_LINE:  # rescaled, so that no square overflows
             whole = values[~np.isnan(values).any(axis=1)]
-            values, metric = (
-                values / (np.abs(whole).max(initial=0) or 1),
-                _NORMS.get(metric, "euclidean"),
-            )
+            values = values / (np.abs(whole).max(initial=0) or 1)
+            metric = _NORMS.get(metric, "euclidean")
         targets = Targets(_mean_values(values, unique), metric)
     known = targets.values[~np.isnan(targets.values[:, 0])]
     if (known != known[:1]).any():

@@ -70,8 +70,8 @@ def export_points(points: Points) -> State:
         "values": space.rows,
     }
     if isinstance(space, DenseFeatures | SparseFeatures):
-        estimates = space.metric.factors if points.metric[0].is_estimated else None
-        state |= {} if estimates is None else {"factors": estimates}
+        # Given ones too: another machine may find other eigenvectors for the same matrix.
+        state |= {} if space.metric.factors is None else {"factors": space.metric.factors}
         return state | {"center": space.center.reshape(1, -1), "scale": space.scale}
     if isinstance(space, Distances):
         sizes = {"largest": space.largest, "largest_diagonal": float(space.noise)}
@@ -117,12 +117,12 @@ def _features(state: State, metric: Metric) -> tuple[Space, int]:
     require(is_sparse == sp.issparse(center), "center must be stored as the values are")
     require(not (is_sparse and metric.is_dense_only), "values must be dense under this metric")
     require(metric.coordinates != "sphere" or n_columns == 2, "haversine takes two columns")
-    require(metric.is_estimated == (state["factors"] is not None), "factors must suit the metric")
-    if metric.is_estimated:
-        metric = replace(metric, factors=np.ascontiguousarray(state["factors"]))
-    if metric.factors is not None:
+    factors, has_factors = state["factors"], metric.is_estimated or metric.factors is not None
+    require(has_factors == (factors is not None), "factors must suit the metric")
+    if has_factors:
+        metric = replace(metric, factors=np.ascontiguousarray(factors))
         shapes = (1, n_columns), (1 if is_sparse else n_columns, n_columns)
-        require(metric.factors.shape in shapes, "the metric's factors must suit the columns")
+        require(factors.shape in shapes, "factors must suit the columns")
     width = metric.width(n_columns, is_sparse)
     if is_sparse:
         return SparseFeatures(metric, center, scale, rows), width

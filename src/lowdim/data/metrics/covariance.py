@@ -33,11 +33,8 @@ def estimated(metric: Metric, data: Input, unique: UniqueRows, weights: Array | 
         weights = np.ones(values.shape[0])
     elif not weights.all():
         kept = np.flatnonzero(weights)
-        values, weights, n_points = (
-            values[kept],
-            weights[kept],
-            len(np.unique(unique.inverse[kept])),
-        )
+        values, weights = values[kept], weights[kept]
+        n_points = len(np.unique(unique.inverse[kept]))
     # Whole weights count as copies. Smaller ones take the correction for reliability weights.
     shares = weights / (weights.sum() - min(1, weights @ weights / weights.sum()) or 1)
     if n_points == 1:  # the map is then one point, under any factors
@@ -53,9 +50,8 @@ def estimated(metric: Metric, data: Input, unique: UniqueRows, weights: Array | 
         )
     sizes = np.exp2(np.frexp(np.maximum(-least, most))[1] - 1.0)  # then no square overflows
     if metric.name == "seuclidean":
-        return replace(
-            metric, factors=(1 / np.sqrt(_variances(values, sizes, shares)) / sizes)[None]
-        )
+        deviations = np.sqrt(_variances(values, sizes, shares))
+        return replace(metric, factors=(1 / deviations / sizes)[None])
     if n_points <= width:
         raise InputError(
             f"metric='mahalanobis' inverts the covariance of X, which is singular: {width} columns "
