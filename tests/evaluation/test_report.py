@@ -315,8 +315,12 @@ def test_many_rows_are_all_drawn_with_their_density_and_no_class_on_top(visit):
     darkest = minimum_filter(reader.screen().min(axis=2), 3)  # a stretched dot is blurred
     assert (darkest[down, across] < 230).all()
 
-    reader.select(np.arange(n - 100, n - 60))  # of which the graph's sample holds about seven
-    assert reader.text("#reality").startswith("Cannot tell whether this is a real group.")
+    # The graph holds a sixth of the rows, which is too few of a small patch to deny it a gap.
+    patch = np.argsort(np.linalg.norm(cloud - 0.5, axis=1))
+    for size, verdict in (200, "Cannot tell whether this is a real group."), (2000, "Not a group"):
+        reader.select(np.sort(patch[:size]))
+        assert reader.text("#reality").startswith(verdict)
+        assert "of the 20,000 sampled rows" in reader.text("#reality")
 
 
 def test_a_sample_says_so_and_has_its_own_neighbours(visit):

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from browsing import blobs
 from sklearn.datasets import load_digits
 
 import lowdim
@@ -153,3 +154,18 @@ def test_the_dense_core_of_a_cloud_is_no_group(visit):
     assert finder.graph.support(is_core[finder.rows]) >= MIN_SUPPORT  # as seen from within
     reader.select(np.flatnonzero(is_core))
     assert reader.text("#reality strong") == "Not a group apart."
+
+
+def test_a_selection_is_related_to_the_groups_that_it_overlaps(visit):
+    X, Y, _ = blobs()
+    reader, group = visit(lowdim.evaluate(X, Y).to_html()), np.arange(150) % 3
+    across = np.flatnonzero(group == 0)[np.argsort(X[group == 0, 0])]
+    for rows, lead, detail in (
+        (np.flatnonzero(group < 2), "Several real groups.", "are 2 of the groups"),
+        (across[:49], "A real group.", "nearly match the group"),
+        (across[:41], "Roughly a real group.", "overlap by 82% with the group"),
+        (across[:20], "Not a group apart.", "and make up 40% of it"),
+    ):
+        reader.select(np.sort(rows))
+        assert reader.text("#reality strong") == lead
+        assert detail in reader.text("#reality")

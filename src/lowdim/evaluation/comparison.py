@@ -19,7 +19,7 @@ from lowdim.quality import stability
 _STABLE, _MOSTLY_STABLE = 0.8, 0.8
 _SAME_MAP = 1e-9  # maps that differ by this share of their extent differ by round-off alone
 _TITLE = "Which map should I trust?"
-_RUNS_ACROSS = 3  # in the report's tables, which must fit a phone
+_SHORT_NAME = 10  # characters; a table on a phone has room for three such runs, or two others
 _HEADINGS = {
     "trustworthiness": "Trust",
     "continuity": "Continuity",
@@ -248,8 +248,8 @@ class Comparison:
 
 def _turned(table: Table) -> list[Table]:
     """A table with a line for each run, as narrow tables with a column for each."""
-    tables = []
-    for start in range(0, len(table.rows), _RUNS_ACROSS):
-        header, *lines = zip(table.header, *table.rows[start : start + _RUNS_ACROSS], strict=True)
+    tables, across = [], 3 if all(len(row[0]) <= _SHORT_NAME for row in table.rows) else 2
+    for start in range(0, len(table.rows), across):
+        header, *lines = zip(table.header, *table.rows[start : start + across], strict=True)
         tables.append(Table(header, lines))
     return tables

@@ -11,7 +11,7 @@ from lowdim.evaluation.report.packing import packed, size_of
 from lowdim.quality.neighborhoods import share_nearby
 
 _MOST_COORDINATES = 3_000_000  # of a map of more than three dimensions
-_BINS, _BLUR = 512, 4.0  # of the density that spreads out a map of one coordinate
+_BINS, _BLUR = 512, 40  # of the outline of a map of one coordinate; more rows need less blur
 _LEAST_HEIGHT = 0.03
 
 
@@ -46,6 +46,6 @@ def encode_neighbors(neighbors: Array, room: int) -> list[dict[str, Any]]:
 def _heights(x: Array) -> Array:
     """Random heights under the outline of a histogram, so that points do not hide each other."""
     counts, edges = np.histogram(x, _BINS)
-    density = gaussian_filter1d(counts.astype(float), _BLUR)
+    density = gaussian_filter1d(counts.astype(float), _BLUR * len(x) ** -0.2)
     outline = np.interp(x, (edges[:-1] + edges[1:]) / 2, density / density.max())
     return (np.random.default_rng(0).random(len(x)) * outline.clip(_LEAST_HEIGHT)).round(3)

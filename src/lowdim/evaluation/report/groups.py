@@ -21,7 +21,9 @@ from lowdim.quality.labels import Classes
 from lowdim.quality.rows import Rows
 
 _MOST_POINTS = 5 * SAMPLED_POINTS  # of a graph in the page; sparse distances are never sampled
-_FEWEST, _FEWEST_SAMPLED = 10, 20  # points on each side, for a lack of support to mean anything
+# Points on each side: for any test, and for a lack of support in a thin sample to mean anything.
+# A gap that all rows would show is lost among a few dozen of them.
+_FEWEST, _FEWEST_TO_DENY = 10, 100
 _RULES = {
     "minSupport": support.MIN_SUPPORT,
     "steps": support.STEPS,
@@ -80,11 +82,12 @@ class Groups:
         if not finder or not finder.graph or len(finder.rows) > _MOST_POINTS:
             return None
         edges = sp.csr_array(sp.triu(finder.graph.weights))
-        is_sample = len(finder.rows) < len(finder.data.points)
+        share = len(finder.rows) / len(finder.data.points)
         return _RULES | {
             "rows": packed(finder.rows),
-            "isSample": is_sample,
-            "fewest": _FEWEST_SAMPLED if is_sample else _FEWEST,
+            "isSample": share < 1,
+            "fewest": _FEWEST,
+            "fewestToDeny": round(share * _FEWEST + (1 - share) * _FEWEST_TO_DENY),
             "starts": packed(edges.indptr),
             "ends": packed(edges.indices),
             "weights": packed(edges.data),

@@ -36,12 +36,19 @@ export class Camera {
     if (this.dimensions === 3) {
       let farthest = 0; // a ball around the rows fits however it is turned
       for (let i = 0; i < x.length; i++) {
-        farthest = Math.max(farthest, (x[i] - middle[0]) ** 2 + (y[i] - middle[1]) ** 2 + (z[i] - middle[2]) ** 2);
+        farthest = Math.max(
+          farthest,
+          (x[i] - middle[0]) ** 2 + (y[i] - middle[1]) ** 2 + (z[i] - middle[2]) ** 2,
+        );
       }
       spans = spans.map(() => 2 * Math.sqrt(farthest));
     }
     Object.assign(this, { axes, points: [x, y, z], middle, spans: spans.map((span) => span || 1) });
-    this.home = { center: middle, zoom: 1, ...(this.dimensions === 3 ? FIRST_TURN : { yaw: 0, pitch: 0 }) };
+    this.home = {
+      center: middle,
+      zoom: 1,
+      ...(this.dimensions === 3 ? FIRST_TURN : { yaw: 0, pitch: 0 }),
+    };
     this.reset();
   }
 
@@ -63,7 +70,9 @@ export class Camera {
   // Pixels for one unit of the map, across and up. They are equal unless height is no coordinate.
   scales({ zoom } = this.view) {
     const foot = this.dimensions === 1 ? AXIS_HEIGHT : 0;
-    const [across, up] = [this.width, this.height - foot].map((side, i) => Math.max(side - 2 * MARGIN, 1) / this.spans[i]);
+    const [across, up] = [this.width, this.height - foot].map(
+      (side, i) => Math.max(side - 2 * MARGIN, 1) / this.spans[i],
+    );
     return foot ? [zoom * across, up] : Array(2).fill(zoom * Math.min(across, up));
   }
 
@@ -72,7 +81,10 @@ export class Camera {
   projection(view = this.view) {
     const [right, up, near] = this.directions(view);
     const [across, down] = this.scales(view);
-    const line = (direction, scale, from, to) => [...direction.map((w) => w * scale), to - scale * dot(direction, from)];
+    const line = (direction, scale, from, to) => [
+      ...direction.map((w) => w * scale),
+      to - scale * dot(direction, from),
+    ];
     const level = (this.height - (this.dimensions === 1 ? AXIS_HEIGHT : 0)) / 2;
     return [
       line(right, across, view.center, this.width / 2),
@@ -85,7 +97,10 @@ export class Camera {
   locator() {
     const [x, y, z] = this.points;
     const [a, b] = this.projection();
-    return (i) => [a[0] * x[i] + a[1] * y[i] + a[2] * z[i] + a[3], b[0] * x[i] + b[1] * y[i] + b[2] * z[i] + b[3]];
+    return (i) => [
+      a[0] * x[i] + a[1] * y[i] + a[2] * z[i] + a[3],
+      b[0] * x[i] + b[1] * y[i] + b[2] * z[i] + b[3],
+    ];
   }
 
   pan(dx, dy) {
@@ -100,7 +115,10 @@ export class Camera {
   zoom(factor, [x, y] = [this.width / 2, this.height / 2]) {
     const [dx, dy] = [x - this.width / 2, y - this.height / 2];
     this.pan(-dx, -dy);
-    this.view = { ...this.view, zoom: Math.min(Math.max(this.view.zoom * factor, LEAST_ZOOM), MOST_ZOOM) };
+    this.view = {
+      ...this.view,
+      zoom: Math.min(Math.max(this.view.zoom * factor, LEAST_ZOOM), MOST_ZOOM),
+    };
     this.pan(dx, dy);
   }
 

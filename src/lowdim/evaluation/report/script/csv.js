@@ -1,4 +1,5 @@
-// Rows as a CSV file. As in the command's output, text that a spreadsheet would run gets a leading '.
+// Rows as a CSV file. As in the command's output, text that a spreadsheet would run gets a leading
+// '.
 
 import { element } from "lowdim/dom.js";
 
@@ -13,7 +14,8 @@ function spelled(text) {
 }
 
 export function download(rows, fields) {
-  const line = (row) => `${fields.map((field) => (field.isNumber ? field.text(row) : spelled(field.text(row)))).join()}\n`;
+  const line = (row) =>
+    `${fields.map((field) => (field.isNumber ? field.text(row) : spelled(field.text(row)))).join()}\n`;
   const parts = [`${fields.map((field) => spelled(field.name)).join()}\n`];
   for (let at = 0; at < rows.length; at += PART_ROWS) {
     parts.push(new Blob(Array.from(rows.subarray(at, at + PART_ROWS), line)));

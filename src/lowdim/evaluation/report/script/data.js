@@ -2,7 +2,13 @@
 
 import { byId } from "lowdim/dom.js";
 
-const ARRAYS = { f4: Float32Array, f8: Float64Array, i1: Int8Array, i2: Int16Array, i4: Int32Array };
+const ARRAYS = {
+  f4: Float32Array,
+  f8: Float64Array,
+  i1: Int8Array,
+  i2: Int16Array,
+  i4: Int32Array,
+};
 
 function decoded(base64) {
   const text = atob(base64);
@@ -13,7 +19,9 @@ function decoded(base64) {
 
 async function unpacked({ dtype, base64, isDeflated, divisor }) {
   if (!isDeflated) return divided(new ARRAYS[dtype](decoded(base64).buffer), divisor);
-  const inflated = new Response(new Response(decoded(base64)).body.pipeThrough(new DecompressionStream("deflate")));
+  const inflated = new Response(
+    new Response(decoded(base64)).body.pipeThrough(new DecompressionStream("deflate")),
+  );
   if (dtype === "json") return inflated.json();
   const planes = new Uint8Array(await inflated.arrayBuffer());
   const width = ARRAYS[dtype].BYTES_PER_ELEMENT;
@@ -25,7 +33,8 @@ async function unpacked({ dtype, base64, isDeflated, divisor }) {
   return divided(new ARRAYS[dtype](bytes.buffer), divisor);
 }
 
-const divided = (values, divisor) => (divisor ? new Float64Array(values).map((value) => value / divisor) : values);
+const divided = (values, divisor) =>
+  divisor ? new Float64Array(values).map((value) => value / divisor) : values;
 
 async function unpackAll(node) {
   for (const [key, value] of Object.entries(node)) {
@@ -39,7 +48,8 @@ export const data = await unpackAll(JSON.parse(byId("data").textContent));
 export const count = data.rows.length;
 byId("data").remove();
 
-export const neighborsOf = (row) => data.neighbors.map((rank) => rank[row]).filter((other) => other >= 0);
+export const neighborsOf = (row) =>
+  data.neighbors.map((rank) => rank[row]).filter((other) => other >= 0);
 
 // The rows that pass a test, in order.
 export function rowsWhere(test) {

@@ -46,9 +46,16 @@ function pooledDeviate(values, totals, rows, effect) {
 
 function ofValues(feature, rows) {
   const { kind, column } = feature;
-  const [plain, middle] = valueSums(feature, rows).map((sums) => ({ ...sums, feature, column, effect: effectOf(sums) }));
+  const [plain, middle] = valueSums(feature, rows).map((sums) => ({
+    ...sums,
+    feature,
+    column,
+    effect: effectOf(sums),
+  }));
   if (kind === "count") {
-    const pooled = totalsOf(feature) ? pooledDeviate(valuesOf(feature), totalsOf(feature), rows, plain.effect) : Infinity;
+    const pooled = totalsOf(feature)
+      ? pooledDeviate(valuesOf(feature), totalsOf(feature), rows, plain.effect)
+      : Infinity;
     return [{ ...plain, kind, pooled, isListed: true }];
   }
   const isMiddle = Math.abs(middle.effect) > Math.abs(plain.effect) + rules.middleMargin;
@@ -61,13 +68,21 @@ function ofValues(feature, rows) {
 function ofIndicators(block, mask) {
   const { kind, names, column } = block;
   const traits = indicatorSums(block, mask).map((sums, j) =>
-    Object.assign(sums, { kind, column: column ?? names[j], level: column === null ? null : names[j], effect: effectOf(sums) }),
+    Object.assign(sums, {
+      kind,
+      column: column ?? names[j],
+      level: column === null ? null : names[j],
+      effect: effectOf(sums),
+    }),
   );
   const strongest = traits.reduce((most, { effect }) => Math.max(most, effect), -1);
   for (const trait of traits) {
     const { effect, own, inside } = trait;
     if (kind === "level") trait.isListed = effect > 0 || -effect > strongest;
-    else trait.isListed = kind !== "word" || rules.wordRatio * effect >= ((rules.wordRatio - 1) * own) / inside - 1e-12;
+    else
+      trait.isListed =
+        kind !== "word" ||
+        rules.wordRatio * effect >= ((rules.wordRatio - 1) * own) / inside - 1e-12;
   }
   return traits;
 }
@@ -88,9 +103,19 @@ export async function rankTraits({ rows, mask }, isStale = () => false) {
   const traits = varying.filter((trait) => trait.isListed && trait.effect);
   for (const trait of traits) {
     const { kind, effect, inside, known, pooled = Infinity } = trait;
-    const isLarge = Math.abs(effect) >= (kind === "word" ? rules.leastWordEffect : rules.leastEffect);
-    trait.isClear = isLarge && Math.min(inside, known - inside) >= rules.fewestRows && isRare(deviate(trait)) && isRare(pooled);
+    const isLarge =
+      Math.abs(effect) >= (kind === "word" ? rules.leastWordEffect : rules.leastEffect);
+    trait.isClear =
+      isLarge &&
+      Math.min(inside, known - inside) >= rules.fewestRows &&
+      isRare(deviate(trait)) &&
+      isRare(pooled);
   }
   const isAbsence = (trait) => trait.kind === "count" && trait.effect < 0;
-  return traits.sort((a, b) => b.isClear - a.isClear || isAbsence(a) - isAbsence(b) || Math.abs(b.effect) - Math.abs(a.effect));
+  return traits.sort(
+    (a, b) =>
+      b.isClear - a.isClear ||
+      isAbsence(a) - isAbsence(b) ||
+      Math.abs(b.effect) - Math.abs(a.effect),
+  );
 }

@@ -54,7 +54,8 @@ class Figure {
     if (!stage.clientWidth) return; // hidden, as in a notebook's other tab
     const size = [stage.clientWidth, stage.clientHeight];
     const [width, height] = size.map((side) => Math.round(side * pixelRatio()));
-    if (width !== canvas.width || height !== canvas.height) Object.assign(canvas, { width, height });
+    if (width !== canvas.width || height !== canvas.height)
+      Object.assign(canvas, { width, height });
     [camera.width, camera.height] = size;
     const pen = canvas.getContext("2d");
     pen.setTransform(width / size[0], 0, 0, height / size[1], 0, 0);
@@ -66,4 +67,6 @@ class Figure {
   }
 }
 
-export const figures = [...document.querySelectorAll("figure")].map((node, i) => new Figure(data.maps[i], node));
+export const figures = [...document.querySelectorAll("figure")].map(
+  (node, i) => new Figure(data.maps[i], node),
+);

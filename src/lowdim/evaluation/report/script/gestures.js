@@ -35,7 +35,9 @@ export function connectGestures(figure) {
   // Whether the browser is about to take this move for scrolling the page.
   function isSwipe(event, from, to) {
     const isVertical = Math.abs(to[1] - from[1]) > Math.abs(to[0] - from[0]);
-    return event.pointerType !== "mouse" && isVertical && getComputedStyle(stage).touchAction === "pan-y";
+    return (
+      event.pointerType !== "mouse" && isVertical && getComputedStyle(stage).touchAction === "pan-y"
+    );
   }
 
   function pinch(from, to, other) {
@@ -83,7 +85,10 @@ export function connectGestures(figure) {
     const [from, to] = [pointers.get(event.pointerId), pixelOf(event)];
     if (!from || !event.buttons) {
       pointers.delete(event.pointerId);
-      return showTip(figure, event.target === canvas ? nearestRow(figure.camera, to, REACH.mouse) : null);
+      return showTip(
+        figure,
+        event.target === canvas ? nearestRow(figure.camera, to, REACH.mouse) : null,
+      );
     }
     if (!isDrag) {
       if (distance(from, to) < SLACK[kindOf(event)] || isSwipe(event, from, to)) return;
@@ -100,14 +105,20 @@ export function connectGestures(figure) {
   stage.onpointerleave = hideTip;
 
   const active = { passive: false };
-  stage.addEventListener("touchmove", (event) => event.touches.length > 1 && event.cancelable && event.preventDefault(), active);
+  stage.addEventListener(
+    "touchmove",
+    (event) => event.touches.length > 1 && event.cancelable && event.preventDefault(),
+    active,
+  );
   stage.addEventListener(
     "wheel",
     (event) => {
       event.preventDefault();
       hideTip();
       const rate = event.ctrlKey ? 0.01 : 0.002; // a touchpad's pinch comes as a wheel with Ctrl
-      figure.move((camera) => camera.zoom(Math.exp(-rate * event.deltaY * WHEEL_PIXELS[event.deltaMode]), pixelOf(event)));
+      figure.move((camera) =>
+        camera.zoom(Math.exp(-rate * event.deltaY * WHEEL_PIXELS[event.deltaMode]), pixelOf(event)),
+      );
     },
     active,
   );

@@ -21,5 +21,6 @@ export function listGroups() {
     support[code].toFixed(2),
   ]);
   byId("groups").append(element("p", {}, data.notes.groups));
-  if (lines.length) byId("groups").append(table(["", "Group", "Rows", "Support"], lines, (i) => i > 1));
+  if (lines.length)
+    byId("groups").append(table(["", "Group", "Rows", "Support"], lines, (i) => i > 1));
 }

@@ -6,7 +6,12 @@ import { rowsInside } from "lowdim/picking.js";
 import { clear, select, state } from "lowdim/state.js";
 
 const STEP = 40; // pixels
-const ARROWS = { ArrowLeft: [STEP, 0], ArrowRight: [-STEP, 0], ArrowUp: [0, STEP], ArrowDown: [0, -STEP] };
+const ARROWS = {
+  ArrowLeft: [STEP, 0],
+  ArrowRight: [-STEP, 0],
+  ArrowUp: [0, STEP],
+  ArrowDown: [0, -STEP],
+};
 const ZOOMS = { "+": 1.5, "=": 1.5, "-": 1 / 1.5 };
 
 export function connectMapKeys(figure) {
@@ -16,7 +21,9 @@ export function connectMapKeys(figure) {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     if (key in ARROWS) {
       const [dx, dy] = ARROWS[key];
-      figure.move((camera) => (state.tool === "turn" && dimensions === 3 ? camera.turn(-dx, -dy) : camera.pan(dx, dy)));
+      figure.move((camera) =>
+        state.tool === "turn" && dimensions === 3 ? camera.turn(-dx, -dy) : camera.pan(dx, dy),
+      );
     } else if (key in ZOOMS) {
       figure.move((camera) => camera.zoom(ZOOMS[key]));
     } else if (key === "0") {
@@ -24,7 +31,16 @@ export function connectMapKeys(figure) {
     } else if (key === "Enter") {
       pick(figure, [width / 2, height / 2], Infinity, shiftKey);
     } else if (key.toLowerCase() === "s") {
-      select(rowsInside(figure.camera, [[0, 0], [width, 0], [width, height], [0, height]]), "", shiftKey);
+      select(
+        rowsInside(figure.camera, [
+          [0, 0],
+          [width, 0],
+          [width, height],
+          [0, height],
+        ]),
+        "",
+        shiftKey,
+      );
     } else {
       return;
     }

@@ -8,7 +8,12 @@ import { rounded } from "lowdim/text.js";
 
 function classEntries({ title, names, colors, shades }) {
   return names.map((name, shade) => {
-    const onclick = (event) => select(rowsWhere((row) => shades()[row] === shade), `${title}: ${name}`, event.shiftKey);
+    const onclick = (event) =>
+      select(
+        rowsWhere((row) => shades()[row] === shade),
+        `${title}: ${name}`,
+        event.shiftKey,
+      );
     return element("button", { title: name, onclick }, swatch(colors[shade]), name);
   });
 }
@@ -30,6 +35,10 @@ export const colorBy = (column) => choose(colorings.findIndex((entry) => entry.c
 export function connectLegend() {
   byId("color").append(...colorings.map(({ name }) => element("option", {}, name)));
   byId("color").onchange = (event) => choose(event.target.selectedIndex);
-  watch(["coloring"], () => byId("legend").replaceChildren(...(state.coloring.names ? classEntries : rampEntries)(state.coloring)));
+  watch(["coloring"], () =>
+    byId("legend").replaceChildren(
+      ...(state.coloring.names ? classEntries : rampEntries)(state.coloring),
+    ),
+  );
   choose(0);
 }

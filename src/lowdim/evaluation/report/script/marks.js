@@ -24,13 +24,21 @@ function circle(pen, [x, y], radius, fill) {
 }
 
 function drawTears(pen, place, ends) {
-  stroke(pen, TORN, Array.from({ length: ends.length / 2 }, (_, i) => [place(ends[2 * i]), place(ends[2 * i + 1])]));
+  stroke(
+    pen,
+    TORN,
+    Array.from({ length: ends.length / 2 }, (_, i) => [place(ends[2 * i]), place(ends[2 * i + 1])]),
+  );
 }
 
 function drawNeighbors(pen, place, row, map) {
   const neighbors = neighborsOf(row);
   const shades = state.coloring.shades(map);
-  stroke(pen, `${INK}80`, neighbors.map((other) => [place(row), place(other)]));
+  stroke(
+    pen,
+    `${INK}80`,
+    neighbors.map((other) => [place(row), place(other)]),
+  );
   for (const other of [...neighbors, row]) {
     circle(pen, place(other), other === row ? 7 : 4.5, state.coloring.colors[shades[other]]);
   }
@@ -42,13 +50,25 @@ function drawScale(pen, camera) {
   const [[scale, , , origin]] = camera.projection();
   const [low, high] = [0, width].map((x) => map.center[0] + (map.unit * (x - origin)) / scale);
   const least = ((high - low) * 90) / width;
-  const step = [1, 2, 5, 10].map((k) => k * 10 ** Math.floor(Math.log10(least))).find((size) => size >= least);
+  const step = [1, 2, 5, 10]
+    .map((k) => k * 10 ** Math.floor(Math.log10(least)))
+    .find((size) => size >= least);
   const level = height - 26;
-  stroke(pen, FAINT, [[[0, level], [width, level]]]);
+  stroke(pen, FAINT, [
+    [
+      [0, level],
+      [width, level],
+    ],
+  ]);
   for (let i = 0; i <= width / 90; i++) {
     const value = (Math.ceil(low / step) + i) * step;
     const x = ((value - low) / (high - low)) * width;
-    stroke(pen, FAINT, [[[x, level], [x, level + 5]]]);
+    stroke(pen, FAINT, [
+      [
+        [x, level],
+        [x, level + 5],
+      ],
+    ]);
     pen.fillText(String(+value.toPrecision(12)), x, level + 15);
   }
 }
@@ -65,17 +85,32 @@ function drawArms(pen, camera) {
 
 function drawCross(pen, { width, height }) {
   const [x, y] = [width / 2, height / 2];
-  stroke(pen, INK, [[[x - 9, y], [x + 9, y]], [[x, y - 9], [x, y + 9]]]);
+  stroke(pen, INK, [
+    [
+      [x - 9, y],
+      [x + 9, y],
+    ],
+    [
+      [x, y - 9],
+      [x, y + 9],
+    ],
+  ]);
 }
 
 export function drawMarks(pen, camera, lasso, hasCross) {
   const place = camera.locator();
   const { selection, focus } = state;
-  Object.assign(pen, { font: "11px system-ui, sans-serif", textAlign: "center", textBaseline: "middle", fillStyle: FAINT });
+  Object.assign(pen, {
+    font: "11px system-ui, sans-serif",
+    textAlign: "center",
+    textBaseline: "middle",
+    fillStyle: FAINT,
+  });
   if (camera.dimensions === 1) drawScale(pen, camera);
   if (camera.dimensions === 3) drawArms(pen, camera);
   if (state.showsTears) drawTears(pen, place, camera.map.torn);
-  if (selection?.rows.length <= RINGED) for (const row of selection.rows) circle(pen, place(row), 8);
+  if (selection?.rows.length <= RINGED)
+    for (const row of selection.rows) circle(pen, place(row), 8);
   if (focus) drawNeighbors(pen, place, focus.row, camera.map);
   if (lasso) {
     stroke(pen, LASSO, [[...lasso, lasso[0]]]);

@@ -21,7 +21,8 @@ export function rowsInside(camera, corners) {
   corners.forEach((from, i) => {
     const to = corners[(i + 1) % corners.length];
     const last = Math.min(Math.max(from[1], to[1]), lines.length - 1);
-    for (let line = Math.max(Math.floor(Math.min(from[1], to[1])), 0); line <= last; line++) lines[line].push([from, to]);
+    for (let line = Math.max(Math.floor(Math.min(from[1], to[1])), 0); line <= last; line++)
+      lines[line].push([from, to]);
   });
   const [x, y, z] = camera.points;
   const [[a, b, c, d], [e, f, g, h]] = camera.projection();
@@ -34,7 +35,8 @@ export function rowsInside(camera, corners) {
       const from = side[0];
       const to = side[1];
       if (from[1] > down === to[1] > down) continue;
-      if (across < from[0] + ((down - from[1]) * (to[0] - from[0])) / (to[1] - from[1])) isInside = !isInside;
+      if (across < from[0] + ((down - from[1]) * (to[0] - from[0])) / (to[1] - from[1]))
+        isInside = !isInside;
     }
     return isInside;
   });

@@ -15,7 +15,8 @@ const LIT_CROWDING = 4; // a selection is mostly close together, so its dots get
 const isDrafted = (row) => (Math.imul(row, 0x85ebca6b) >>> 0) / 2 ** 32 < DRAFT_ROWS / count;
 const draftRows = rowsWhere(isDrafted);
 
-export const pixelRatio = () => Math.min(devicePixelRatio, 2); // finer dots cost time and do not show
+// Finer dots cost time and do not show.
+export const pixelRatio = () => Math.min(devicePixelRatio, 2);
 
 export class Picture {
   #inputs = [];
@@ -30,7 +31,14 @@ export class Picture {
   // Forget what was drawn if anything but the view has changed.
   #check() {
     const { points, width, height } = this.camera;
-    const inputs = [points, width, height, pixelRatio(), state.coloring, state.selection ?? Boolean(state.focus)];
+    const inputs = [
+      points,
+      width,
+      height,
+      pixelRatio(),
+      state.coloring,
+      state.selection ?? Boolean(state.focus),
+    ];
     if (inputs.some((input, i) => input !== this.#inputs[i])) this.#last = this.#whole = null;
     this.#inputs = inputs;
   }
@@ -42,7 +50,8 @@ export class Picture {
     const isSameTurn = (frame) => frame?.view.yaw === view.yaw && frame.view.pitch === view.pitch;
     if (this.#last && this.#last.view !== view && isMoving && this.#isSlow) {
       const frames = [this.#whole, this.#last].filter(isSameTurn);
-      for (const frame of frames.length ? frames : [this.#render(view, true)]) this.#place(pen, frame);
+      for (const frame of frames.length ? frames : [this.#render(view, true)])
+        this.#place(pen, frame);
       return false;
     }
     if (this.#last?.view !== view) {
@@ -67,13 +76,24 @@ export class Picture {
       colors: coloring.colors,
     };
     const draw = (rows, crowding) =>
-      rasterize({ ...layer, rows, crowding }, camera.width, camera.height, isDraft ? 1 : pixelRatio());
+      rasterize(
+        { ...layer, rows, crowding },
+        camera.width,
+        camera.height,
+        isDraft ? 1 : pixelRatio(),
+      );
     let canvas = draw(isDraft ? draftRows : null, 1);
     if (selection || focus) {
       const all = canvas;
       const lit = selection?.rows ?? [];
-      canvas = draw(isDraft && lit.length > DRAFT_ROWS ? draftRows.filter((row) => selection.mask[row]) : lit, LIT_CROWDING);
-      const pen = Object.assign(canvas.getContext("2d"), { globalAlpha: DIMMED, globalCompositeOperation: "destination-over" });
+      canvas = draw(
+        isDraft && lit.length > DRAFT_ROWS ? draftRows.filter((row) => selection.mask[row]) : lit,
+        LIT_CROWDING,
+      );
+      const pen = Object.assign(canvas.getContext("2d"), {
+        globalAlpha: DIMMED,
+        globalCompositeOperation: "destination-over",
+      });
       pen.drawImage(all, 0, 0);
     }
     return { canvas, view };
@@ -84,7 +104,12 @@ export class Picture {
     const { camera } = this;
     const [then, now] = [camera.projection(view), camera.projection()];
     const [across, down] = camera.scales().map((scale, i) => scale / camera.scales(view)[i]);
-    const box = [now[0][3] - across * then[0][3], now[1][3] - down * then[1][3], across * camera.width, down * camera.height];
+    const box = [
+      now[0][3] - across * then[0][3],
+      now[1][3] - down * then[1][3],
+      across * camera.width,
+      down * camera.height,
+    ];
     pen.clearRect(...box);
     pen.drawImage(canvas, ...box);
   }

@@ -39,7 +39,7 @@ function midranks({ sizes, known }) {
 // The ranks of the levels' nearness to the middle rank, found by walking in from both ends.
 function foldedRanks({ sizes, known }, ranks) {
   const folded = new Float32Array(ranks.length);
-  for (let low = 0, high = ranks.length - 1, below = 0; low <= high; ) {
+  for (let low = 0, high = ranks.length - 1, below = 0; low <= high;) {
     const takesLow = low === high || -ranks[low] >= ranks[high];
     const takesHigh = low < high && ranks[high] >= -ranks[low];
     const size = takesLow * sizes[low] + takesHigh * sizes[high];
@@ -54,7 +54,9 @@ function foldedRanks({ sizes, known }, ranks) {
 export function rankedScale(feature) {
   if (!scales.has(feature)) {
     const [values, totals] = [valuesOf(feature), totalsOf(feature)];
-    const scale = scaleOf(totals ? new Float64Array(values).map((value, row) => value && value / totals[row]) : values);
+    const scale = scaleOf(
+      totals ? new Float64Array(values).map((value, row) => value && value / totals[row]) : values,
+    );
     const plain = midranks(scale);
     scales.set(feature, { ...scale, plain, folded: foldedRanks(scale, plain) });
   }
@@ -102,6 +104,14 @@ export function indicatorSums({ names, lengths, places }, mask) {
   return names.map((_, j) => {
     const squares = (known * all[j] * (known - all[j])) / 4;
     const cubes = (squares * (known - 2 * all[j])) / 2;
-    return { sum: (own[j] * known - inside * all[j]) / 2, inside, known, squares, cubes, own: own[j], all: all[j] };
+    return {
+      sum: (own[j] * known - inside * all[j]) / 2,
+      inside,
+      known,
+      squares,
+      cubes,
+      own: own[j],
+      all: all[j],
+    };
   });
 }

@@ -24,7 +24,9 @@ function grids(size) {
 // Count the rows into `bins`, and return how many lie in view.
 function bin(bins, { width, height, pad, ratio }, { points, projection, isDeep, shades, rows }) {
   const [x, y, z] = points;
-  const [[a, b, c, d], [e, f, g, h]] = projection.slice(0, 2).map((line) => line.map((w) => w * ratio));
+  const [[a, b, c, d], [e, f, g, h]] = projection
+    .slice(0, 2)
+    .map((line) => line.map((w) => w * ratio));
   const [p, q, r, s] = projection[2];
   const [stride, size] = [width + 2 * pad, rows ? rows.length : x.length];
   const [low, right, bottom] = [pad / 2, width + 1.5 * pad, height + 1.5 * pad];
@@ -34,7 +36,9 @@ function bin(bins, { width, height, pad, ratio }, { points, projection, isDeep, 
     const across = a * x[i] + b * y[i] + c * z[i] + d + pad;
     const down = e * x[i] + f * y[i] + g * z[i] + h + pad;
     if (across < low || across >= right || down < low || down >= bottom) continue;
-    const priority = isDeep ? (p * x[i] + q * y[i] + r * z[i] + s) * 2 ** 22 : Math.imul(i, 0x9e3779b1) >>> 10;
+    const priority = isDeep
+      ? (p * x[i] + q * y[i] + r * z[i] + s) * 2 ** 22
+      : Math.imul(i, 0x9e3779b1) >>> 10;
     const key = (priority << 8) | shades[i];
     const cell = 2 * ((down | 0) * stride + (across | 0));
     bins[cell]++;
@@ -72,7 +76,8 @@ function spread({ bins, weights, keys }, stride, radius) {
 function peak(weights) {
   const some = [];
   const step = Math.ceil(weights.length / PEAK_SAMPLE / 8) | 1;
-  for (let cell = 0; cell < weights.length; cell += step) if (weights[cell]) some.push(weights[cell]);
+  for (let cell = 0; cell < weights.length; cell += step)
+    if (weights[cell]) some.push(weights[cell]);
   return Math.max(Float32Array.from(some).sort()[Math.floor(0.99 * some.length)] ?? 0, 3);
 }
 
@@ -80,10 +85,15 @@ function shade(image, { weights, keys }, pad, colors) {
   const { width, height } = image;
   const pixels = new Uint32Array(image.data.buffer);
   const depth = Math.log(peak(weights));
-  const lone = Math.max(0.9 - 0.11 * depth, 0.42); // the opacity of one row, which leaves room for heaps
+  // The opacity of one row, which leaves room for heaps.
+  const lone = Math.max(0.9 - 0.11 * depth, 0.42);
   const gain = (1 - lone) / depth;
   for (let line = 0; line < height; line++) {
-    for (let at = line * width, cell = (line + pad) * (width + 2 * pad) + pad; at < (line + 1) * width; at++, cell++) {
+    for (
+      let at = line * width, cell = (line + pad) * (width + 2 * pad) + pad;
+      at < (line + 1) * width;
+      at++, cell++
+    ) {
       const weight = weights[cell];
       if (!weight) continue;
       const opacity = weight <= 1 ? weight * lone : Math.min(lone + gain * Math.log(weight), 1);
@@ -92,17 +102,23 @@ function shade(image, { weights, keys }, pad, colors) {
   }
 }
 
-const littleEndian = (hex) => [1, 3, 5].reduce((sum, at, i) => sum | (parseInt(hex.slice(at, at + 2), 16) << (8 * i)), 0);
+const littleEndian = (hex) =>
+  [1, 3, 5].reduce((sum, at, i) => sum | (parseInt(hex.slice(at, at + 2), 16) << (8 * i)), 0);
 
 // Draw a layer's `rows`, or all, on a new canvas of `width` by `height` CSS pixels.
 export function rasterize(layer, width, height, ratio) {
   const canvas = document.createElement("canvas");
-  [canvas.width, canvas.height] = [width, height].map((side) => Math.max(Math.round(side * ratio), 1));
+  [canvas.width, canvas.height] = [width, height].map((side) =>
+    Math.max(Math.round(side * ratio), 1),
+  );
   const pad = 2 * Math.ceil(MOST_RADIUS * ratio); // for dots that reach in from outside, and out
   const stride = canvas.width + 2 * pad;
   const grid = grids(stride * (canvas.height + 2 * pad));
   const seen = bin(grid.bins, { width: canvas.width, height: canvas.height, pad, ratio }, layer);
-  const radius = Math.min(Math.max(ROOM * Math.sqrt((width * height) / (seen * layer.crowding)), LEAST_RADIUS), MOST_RADIUS);
+  const radius = Math.min(
+    Math.max(ROOM * Math.sqrt((width * height) / (seen * layer.crowding)), LEAST_RADIUS),
+    MOST_RADIUS,
+  );
   spread(grid, stride, radius * ratio);
   const image = new ImageData(canvas.width, canvas.height);
   shade(image, grid, pad, Int32Array.from(layer.colors, littleEndian));

@@ -11,11 +11,19 @@ function show() {
   if (!state.focus) return;
   const { row, map } = state.focus;
   const hadFocus = byId("neighbors").contains(document.activeElement);
-  const links = neighborsOf(row).map((other) => link(String(data.rows[other]), () => update({ focus: { row: other, map } })));
+  const links = neighborsOf(row).map((other) =>
+    link(String(data.rows[other]), () => update({ focus: { row: other, map } })),
+  );
   heading.textContent = `Row ${data.rows[row]}`;
-  byId("neighbors").replaceChildren("Its nearest rows in the data: ", ...links.flatMap((one) => [", ", one]).slice(1));
+  byId("neighbors").replaceChildren(
+    "Its nearest rows in the data: ",
+    ...links.flatMap((one) => [", ", one]).slice(1),
+  );
   const fields = [...leadingFields.slice(1), ...drawnFields([map]), ...featureFields];
-  fillList(byId("row").querySelector("dl"), fields.map((field) => [field.name, field.text(row)]));
+  fillList(
+    byId("row").querySelector("dl"),
+    fields.map((field) => [field.name, field.text(row)]),
+  );
   if (hadFocus) byId("row").focus();
 }
 

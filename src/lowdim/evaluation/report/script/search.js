@@ -11,7 +11,10 @@ import { clipped } from "lowdim/text.js";
 
 const PAUSE_MS = 250;
 const texts = data.columns.filter((column) => column.names);
-const ids = [data.rows, ...data.columns.filter((column) => column.isIdentifier).map((column) => column.values)];
+const ids = [
+  data.rows,
+  ...data.columns.filter((column) => column.isIdentifier).map((column) => column.values),
+];
 const folded = (text) => text.normalize("NFC").toLowerCase();
 
 // A test of rows: whether any of a row's cells of text passes `test`.
@@ -23,9 +26,15 @@ function anyCell(test) {
 function find(query) {
   const quoted = query.match(/^["“](.+)["”]$/)?.[1];
   const text = folded(quoted ?? query);
-  const tests = quoted ? [anyCell((cell) => cell === text)] : text.split(/\s+/).map((word) => anyCell((cell) => cell.includes(word)));
+  const tests = quoted
+    ? [anyCell((cell) => cell === text)]
+    : text.split(/\s+/).map((word) => anyCell((cell) => cell.includes(word)));
   const number = /^-?(0|[1-9]\d*)$/.test(text) ? Number(text) : null;
-  return rowsWhere((row) => tests.every((test) => test(row)) || (number !== null && ids.some((values) => values[row] === number)));
+  return rowsWhere(
+    (row) =>
+      tests.every((test) => test(row)) ||
+      (number !== null && ids.some((values) => values[row] === number)),
+  );
 }
 
 export function connectSearch() {

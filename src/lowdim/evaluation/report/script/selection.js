@@ -45,7 +45,8 @@ async function show() {
 }
 
 export function connectSelection() {
-  byId("download").onclick = () => download(sortedRows(), [...leadingFields, ...featureFields, ...drawnFields()]);
+  byId("download").onclick = () =>
+    download(sortedRows(), [...leadingFields, ...featureFields, ...drawnFields()]);
   watch(["selection"], show);
   show();
 }

@@ -1,9 +1,11 @@
-// The order of many numbers. A radix sort, since a sort that calls back to compare is several times slower.
+// The order of many numbers. A radix sort, since a sort that calls back to compare is several times
+// slower.
 
 const DIGIT = 11; // bits
 const MASK = 2 ** DIGIT - 1;
 
-// The places of the values from the least to the greatest. Equal ones keep their order, and NaN comes last.
+// The places of the values from the least to the greatest. Equal ones keep their order, and NaN
+// comes last.
 export function ascending(values) {
   const size = values.length;
   const floats = new Float64Array(values);

@@ -31,7 +31,10 @@ export function select(rows, name, grows = false) {
   for (const row of rows) mask[row] = 1;
   const all = old ? rowsWhere((row) => mask[row]) : rows;
   if (old && all.length === old.rows.length) return;
-  update({ focus: null, selection: all.length ? { rows: all, mask, name: old ? "" : name } : null });
+  update({
+    focus: null,
+    selection: all.length ? { rows: all, mask, name: old ? "" : name } : null,
+  });
 }
 
 export const clear = () => update({ focus: null, selection: null });

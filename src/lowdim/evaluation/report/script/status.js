@@ -7,8 +7,12 @@ import { counted } from "lowdim/text.js";
 
 const isTouch = matchMedia("(pointer: coarse)").matches;
 const HINTS = {
-  move: isTouch ? "Tap a point for its row. Two fingers zoom and move the map." : "Click a point for its row. Scroll to zoom, and drag with Shift to select.",
-  turn: isTouch ? "Drag sideways to start turning the map. Two fingers zoom." : "Drag to turn the map, and scroll to zoom. Click a point for its row.",
+  move: isTouch
+    ? "Tap a point for its row. Two fingers zoom and move the map."
+    : "Click a point for its row. Scroll to zoom, and drag with Shift to select.",
+  turn: isTouch
+    ? "Drag sideways to start turning the map. Two fingers zoom."
+    : "Drag to turn the map, and scroll to zoom. Click a point for its row.",
   lasso: "Draw around the rows to select.",
 };
 

@@ -3,7 +3,8 @@
 
 import { data } from "lowdim/data.js";
 
-let links = null; // each point's neighbours and the edges' weights, of which the page holds one direction
+// Each point's neighbours and the edges' weights, of which the page holds one direction.
+let links = null;
 
 function linksOf({ starts, ends, weights }) {
   const found = Array.from({ length: starts.length - 1 }, () => ({ others: [], weights: [] }));
@@ -20,7 +21,9 @@ function linksOf({ starts, ends, weights }) {
 
 // For each point, the sum of a value over its neighbours, by the edges' weights.
 function overNeighbors(values) {
-  return Float64Array.from(links, ({ others, weights }) => others.reduce((sum, other, i) => sum + weights[i] * values[other], 0));
+  return Float64Array.from(links, ({ others, weights }) =>
+    others.reduce((sum, other, i) => sum + weights[i] * values[other], 0),
+  );
 }
 
 // The most points inside that are equally many hops from the outside.
@@ -45,7 +48,9 @@ function walk(inside) {
   const degrees = overNeighbors(inside.map(() => 1));
   let shares = inside;
   for (let step = 0; step < data.graph.steps; step++) {
-    shares = overNeighbors(shares).map((sum, point) => (degrees[point] ? sum / degrees[point] : inside[point]));
+    shares = overNeighbors(shares).map((sum, point) =>
+      degrees[point] ? sum / degrees[point] : inside[point],
+    );
   }
   return shares;
 }
@@ -71,7 +76,10 @@ export function supportOf(inside) {
   const [boundary, ...deeper] = counts;
   if (boundary < 1e-3) return 1;
   const thinning = Math.exp(Math.min(atBoundary / boundary - within / sizes[1], 0));
-  const interior = Math.max(...deeper.map((count, band) => count / Math.sqrt(band + 1)), widestLayer(inside) / bandsALayer);
+  const interior = Math.max(
+    ...deeper.map((count, band) => count / Math.sqrt(band + 1)),
+    widestLayer(inside) / bandsALayer,
+  );
   const margin = (1 + Math.log(sizes[1] / interior)) * Math.sqrt(boundary);
   return Math.max(1 - ((boundary + margin) * thinning) / interior, 0);
 }

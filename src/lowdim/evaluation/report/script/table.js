@@ -19,7 +19,9 @@ export const sortedRows = () => rows;
 function sortBy(field) {
   order = { field, sign: order.field === field ? -order.sign : 1 };
   const selected = state.selection.rows;
-  rows = ascending(new Float64Array(selected).map((row) => order.sign * field.key(row))).map((i) => selected[i]);
+  rows = ascending(new Float64Array(selected).map((row) => order.sign * field.key(row))).map(
+    (i) => selected[i],
+  );
   turnTo(0);
   byId("rows").querySelector("[aria-sort] button").focus();
 }
@@ -31,10 +33,18 @@ function turnTo(start) {
     link(rowField.text(row), () => update({ focus: { row, map: data.maps[0] } })),
     ...fields.slice(1).map((field) => clipped(field.text(row), MOST_CHARACTERS)),
   ];
-  const node = table(fields.map((field) => link(field.name, () => sortBy(field))), page.map(cells), (i) => fields[i].isNumber);
-  node.rows[0].cells[fields.indexOf(order.field)].setAttribute("aria-sort", order.sign > 0 ? "ascending" : "descending");
+  const node = table(
+    fields.map((field) => link(field.name, () => sortBy(field))),
+    page.map(cells),
+    (i) => fields[i].isNumber,
+  );
+  node.rows[0].cells[fields.indexOf(order.field)].setAttribute(
+    "aria-sort",
+    order.sign > 0 ? "ascending" : "descending",
+  );
   byId("rows").replaceChildren(node);
-  byId("range").textContent = `Rows ${whole(first + 1)} to ${whole(first + page.length)} of ${whole(rows.length)}`;
+  byId("range").textContent =
+    `Rows ${whole(first + 1)} to ${whole(first + page.length)} of ${whole(rows.length)}`;
   byId("previous").disabled = first === 0;
   byId("next").disabled = first + PAGE_ROWS >= rows.length;
 }

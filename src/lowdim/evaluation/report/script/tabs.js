@@ -15,7 +15,8 @@ function show(name) {
     tab.setAttribute("aria-selected", isShown);
     tab.tabIndex = isShown ? 0 : -1;
     byId(nameOf(tab)).hidden = !isShown;
-    if (isShown && hadFocus) tab.focus({ preventScroll: true }); // a hidden button would lose the keyboard's place
+    // A hidden button would lose the keyboard's place.
+    if (isShown && hadFocus) tab.focus({ preventScroll: true });
   }
 }
 
@@ -32,7 +33,9 @@ export function connectTabs() {
       next.click();
     };
   });
-  watch(["selection", "focus"], () => show(state.focus ? "row" : state.selection ? "selection" : lastChosen));
+  watch(["selection", "focus"], () =>
+    show(state.focus ? "row" : state.selection ? "selection" : lastChosen),
+  );
   show(current);
 }
 

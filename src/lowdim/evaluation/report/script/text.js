@@ -13,5 +13,6 @@ export function percent(share) {
 export function rounded(value, digits = 3) {
   const size = Math.abs(value);
   if (size < 10 ** digits || size >= 1e15) return String(+value.toPrecision(digits));
-  return size < 10_000 ? String(Math.round(value)) : whole(Math.round(value)); // a year takes no comma
+  // A year takes no comma.
+  return size < 10_000 ? String(Math.round(value)) : whole(Math.round(value));
 }

@@ -19,7 +19,8 @@ export function connectToolbar(figures) {
     show();
   }
   for (const button of document.querySelectorAll("[data-zoom]")) {
-    button.onclick = () => figures.forEach((figure) => figure.move((camera) => camera.zoom(+button.dataset.zoom)));
+    button.onclick = () =>
+      figures.forEach((figure) => figure.move((camera) => camera.zoom(+button.dataset.zoom)));
   }
   watch(["tool"], () => (document.body.dataset.dragging = state.tool));
   update({ tool: isOffered.turn ? "turn" : "move" });
@@ -28,7 +29,9 @@ export function connectToolbar(figures) {
 // Menus that choose which three of a map's many coordinates are shown.
 function axisMenus(figure) {
   const menus = ["across", "up", "in depth"].map((direction, i) => {
-    const options = figure.map.coordinates.map((_, axis) => element("option", { selected: axis === i }, `dim${axis + 1}`));
+    const options = figure.map.coordinates.map((_, axis) =>
+      element("option", { selected: axis === i }, `dim${axis + 1}`),
+    );
     return element("select", { ariaLabel: `The coordinate ${direction}` }, ...options);
   });
   function onchange() {
