@@ -19,28 +19,42 @@ def browser():
     with sync_playwright() as playwright:
         # Playwright passes --no-sandbox unless told otherwise, and only root needs that.
         yield playwright.chromium.launch(
-            executable_path=CHROMIUM, chromium_sandbox=not is_root, args=["--disable-quic"]
+            executable_path=CHROMIUM,
+            chromium_sandbox=not is_root,
+            args=["--disable-quic", "--disable-gpu"],
         )
 
 
+@pytest.fixture(scope="module")
+def tab(browser, request):
+    """One offline tab for a module's tests, as a new one is slow, on the module's DEVICE."""
+    return browser.new_page(offline=True, **getattr(request.module, "DEVICE", LAPTOP))
+
+
 @pytest.fixture
-def visit(browser, tmp_path):
-    """Open a page's text from a file, offline. A script error, or a request for more, fails."""
-    pages, faults = [], []
+def visit(tab, tmp_path):
+    """Open a page's text from a file. A script error, or a request for anything more, fails."""
+    files, faults, size = [], [], tab.viewport_size
+    listeners = {
+        "pageerror": lambda error: faults.append(error.stack),
+        "request": lambda sent: (
+            sent.url.startswith((files[-1].as_uri(), "data:", "blob:")) or faults.append(sent.url)
+        ),
+    }
 
-    def open_page(text, device=LAPTOP, is_framed=False):
-        file = tmp_path / f"report{len(pages)}.html"
-        file.write_text(text, "utf-8")
-        pages.append(page := browser.new_page(offline=True, **device))
-        page.set_default_timeout(90_000)
-        page.on("pageerror", lambda error: faults.append(error.stack))
-        own = file.as_uri(), "data:", "blob:"
-        page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
-        page.goto(file.as_uri())
+    def open_page(text, is_framed=False):
+        files.append(tmp_path / f"report{len(files)}.html")
+        files[-1].write_text(text, "utf-8")
+        tab.goto(files[-1].as_uri())
         assert not faults, faults[0]
-        return Reader(page, page.frames[is_framed])
+        return Reader(tab, tab.frames[is_framed])
 
+    tab.set_default_timeout(90_000)
+    for event, listener in listeners.items():
+        tab.on(event, listener)
     yield open_page
-    for page in pages:
-        page.close()
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
+    tab.set_viewport_size(size)
+    tab.mouse.move(0, 0)
     assert not faults, faults[0]

@@ -125,7 +125,7 @@ def test_search_finds_text_and_ids_and_lights_them(visit, report):
     reader = visit(report)
     reader.type("/")
     reader.page.keyboard.type("RED fox")
-    reader["#clear"].wait_for()
+    reader["#selection h2:has-text('RED fox')"].wait_for()  # without Enter
     assert reader.selected() == [7, 8]
     assert reader.search('"red fox"') == [7]
     assert reader.search("<b>") == THIRD.tolist()

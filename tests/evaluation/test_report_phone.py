@@ -7,6 +7,7 @@ from scipy.spatial.distance import pdist
 
 import lowdim
 
+DEVICE = PHONE
 X, Y, LABELS = blobs()
 FIRST, SECOND = np.arange(0, 150, 3), np.arange(1, 150, 3)
 # The elements that stick out of the window, or hide some of their own content.
@@ -36,7 +37,7 @@ def scrolled(reader):
 
 
 def test_a_pinch_zooms_the_map_alone_and_turning_the_phone_keeps_the_view(visit, single):
-    reader = visit(single, PHONE)
+    reader = visit(single)
     whole, middle = reader.places(range(150)), reader.box("canvas").mean(axis=0).round()
     upper, lower = middle - [0, 40], middle + np.array([0, 40])
     reader.touch(line(upper, [0, -60]), line(lower, [0, 60]))
@@ -64,7 +65,7 @@ def test_a_pinch_zooms_the_map_alone_and_turning_the_phone_keeps_the_view(visit,
 
 
 def test_a_swipe_over_stacked_maps_scrolls_the_page_and_one_sideways_turns_a_map(visit, stacked):
-    reader = visit(stacked, PHONE)
+    reader = visit(stacked)
     assert reader.is_on_screen("figure")
     before = reader.places(range(150)) - reader.box("canvas")[0]
     reader.touch(line(reader.box("canvas").mean(axis=0), [0, -250]))
@@ -80,7 +81,7 @@ def test_a_swipe_over_stacked_maps_scrolls_the_page_and_one_sideways_turns_a_map
 
 
 def test_fingers_select_add_open_and_clear(visit, single):
-    reader = visit(single, PHONE)
+    reader = visit(single)
 
     def tap(name):
         reader.frame.get_by_role("button", name=name, exact=True).first.tap()
@@ -107,7 +108,7 @@ def test_fingers_select_add_open_and_clear(visit, single):
 
 @pytest.mark.parametrize("kind", ["single", "stacked"])
 def test_no_text_is_cut_off(visit, kind, request):
-    reader = visit(request.getfixturevalue(kind), PHONE)
+    reader = visit(request.getfixturevalue(kind))
     texts = reader["html, header, #tools, figcaption, #status, [role=tabpanel], #scores td"]
     assert reader.is_on_screen("figcaption")
     assert reader.is_on_screen("#status")

@@ -29,6 +29,7 @@ class Figure {
     watch(["selection", "coloring", "focus", "showsNames", "showsTears"], () => this.redraw());
     for (const type of ["focus", "blur"]) this.canvas.addEventListener(type, () => this.redraw());
     new ResizeObserver(() => this.redraw()).observe(this.stage);
+    this.redraw();
   }
 
   // Change the view by `change(camera)`.
