@@ -17,13 +17,15 @@ from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.neighbors import NearestNeighbors
 
-from benchmarks.scores import SLACK, score_maps
+from benchmarks.scores import SLACK, K, score_maps
 from benchmarks.workloads import load
 
 PEER = "scanpy's default"
 # The arguments of `lowdim.compat.install`, or None if it is not called
 ENTRIES = {PEER: None, "`install()`": {}, "`install(search=False)`": {"search": False}}
+CHECKED_ROWS = 2000  # whose true neighbours measure a search
 
 
 def work(label: str, rows: int, n_runs: int, out: str) -> None:
@@ -45,7 +47,8 @@ def work(label: str, rows: int, n_runs: int, out: str) -> None:
             step(adata)
             marks.append((time.perf_counter(), time.process_time()))
         runs.append(np.diff(marks, axis=0))
-    np.savez(out, seconds=runs, embedding=adata.obsm["X_umap"])
+    listed = adata.obsp["distances"][:CHECKED_ROWS].indices.reshape(CHECKED_ROWS, -1)
+    np.savez(out, seconds=runs, embedding=adata.obsm["X_umap"], listed=listed)
 
 
 def measure(label: str, rows: int, n_runs: int, out: Path) -> dict[str, np.ndarray]:
@@ -65,7 +68,8 @@ def main(rows: str = "70000") -> None:
     maps = [result["embedding"] for result in results.values()]
     scores = dict(zip(ENTRIES, score_maps(X, labels, maps), strict=True))
     times = ["`pp.neighbors`", "`tl.umap`", "Both", "Faster by", "CPU seconds"]
-    columns = ["Entry", "Run", *times, *SLACK, "Equal quality"]
+    true = NearestNeighbors(n_neighbors=K + 1).fit(X).kneighbors(X[:CHECKED_ROWS])[1][:, 1:]
+    columns = ["Entry", "Run", *times, "Neighbours found", *SLACK, "Equal quality"]
     print("| " + " | ".join(columns) + " |\n" + "|---" * len(columns) + "|")
     for run, name in enumerate(["first", "second"]):
         for label, result in results.items():
@@ -73,7 +77,9 @@ def main(rows: str = "70000") -> None:
             ratio = results[PEER]["seconds"][run, :, 0].sum() / wall.sum()
             lower = [key for key in SLACK if own[key] < scores[PEER][key] - SLACK[key]]
             cells = [label, name, *(f"{seconds:.1f} s" for seconds in (*wall, wall.sum()))]
-            cells += [f"{ratio:.1f}×", f"{cpu.sum():.1f}", *(f"{own[key]:.3f}" for key in SLACK)]
+            cells += [f"{ratio:.1f}×", f"{cpu.sum():.1f}"]
+            found = (true[:, :, None] == result["listed"][:, None]).any(axis=2).mean()
+            cells += [f"{score:.3f}" for score in (found, *(own[key] for key in SLACK))]
             print("| " + " | ".join([*cells, f"no: {', '.join(lower)}" if lower else "yes"]) + " |")
 
 
