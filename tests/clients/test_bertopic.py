@@ -69,7 +69,9 @@ def test_unchanged_bertopic_runs_on_lowdim_with_or_without_umap_learn(corpus, pr
     texts, vectors, truth = corpus
     (tmp_path / "texts.json").write_text(json.dumps(texts))
     np.save(tmp_path / "vectors.npy", vectors)
-    ours, without = (program("topics.py", tmp_path, has_umap_learn=has) for has in (True, False))
+    ours, without = (
+        program("topics.py", "main", tmp_path, has_umap_learn=has) for has in (True, False)
+    )
     assert ours["reducer"].startswith("lowdim.compat.")
     assert "umap.layouts" not in ours.pop("modules") | without.pop("modules")
     assert ours == without

@@ -12,9 +12,10 @@ from common import NEW, B, recorded, y
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
-from sklearn.neighbors import KNeighborsClassifier, KNeighborsTransformer
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsTransformer, NearestNeighbors
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
 
 from lowdim import compat
 from lowdim.compat import manifold, umap
@@ -59,6 +60,15 @@ def test_an_adapter_is_tuned_before_a_classifier(model):
     assert search.fit(B[:150], y[:150]).score(NEW, y[:45]) > 0.85
 
 
+@pytest.mark.parametrize(
+    "model",
+    [umap.UMAP(n_epochs=5, random_state=0), manifold.Isomap(), manifold.MDS(max_iter=5)],
+    ids=named,
+)
+def test_an_adapter_passes_scikit_learns_checks(model):
+    check_estimator(model, on_skip=None)
+
+
 def test_pynndescents_transformer_counts_the_row_only_in_a_fit():
     ours, fitted = (
         PyNNDescentTransformer(7, n_trees=3, n_iters=5),
@@ -75,7 +85,7 @@ def peers(tmp_path, monkeypatch):
     for name, text in {
         "umap/__init__.py": "from . import plot",
         "umap/plot.py": "",
-        "pynndescent/__init__.py": "NNDescent = PyNNDescentTransformer = 'theirs'",
+        "pynndescent/__init__.py": "PyNNDescentTransformer = 'theirs'",
     }.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
@@ -100,12 +110,16 @@ def test_install_makes_every_form_of_import_give_the_adapters(peers):
         importlib.import_module("umap.plot")
 
 
-def test_install_replaces_only_pynndescents_transformer_and_loads_the_rest_late(peers):
+def test_install_gives_scanpy_an_index(peers):
     compat.install()
-    module = importlib.import_module("pynndescent")
-    assert module.PyNNDescentTransformer is PyNNDescentTransformer
-    assert "NNDescent" not in vars(module)
-    assert (module.NNDescent, module.PyNNDescentTransformer) == ("theirs", PyNNDescentTransformer)
+    assert callable(importlib.import_module("pynndescent.rp_trees").make_forest)
+    index = importlib.import_module("pynndescent").NNDescent(B, "cosine", n_neighbors=6, n_trees=2)
+    exact = NearestNeighbors(n_neighbors=6, metric="cosine").fit(B)
+    for (indices, distances), rows in (index.neighbor_graph, B), (index.query(NEW, 6, 0.2), NEW):
+        assert_array_equal(indices, exact.kneighbors(rows)[1])
+        assert_allclose(distances, exact.kneighbors(rows)[0], atol=1e-5)
+    with pytest.raises(ValueError, match="bit_metric"):
+        type(index)(B, bit_metric=True)
 
 
 def test_nothing_is_patched_before_install_which_then_warns(peers):

@@ -49,6 +49,13 @@ def test_it_is_the_native_estimator_with_one_neighbour_fewer():
     assert ours.graph_.has_canonical_format
 
 
+def test_a_result_is_float64_only_for_an_array_of_those():
+    for rows, dtype in (X, "float64"), (X.astype("f4"), "float32"), (X.tolist(), "float32"):
+        model = UMAP(n_epochs=1)
+        assert model.fit_transform(rows).dtype == model.transform(rows[:2]).dtype == dtype
+        assert model.embedding_.dtype == "float32"
+
+
 def test_choices_of_search_and_optimiser_change_nothing():
     choices = {
         "low_memory": False,

@@ -80,5 +80,5 @@ def components_of(model: Any) -> Array:
 
 def float_type(X: Any) -> type[np.floating]:
     """The type of a result that keeps its input's precision: float32 for float32, else float64."""
-    types = set(X.dtypes) if hasattr(X, "dtypes") else {getattr(X, "dtype", None)}
-    return np.float32 if types == {np.dtype(np.float32)} else np.float64
+    types = getattr(X, "dtypes", ()) if hasattr(X, "columns") else [getattr(X, "dtype", None)]
+    return np.float32 if {str(one).lower() for one in types} == {"float32"} else np.float64

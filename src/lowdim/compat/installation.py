@@ -1,15 +1,11 @@
 """Putting the adapters where `import umap` and `import pynndescent` find them."""
 
 import sys
-from importlib.util import find_spec, module_from_spec
-from typing import Any
+from types import ModuleType
 
-from lowdim.compat import umap
-from lowdim.compat.pynndescent import PyNNDescentTransformer
+from lowdim.compat import pynndescent, umap
 from lowdim.core import parameters
 from lowdim.core.errors import warn
-
-_MODULES = {"umap": umap, "umap.umap_": umap.umap_, "umap.utils": umap.utils}
 
 
 def install(*, search: bool = True) -> None:
@@ -22,8 +18,8 @@ def install(*, search: bool = True) -> None:
     Parameters
     ----------
     search : bool, default=True
-        Whether lowdim also stands in for `pynndescent.PyNNDescentTransformer`, with which scanpy
-        searches large data. The rest of pynndescent stays as it is.
+        Whether `import pynndescent`, with which scanpy searches large data, also gives lowdim's
+        search. That has `NNDescent` and `PyNNDescentTransformer`, with lowdim's metrics.
 
     Examples
     --------
@@ -33,33 +29,20 @@ def install(*, search: bool = True) -> None:
     'lowdim.compat.umap'
     """
     if parameters.flag("search", search):
-        _replace_search()
-    if sys.modules.get("umap") not in (None, umap):
+        _replace("pynndescent", pynndescent)
+    _replace("umap", umap)
+
+
+def _replace(name: str, package: ModuleType) -> None:
+    """Enter a package and its public modules under another name."""
+    if sys.modules.get(name) not in (None, package):
         warn(
-            "umap-learn was imported before lowdim.compat.install(), and code that holds its "
-            "names goes on using it. Call install() before any other import."
+            f"{name} was imported before lowdim.compat.install(), and code that holds its names "
+            "goes on using it. Call install() before any other import."
         )
-        for name in [name for name in sys.modules if name.startswith("umap.")]:
-            del sys.modules[name]
-    sys.modules.update(_MODULES)
-
-
-def _replace_search() -> None:
-    """Replace pynndescent's transformer, and put off loading the rest, which compiles at length."""
-    module: Any = sys.modules.get("pynndescent")
-    if module is None:
-        if (spec := find_spec("pynndescent")) is None or (loader := spec.loader) is None:
-            return
-        module = sys.modules["pynndescent"] = module_from_spec(spec)
-
-        def load(name: str) -> Any:
-            # Pickle, warnings and `inspect` ask every module for names that it may not have.
-            if name not in ("NNDescent", "__version__", "distances", "pynndescent_", "rp_trees"):
-                raise AttributeError(f"module 'pynndescent' has no attribute {name!r}")
-            del module.__getattr__
-            loader.exec_module(module)
-            module.PyNNDescentTransformer = PyNNDescentTransformer
-            return getattr(module, name)
-
-        module.__getattr__ = load
-    module.PyNNDescentTransformer = PyNNDescentTransformer
+        for loaded in [loaded for loaded in sys.modules if loaded.startswith(f"{name}.")]:
+            del sys.modules[loaded]
+    sys.modules[name] = package
+    for member in package.__all__:
+        if isinstance(module := getattr(package, member), ModuleType):
+            sys.modules[f"{name}.{member}"] = module

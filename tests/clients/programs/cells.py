@@ -8,12 +8,13 @@ from scipy.stats import spearmanr
 from sklearn.datasets import make_blobs
 from sklearn.manifold import trustworthiness
 from sklearn.metrics import adjusted_rand_score
+from sklearn.neighbors import KNeighborsClassifier
 
 LEIDEN = {"flavor": "igraph", "n_iterations": 2}
 
 
 def purity(reference, key, query=None):
-    """How often a cell's label is that of the nearest reference cell in the map."""
+    """How often a cell's label is that of the reference cells around it in the map."""
     cells = reference if query is None else query
     tree = KDTree(reference.obsm["X_umap"])
     nearest = tree.query(cells.obsm["X_umap"], range(1 + (query is None), 11))[1]
@@ -61,25 +62,42 @@ def trajectory(folder):
     }
 
 
-def ingested(reference, query, key):
-    sc.pp.pca(reference)
-    sc.pp.neighbors(reference)
-    sc.tl.umap(reference)
-    placed = sc.tl.ingest(query, reference, obs=key, inplace=False)
-    agreement = np.mean(placed.obs[key].to_numpy() == query.obs[key].to_numpy())
-    placed.obs[key] = query.obs[key]
-    return {"labels": agreement, "purity": purity(reference, key, placed)}
+def mapped(adata):
+    sc.pp.pca(adata)
+    sc.pp.neighbors(adata)
+    sc.tl.umap(adata)
+    return adata
 
 
-def main(folder):
+def many_cells():
+    """Enough for scanpy to search with pynndescent, which it does from 8,192."""
+    X, kinds = make_blobs(9000, 60, centers=12, cluster_std=12, random_state=0)
+    return sc.AnnData(X.astype(np.float32), {"kind": kinds.astype(str)})
+
+
+def tutorials(folder):
     plt.switch_backend("agg")
-    blood = sc.datasets.pbmc68k_reduced()
-    # From 8,192 cells, scanpy searches with pynndescent.
-    X, kinds = make_blobs(9000, 60, centers=12, cluster_std=8, random_state=0)
-    many = sc.AnnData(X.astype(np.float32), {"kind": kinds.astype(str)})
+    many = mapped(many_cells())
+    sc.tl.leiden(many, **LEIDEN)
+    clusters = adjusted_rand_score(many.obs["kind"], many.obs["leiden"])
     return {
         "clustering": clustering(folder),
         "trajectory": trajectory(folder),
-        "ingest": ingested(blood[:500].copy(), blood[500:].copy(), "bulk_labels"),
-        "large": ingested(many[:8500].copy(), many[8500:].copy(), "kind"),
+        "large": {"clusters": clusters, "purity": purity(many, "kind")},
     }
+
+
+def ingest(folder):
+    results = {}
+    for cells, key in (sc.datasets.pbmc68k_reduced(), "bulk_labels"), (many_cells(), "kind"):
+        reference, query = mapped(cells[200:].copy()), cells[:200].copy()
+        placed = sc.tl.ingest(query, reference, obs=key, inplace=False)
+        voter = KNeighborsClassifier(15).fit(reference.obsm["X_pca"], reference.obs[key])
+        agreement = voter.score(placed.obsm["X_pca"], placed.obs[key])
+        placed.obs[key] = query.obs[key]
+        results[key] = {
+            "labels": agreement,
+            "placed": purity(reference, key, placed),
+            "fitted": purity(reference, key),
+        }
+    return results

@@ -1,4 +1,4 @@
-"""umap-learn's interface, as of its version 0.6.1, which takes every call of 0.5."""
+"""umap-learn's interface, as of its version 0.6.1, which has every parameter of 0.5.12."""
 
 from lowdim.compat.umap import umap_, utils
 from lowdim.compat.umap.estimator import UMAP

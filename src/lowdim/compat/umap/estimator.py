@@ -251,7 +251,6 @@ class UMAP(Adapter):
         parameters.choice("transform_mode", self.transform_mode, ("embedding", "graph"))
         self._limit()
         n_components = parameters.integer("n_components", _whole(self.n_components))
-        has_curve = self.a is not None and self.b is not None  # umap-learn takes both or neither
         shift = parameters.number("dens_var_shift", self.dens_var_shift)
         model = native.UMAP(
             n_components=n_components,
@@ -264,8 +263,8 @@ class UMAP(Adapter):
             repulsion_strength=self.repulsion_strength,
             local_connectivity=self.local_connectivity,
             set_op_mix_ratio=self.set_op_mix_ratio,
-            a=self.a if has_curve else None,
-            b=self.b if has_curve else None,
+            a=self.a,
+            b=self.b,
             densmap=bool(self.densmap),
             dens_lambda=self.dens_lambda,
             dens_frac=self.dens_frac,
@@ -445,7 +444,7 @@ def _radii(model: native.UMAP, X: Any, y: Any, graph: NeighborGraph | None) -> l
 
 def _like(coordinates: Array, X: Any) -> Array:
     """Coordinates in float32, or in float64 if X is an array of those."""
-    is_double = getattr(X, "dtype", None) == np.dtype(np.float64)
+    is_double = str(getattr(X, "dtype", None)) == "float64"
     return coordinates.astype(np.float32).astype(np.float64 if is_double else np.float32)
 
 

@@ -7,10 +7,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from lowdim.compat.adapter import seed_of, threads, with_constructor
+from lowdim.compat.pynndescent.index import RECALL
 from lowdim.compat.umap.metrics import native_metric
 from lowdim.integrations.sklearn import NeighborsTransformer
-
-_RECALL = 0.99  # about what pynndescent reaches under scanpy's settings, so that clusters agree
 
 
 @with_constructor
@@ -67,7 +66,7 @@ class PyNNDescentTransformer(TransformerMixin, BaseEstimator):  # type: ignore[m
         transformer = NeighborsTransformer(
             n_neighbors=self.n_neighbors,
             **native_metric(self.metric, self.metric_kwds, X),
-            recall=_RECALL,
+            recall=RECALL,
             random_state=seed_of(self.random_state),
             n_jobs=threads(self.n_jobs),
             verbose=bool(self.verbose),
