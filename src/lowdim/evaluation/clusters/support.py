@@ -11,7 +11,7 @@ from lowdim.graph.edges import directed
 from lowdim.quality.rows import Rows
 from lowdim.runtime.parallel import parallel_for
 
-MIN_SUPPORT = 0.5  # of a group that is apart; chance clumps and the necks of lineages have less
+MIN_SUPPORT = 0.45  # of a group that is apart; chance clumps and the necks of lineages have less
 STEPS = 3  # of the random walk that gives each point its depth
 BANDS = 0.0, 1.5, 3.0, 4.5, 6.0, 7.5  # the depths at which points are counted, in log-odds
 BAND_WIDTH = 0.7
@@ -110,7 +110,7 @@ class SupportGraph:
         return near, shares[near]
 
     def _widest_layer(self, inside: Array, outside: Array) -> int:
-        """The most points of a group that are equally many hops from `outside`, which it touches."""
+        """The most points of a group that lie equally many hops from its boundary."""
         weights = self.weights[inside]
         front = np.flatnonzero(weights @ outside.astype(np.float64))
         hops = dijkstra(weights[:, inside], indices=front, unweighted=True, min_only=True)
