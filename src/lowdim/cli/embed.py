@@ -10,6 +10,7 @@ import typer
 
 import lowdim
 from lowdim.cli import judging
+from lowdim.cli.clusters import Clustering, WithClusters
 from lowdim.cli.estimators import Device, make_estimator, use_device
 from lowdim.cli.inputs import InputPath, Inputs, OutputPath, Prepared, Verbatim, with_inputs
 from lowdim.cli.large import FitSample, Scheduler, embed_in_blocks, refuse_both
@@ -35,6 +36,7 @@ def embed(
         str | None,
         typer.Option(metavar="FILE", help="The method and its parameters, as SMILE's keys."),
     ] = None,
+    clusters: WithClusters = False,
     plot: PicturePath = None,
     report: judging.ReportPath = None,
     save_model: Annotated[
@@ -61,13 +63,14 @@ def embed(
     use_device(device, [model])
     if model.get_params().get("kernel") == "precomputed" and inputs.scale == "auto":
         inputs = replace(inputs, scale="none")  # a kernel matrix is no table of features
+    clustering = Clustering.build(inputs, model, form) if clusters else None
     method, paths = str(method_of(model)), [plot, report, save_model]
     with staged([out, *paths], [path, inputs.labels, params]) as outputs:
         if fit_sample is None and scheduler is None:
-            prepared, Y = _embed_whole(inputs, path, model, form, outputs[out])
+            prepared, Y = _embed_whole(inputs, path, model, form, outputs[out], clustering)
         else:
             prepared, Y = embed_in_blocks(
-                inputs, path, model, form, outputs[out], fit_sample, scheduler
+                inputs, path, model, form, outputs[out], fit_sample, scheduler, clustering
             )
         if save_model is not None:
             _save(model, prepared, outputs[save_model])
@@ -75,7 +78,10 @@ def embed(
         del model  # with its working copy of the rows, as the scores make their own
         title, scored = f"{METHODS[method].title} of {Path(data.name).name}", None
         if plot is not None:
-            figure = headless_plot().scatter(Y, color=prepared.labels, title=title).figure
+            if clustering and prepared.labels is None:
+                figure = headless_plot().clusters(Y, clustering.found, title=title).figure
+            else:
+                figure = headless_plot().scatter(Y, color=prepared.labels, title=title).figure
             with outputs[plot].writing() as file:
                 figure.savefig(file, format=picture, dpi=150)
         if report is not None:
@@ -92,7 +98,7 @@ def embed(
 
 
 def _embed_whole(
-    inputs: Inputs, path: str, model: Any, form: Any, output: Any
+    inputs: Inputs, path: str, model: Any, form: Any, output: Any, clustering: Clustering | None
 ) -> tuple[Prepared, Any]:
     """Read the whole table, fit it and write its map. Return the fitted rows and their map."""
     from lowdim.io.writers import EmbeddedBlock
@@ -104,10 +110,12 @@ def _embed_whole(
     start = time.perf_counter()
     Y = model.fit_transform(prepared.X)
     say_fitted(inputs, model, time.perf_counter() - start)
+    blocks = [EmbeddedBlock.from_block(data.table, prepared.kept, Y)]
+    if data.totals:
+        blocks.append(EmbeddedBlock(data.totals, Y[:1] * math.nan))
+    if clustering:
+        blocks = clustering.of_whole(blocks, prepared, Y)
     with output.writing() as file:
-        blocks = [EmbeddedBlock.from_block(data.table, prepared.kept, Y)]
-        if data.totals:
-            blocks.append(EmbeddedBlock(data.totals, Y[:1] * math.nan))
         form.write(file, blocks, method, data.embedded, data.anndata)
     return prepared, Y
 

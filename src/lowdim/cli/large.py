@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import lowdim
+from lowdim.cli.clusters import Clustering
 from lowdim.cli.inputs import Inputs, Prepared
 from lowdim.cli.summary import describe, say_fitted, say_missing, watched
 from lowdim.core.errors import ParameterError
@@ -63,6 +64,7 @@ def embed_in_blocks(
     output: "Output",
     fit_sample: int | None,
     scheduler: str | None,
+    clustering: Clustering | None,
 ) -> tuple[Prepared, Any]:
     """Fit, and write every row. Return a sample and its coordinates, to be drawn and scored."""
     from lowdim.io.placing import Placing
@@ -91,10 +93,13 @@ def embed_in_blocks(
         )
         whole = lowdim.TableModel(model, prepared.encoder)
         rows = (cluster.RemotePlacing if cluster else Placing)(source, whole, list(whole.columns))
+        Y, blocks = model.transform(prepared.X), watched(inputs, rows)
+        if clustering:
+            blocks = clustering.of_sample(blocks, prepared, Y)
         with output.writing() as file:
-            form.write(file, watched(inputs, rows), method, data.embedded, data.anndata)
+            form.write(file, blocks, method, data.embedded, data.anndata)
         say_missing(inputs, rows.notes, steps)
-        return prepared, model.transform(prepared.X)
+        return prepared, Y
 
 
 def _check_options(inputs: Inputs, model: Any) -> None:

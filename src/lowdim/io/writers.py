@@ -28,6 +28,7 @@ from lowdim.io.readers.unpacking import COMPRESSORS
 from lowdim.preprocessing.block import Block, Column
 from lowdim.preprocessing.numbers import number
 
+CLUSTER = "cluster"  # the column of the groups, which `lowdim explain` looks for
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 _LIBRARIES = {
     ".xlsx": ("xlsxwriter", "excel"),
@@ -46,6 +47,7 @@ class EmbeddedBlock:
 
     rows: Block
     coordinates: Array
+    clusters: Array | None = None  # each row's group, or -1
 
     @classmethod
     def from_block(cls, rows: Block, kept: Array, placed: Array) -> "EmbeddedBlock":
@@ -55,11 +57,12 @@ class EmbeddedBlock:
         return cls(rows, coordinates)
 
     def columns(self, unnamed: str = "row") -> dict[str, Column]:
-        """The output's columns. The coordinates keep their names, so a carried dim1 is dim1_2."""
-        dims = [f"dim{j + 1}" for j in range(self.coordinates.shape[1])]
-        names = unique([name or unnamed for name in self.rows.carried], taken=dims)
-        columns = [*self.rows.carried.values(), *self.coordinates.T]
-        return dict(zip([*names, *dims], columns, strict=True))
+        """The output's columns. The new ones keep their names, so a carried dim1 is dim1_2."""
+        new = {f"dim{j + 1}": column for j, column in enumerate(self.coordinates.T)}
+        if self.clusters is not None:
+            new[CLUSTER] = self.clusters
+        names = unique([name or unnamed for name in self.rows.carried], taken=list(new))
+        return dict(zip(names, self.rows.carried.values(), strict=True)) | new
 
 
 @dataclass(frozen=True)
@@ -280,6 +283,11 @@ def _write_anndata(
                 data.obs[name.replace("/", "_")] = cells
             else:
                 data.obs[name.replace("/", "_")] = pd.Categorical(texts)
+        if clusters := [block.clusters for block in blocks if block.clusters is not None]:
+            if CLUSTER in data.obs:
+                data.obs[unique([CLUSTER], taken=list(data.obs))[0]] = data.obs[CLUSTER]
+            # As scanpy keeps its own: categories of text, in the order of their numbers.
+            data.obs[CLUSTER] = pd.Categorical(np.concatenate(clusters)).rename_categories(str)
         data.obsm[f"X_{method}"] = np.concatenate([block.coordinates for block in blocks])
         try:
             data.write_h5ad(file, compression=compression_of(data))

@@ -2,10 +2,11 @@
 
 from lowdim.plot.columns import arrows, top_columns
 from lowdim.plot.diagnostics import residual_variance, shepard
-from lowdim.plot.maps import graph, grid, reliability, scatter, tears
+from lowdim.plot.maps import clusters, graph, grid, reliability, scatter, tears
 
 __all__ = [
     "arrows",
+    "clusters",
     "graph",
     "grid",
     "reliability",

@@ -7,10 +7,12 @@ from matplotlib import pyplot as plt
 
 from lowdim.core.parameters import positive
 from lowdim.core.types import Array
+from lowdim.graph.components import members_of
 from lowdim.plot.coloring import Coloring, drawable
+from lowdim.plot.dots import Dots
 
 _ONE_BY_ONE = 20_000  # up to so many points, Matplotlib colours each on its own quickly enough
-_LAYERS = 16  # above that; trades the mixing of colours against the number of calls
+_ON_TOP = 50  # rows of each class; trades seeing a rare class against overstating it
 _LEGEND_CLASSES = 12  # more colours are hard to tell apart, so names also go on the map
 
 
@@ -22,9 +24,7 @@ def draw_map(
     if ax is None:
         ax = _new_axes(Y.shape[1], coloring.key_inches * legend)
     drawn, placed = on_axes(Y, ax), ~np.isnan(Y.sum(axis=1))
-    # In random order, so that no class hides another just by coming last in the file.
-    order = np.random.default_rng(0).permutation(np.flatnonzero(placed))
-    _dots(ax, drawn[order], coloring.shades[order], coloring.colors, size)
+    _dots(ax, drawn, coloring, np.flatnonzero(placed), size)
     ax.set_xlabel("dim1")
     if ax.name == "3d":
         ax.set(ylabel="dim2", zlabel="dim3")
@@ -39,9 +39,9 @@ def draw_map(
         ax.set_title(drawable(title), parse_math=False)
     if legend:
         coloring.explain([ax])
-        has_many_classes = len(coloring.names) > _LEGEND_CLASSES
-        if has_many_classes and ax.name != "3d" and Y.shape[1] > 1 and placed.any():
-            coloring.name_clusters(ax, drawn, placed)
+    is_named = coloring.captions or (legend and len(coloring.names) > _LEGEND_CLASSES)
+    if is_named and ax.name != "3d" and Y.shape[1] > 1 and placed.any():
+        coloring.name_clusters(ax, drawn, placed)
     return ax
 
 
@@ -67,20 +67,19 @@ def dot_size(n_rows: int) -> float:
     return float(np.clip(150 / n_rows**0.5, 0.7, 6))
 
 
-def _dots(ax: Any, Y: Array, shades: Array, colors: Array, size: float) -> None:
-    """Draw the dots, each in the colour of its shade."""
-    if len(Y) <= _ONE_BY_ONE:
+def _dots(ax: Any, Y: Array, coloring: Coloring, rows: Array, size: float) -> None:
+    """Draw the dots of some rows, so that no class hides another."""
+    # In random order, each class shows in proportion to its rows there.
+    rows, n_on_top = np.random.default_rng(0).permutation(rows), 0
+    if coloring.names and len(rows):  # a rare class would still drown, so a few of each go on top
+        is_on_top = np.zeros(len(rows), bool)
+        for members in members_of(coloring.shades[rows]):
+            is_on_top[members[:_ON_TOP]] = True
+        on_top = np.random.default_rng(1).permutation(rows[is_on_top])
+        rows, n_on_top = np.r_[rows[~is_on_top], on_top], len(on_top)
+    Y, shades = Y[rows], coloring.shades[rows]
+    if len(Y) > _ONE_BY_ONE:
+        Dots(Y, shades, coloring.colors, size, n_on_top).add_to(ax)
+    else:
         flat = {"depthshade": False} if ax.name == "3d" else {}
-        ax.scatter(*Y.T, c=colors[shades], s=size**2, linewidths=0, **flat)
-        return
-    # Dots of one colour are stamped many times faster. Thin layers keep the colours mixed.
-    style = {"ls": "", "marker": "o", "ms": size, "mew": 0, "rasterized": True, "zorder": 1}
-    rng = np.random.default_rng(0)
-    order = np.arange(len(Y))
-    if ax.name == "3d":  # from back to front, as first seen
-        turn, tilt = np.radians([ax.azim, ax.elev])
-        order = np.argsort(Y @ [np.cos(turn), np.sin(turn), np.tan(tilt)])
-    for layer in np.array_split(order, _LAYERS):
-        points, own = Y[layer], shades[layer]
-        for shade in rng.permutation(np.flatnonzero(np.bincount(own))):
-            ax.plot(*points[own == shade].T, color=colors[shade], **style)
+        ax.scatter(*Y.T, c=coloring.colors[shades], s=size**2, linewidths=0, **flat)

@@ -1,6 +1,7 @@
 """How rows are coloured, and the legend or colour bar that explains it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from matplotlib.colors import LinearSegmentedColormap, Normalize, to_rgba_array
 from matplotlib.lines import Line2D
 from scipy.spatial import KDTree
 
+from lowdim.core.sampling import evenly
 from lowdim.core.types import Array
 from lowdim.evaluation.report.document import printable
 from lowdim.evaluation.report.palette import OTHER, TRUST, class_colors
@@ -19,6 +21,7 @@ _SHADES = 64  # of a quantity; few, since a large map draws each colour on its o
 _PER_COLUMN = 25  # names that fit in a legend's height
 _LONGEST_NAME = 40  # characters; longer names would crowd out the map
 _SAMPLED_MEMBERS = 300  # of a class, enough to find where it is dense
+_LEADER = {"arrowstyle": "-", "lw": 0.5, "shrinkA": 0, "shrinkB": 1}  # from a name to its class
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Coloring:
     title: str = ""
     names: tuple[str, ...] = ()
     scale: ScalarMappable | None = None
+    captions: tuple[str, ...] = ()  # to write on the map itself, for the first shades
 
     @classmethod
     def from_values(
@@ -49,6 +53,15 @@ class Coloring:
         if (shades == len(colored)).any():
             names.append("(others)" if len(colored) < len(column.names) else "(none)")
         return cls(to_rgba_array([*class_colors(len(colored)), OTHER]), shades, title, tuple(names))
+
+    @classmethod
+    def from_groups(cls, groups: Classes, names: Mapping[str, str]) -> "Coloring":
+        """Colour rows by group, with each group's name on the map, or else its label."""
+        coloring = cls.from_values(groups, len(groups.codes))
+        labels = coloring.names[: len(coloring.colors) - 1]
+        keys = [f"{label}: {names[label]}" if label in names else label for label in labels]
+        captions = tuple(names.get(label, label) for label in labels)
+        return replace(coloring, names=(*keys, *coloring.names[len(keys) :]), captions=captions)
 
     @classmethod
     def from_trust(cls, values: Array, title: str) -> "Coloring":
@@ -105,21 +118,33 @@ class Coloring:
         return self.legend_columns * (0.5 + 0.085 * longest) + (self.scale is not None)
 
     def name_clusters(self, ax: Any, Y: Array, placed: Array) -> None:
-        """Write each name where its class is dense, as nobody can tell dozens of colours apart."""
-        span = np.maximum(np.ptp(Y[placed], axis=0).max(), 1e-300)
+        """Write each name where its class is dense, as nobody can tell dozens of colours apart.
+
+        The largest classes choose first. A name without room nearby is left to the legend.
+        """
+        Y, shades = Y[placed], self.shades[placed]
+        low, high = Y.min(axis=0), Y.max(axis=0)
+        span = np.maximum((high - low).max(), 1e-300)
+        names = self.captions or self.names[: len(self.colors) - 1]
         halo = [patheffects.withStroke(linewidth=2.2, foreground="white")]
+        style = {"ha": "center", "va": "center", "path_effects": halo, "clip_on": True}
         written: list[tuple[Array, Array]] = []
-        for shade, name in enumerate(self.names[: len(self.colors) - 1]):
-            members = Y[placed & (self.shades == shade)] / span
-            if not len(members):
-                continue
-            members, name = members[:: len(members) // _SAMPLED_MEMBERS + 1], _shortened(name)
+        sizes = np.bincount(shades, minlength=len(names))[: len(names)]
+        for shade in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]:
+            members = Y[np.flatnonzero(shades == shade)[evenly(_SAMPLED_MEMBERS, sizes[shade])]]
+            members, name = (members - (low + high) / 2) / span, _shortened(names[shade])
             crowding = KDTree(members).query(members, [len(members) // 4 + 1])[0]
-            place, half = members[crowding.argmin()], np.array([0.006 * len(name), 0.012])
-            if all((abs(place - other) > half + size).any() for other, size in written):
-                written.append((place, half))
-                style = {"ha": "center", "va": "center", "path_effects": halo, "clip_on": True}
-                ax.text(*place * span, name, size=7.5, parse_math=False, **style)
+            center, half = members[crowding.argmin()], np.array([0.006 * len(name), 0.012])
+            across = center[0].clip(half[0] - 0.53, 0.53 - half[0])  # inside the axes
+            is_small = crowding.min() < half[1]  # so that its name would cover it
+            for lines in (0, 1, -1, 2, -2)[int(is_small) :]:
+                place = np.array([across, center[1] + 2.8 * lines * half[1]])
+                if all((abs(place - other) > half + size).any() for other, size in written):
+                    written.append((place, half))
+                    ends = np.array([center, place]) * span + (low + high) / 2
+                    leader = _LEADER if lines else None
+                    ax.annotate(name, *ends, arrowprops=leader, size=7.5, parse_math=False, **style)
+                    break
 
 
 def drawable(text: Any) -> str:

@@ -1,5 +1,6 @@
 """Maps: as scatter plots, under their kNN graph, and side by side."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,9 @@ from lowdim.core.parameters import choice
 from lowdim.core.sampling import draw
 from lowdim.core.text import counted
 from lowdim.core.types import Array
+from lowdim.evaluation.clusters.result import Clusters
 from lowdim.evaluation.comparison import Comparison
+from lowdim.evaluation.explain.explanation import Explanation
 from lowdim.plot.canvas import dot_size, draw_map, on_axes
 from lowdim.plot.coloring import Coloring
 from lowdim.plot.edges import (
@@ -24,7 +27,7 @@ from lowdim.plot.edges import (
     mark_tears,
     stretched_edges,
 )
-from lowdim.quality.labels import classes_or_values
+from lowdim.quality.labels import Classes, as_classes, classes_or_values, one_a_row
 
 _MOST_EDGES = 100_000  # trades a wireframe's detail against the time to draw it
 _MAPS_ACROSS = 4  # in one row of a grid
@@ -76,6 +79,59 @@ def scatter(
     """
     Y = check_map(Y, with_nan=True)
     return draw_map(Y, _coloring(color, len(Y)), title, size, legend, ax)
+
+
+def clusters(
+    Y: Any,
+    labels: Any,
+    names: Any = None,
+    *,
+    title: str | None = None,
+    size: float | None = None,
+    legend: bool = True,
+    ax: Any = None,
+) -> Any:
+    """Draw a map coloured by group, with each group's name written where it lies.
+
+    Parameters
+    ----------
+    Y : array or data frame of shape (n_rows, n_components)
+        The map, drawn as by `scatter`. With one or three columns, the names are in the legend only.
+    labels : Clusters, or array-like of shape (n_rows,)
+        Each row's group. -1 and missing values mark rows in none, which are grey, as are the
+        groups past the 60 largest.
+    names : mapping or Explanation, optional
+        The name of each label, or the result of `lowdim.explain`. By default, the label itself.
+    title : str, optional
+        The title of the axes.
+    size : float, optional
+        The width of a dot, in points. By default it shrinks as the rows grow.
+    legend : bool, default=True
+        Whether to list the labels and names beside the map.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default, those of a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> Y = [[0, 0], [0, 1], [9, 9], [5, 5]]
+    >>> ax = clusters(Y, [0, 0, 1, -1], {0: "low", 1: "high"}, ax=Figure().subplots())
+    >>> [text.get_text() for text in ax.texts]
+    ['low', 'high']
+    """
+    Y = check_map(Y, with_nan=True)
+    labels = labels.labels if isinstance(labels, Clusters) else labels
+    groups = as_classes(one_a_row(labels, len(Y), "labels"))
+    if "-1" in groups.names:
+        none = groups.names.index("-1")
+        codes = np.where(groups.codes == none, -1, groups.codes - (groups.codes > none))
+        groups = Classes(groups.names[:none] + groups.names[none + 1 :], codes)
+    return draw_map(Y, Coloring.from_groups(groups, _names(names)), title, size, legend, ax)
 
 
 def reliability(X: Any, Y: Any, *, title: str | None = None, ax: Any = None, **options: Any) -> Any:
@@ -268,6 +324,19 @@ def grid(comparison: Comparison, color: Any = None, *, axes: Any = None) -> Arra
         keyed[-1].add_artist(alarm)  # which the key would replace
     colorings[0].explain(keyed)
     return axes[: len(maps)]
+
+
+def _names(names: Any) -> dict[str, str]:
+    """Check the argument `names`, and spell its labels as those of classes are."""
+    names = names.names if isinstance(names, Explanation) else {} if names is None else names
+    if not isinstance(names, Mapping):
+        raise InputError(
+            "names must map each label to its name, or come from lowdim.explain; "
+            f"got a {type(names).__name__}."
+        )
+    labels = as_classes(one_a_row(list(names), len(names), "names"))
+    pairs = zip(labels.codes, names.values(), strict=True)
+    return {labels.names[code]: str(name) for code, name in pairs if code >= 0}
 
 
 def _coloring(color: Any, n_rows: int) -> Coloring:

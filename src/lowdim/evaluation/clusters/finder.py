@@ -1,5 +1,6 @@
 """Finding a map's clusters: on a sample of the rows, and then among the islands that it misses."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -94,6 +95,19 @@ def find_clusters(
         found = ClusterFinder.build(data, sample, parameters.seed(random_state)).clusters(Y, least)
     labels[placed] = found.labels
     return Clusters(labels, found.support)
+
+
+def labelled_by_nearest(Y: Array, labels: Array) -> Callable[[Array], Array]:
+    """A function that gives new rows of a map the label of the nearest row, or -1 for NaN."""
+    placed = ~np.isnan(Y).any(axis=1)
+    tree, known = KDTree(Y[placed]), labels[placed]
+
+    def label(new: Array) -> Array:
+        found, is_placed = np.full(len(new), -1), ~np.isnan(new).any(axis=1)
+        found[is_placed] = known[tree.query(new[is_placed])[1]]
+        return found
+
+    return label
 
 
 @dataclass(frozen=True)

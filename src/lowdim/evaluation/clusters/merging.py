@@ -43,6 +43,8 @@ def merged(
             value = 0 if is_leaky else graph.support(inside, labels == rival)
         elif inside[graph.listed_by[members].indices].all():  # nothing else is near it
             value, rival = float(copies[members].sum() >= fewest), -1
+            is_due[list(links.across[group])] = True
+            links.merge(group, -1)  # so that it is nobody's rival
         else:
             value = 0
         support[group], rivals[group], is_due[group] = value, rival, False
