@@ -54,6 +54,12 @@ def unequal(rng):
     yield X + 14 * np.eye(10)[labels], labels
 
 
+def touching(rng):
+    labels = np.repeat(np.arange(8), (500, 400, 300, 200, 150, 100, 60, 40))
+    for centers in np.array(list(np.ndindex(2, 2, 2))), np.eye(50)[:8] / 2**0.5:
+        yield 6 * centers[labels] + rng.normal(size=(len(labels), centers.shape[1])), labels
+
+
 def rare(rng):
     labels = np.arange(20_000) < 20
     yield rng.normal(size=(20_000, 20)) + 2.5 * labels[:, None], labels
@@ -72,6 +78,7 @@ CASES = {
     "Curves and a Swiss roll": (curves, CLUMPY),
     "A branching lineage": (lineage, USUAL),
     "5 blobs of 15 to 5,000 rows": (unequal, USUAL),
+    "8 blobs, 6 standard deviations apart": (touching, USUAL),
     "20 rows beside 19,980": (rare, USUAL[:1]),
     "An atlas of 11 cell types": (atlas, USUAL),
     "digits": (partial(workload, "digits", None), USUAL),

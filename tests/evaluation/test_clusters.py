@@ -170,10 +170,17 @@ def test_small_tables():
     assert lowdim.find_clusters(X[:2], X[:2]).labels.tolist() == [-1, -1]
 
 
+def test_small_uniform_tables_seldom_have_groups():
+    tables = np.random.default_rng(0).random((40, 30, 2))
+    assert sum(lowdim.find_clusters(X, X).n_clusters > 1 for X in tables) <= 1
+
+
 def test_smaller_groups_than_asked_for_are_in_none():
     X, labels = blobs([100, 60, 20])
     groups = lowdim.find_clusters(X, X[:, :2], min_cluster_size=30)
     np.testing.assert_array_equal(groups.labels, np.where(labels == 2, -1, labels))
+    largest = lowdim.find_clusters(X, X[:, :2], min_cluster_size=100)
+    assert str(largest) == "1 group is apart in the data, with support 1.00; 80 rows are in none"
 
 
 def test_threads_and_units_change_nothing():

@@ -33,6 +33,7 @@ class Dots(Artist):
         corners, had_data = np.array([self._Y.min(axis=0), self._Y.max(axis=0)]), ax.has_data()
         ax.add_artist(self)
         if ax.name == "3d":
+            ax.set_zmargin(ax.margins()[0])
             ax.auto_scale_xyz(*corners.T, had_data)
         else:
             ax.update_datalim(corners)

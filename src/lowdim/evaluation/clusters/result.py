@@ -49,12 +49,12 @@ class Clusters:
         if not self.n_clusters:
             return "no group"
         text = "1 group: no part of the map is apart in the data"
-        if self.n_clusters > 1:
+        if self.support.any():
             ends = dict.fromkeys(f"{end:.2f}" for end in (self.support.min(), self.support.max()))
-            text = f"{self.n_clusters:,} groups are apart in the data, with support "
+            text = f"{_are(self.n_clusters, 'group')} apart in the data, with support "
             text += " to ".join(ends)
         if count := int(np.count_nonzero(self.labels < 0)):
-            text += f"; {counted(count, 'row')} {'is' if count == 1 else 'are'} in none"
+            text += f"; {_are(count, 'row')} in none"
         return text
 
     def __repr__(self) -> str:
@@ -66,3 +66,7 @@ class Clusters:
         if self.n_clusters > _PRINTED_GROUPS:
             lines.append(f"and {counted(self.n_clusters - _PRINTED_GROUPS, 'smaller group')}")
         return "\n".join(lines)
+
+
+def _are(count: int, noun: str) -> str:
+    return f"{counted(count, noun)} {'is' if count == 1 else 'are'}"

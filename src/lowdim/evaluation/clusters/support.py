@@ -18,11 +18,13 @@ BAND_WIDTH = 0.7
 # The widest layer of a group, in hops from its boundary, holds at most as many points as so many
 # bands. A short walk does not get past a bridge of doublets to see how wide the group is.
 BANDS_A_LAYER = 6
+USUAL_EDGES = 20  # of a point; where it has more, neighbours' depths vary together by chance
 
 # A list has this many neighbours over the local dimension, within bounds. On a curve, chance
 # leaves gaps that short lists cannot cross. In many dimensions, long lists blur true gaps.
 _NEIGHBORS_BY_DIMENSION, _FEWEST_NEIGHBORS, MOST_NEIGHBORS = 96, 12, 48
-_NEIGHBORHOODS, _SHORTEST_LIST = 4, 4  # small data gets shorter lists, so that it holds so many
+# Small data gets shorter lists, to hold as many of them as it has dimensions, within bounds.
+_LISTS, _SHORTEST_LIST = (2, 4), 4
 # A group smaller than a list must list others. Such an edge is a leap: so many times as long as
 # the distance to the nearest few, and long enough to span so many times its rank in even data.
 _LEAP, _FEW, _LEAPT = 2.0, 5, 4
@@ -44,18 +46,19 @@ class SupportGraph:
     def build(cls, data: Rows) -> "SupportGraph":
         """Search the neighbours of at least two distinct rows."""
         n = len(data.points)
-        most = min(MOST_NEIGHBORS, max(n // _NEIGHBORHOODS, _SHORTEST_LIST))
-        found = data.nearest.related(data.point_neighbors(most))
+        found = data.nearest.related(data.point_neighbors(MOST_NEIGHBORS))
         is_known, indices = found.indices >= 0, found.indices
         # Padding repeats the farthest distance that is known.
         lengths = np.where(is_known, found.distances, 0).astype(np.float64)
         lengths = np.maximum.accumulate(lengths, axis=1)
         lengths = np.maximum(np.sqrt(lengths) if data.points.is_angular else lengths, 1e-150)
 
-        dimensions = _local_dimensions(indices, lengths)
-        sizes = np.clip(_NEIGHBORS_BY_DIMENSION / dimensions, _FEWEST_NEIGHBORS, most)
         ranks, few = np.arange(1, found.k + 1), min(_FEW, found.k)
-        leap = np.maximum(_LEAP, (_LEAPT * ranks / few) ** (1 / dimensions[:, None]))
+        dimensions = _local_dimensions(indices, lengths[:, :_DIMENSION_NEIGHBORS])
+        nearby = _local_dimensions(indices, lengths[:, :few])  # which no leap has lowered
+        most = max(n / np.clip(np.median(nearby), *_LISTS), _SHORTEST_LIST)
+        sizes = np.clip(_NEIGHBORS_BY_DIMENSION / dimensions, _FEWEST_NEIGHBORS, most)
+        leap = np.maximum(_LEAP, (_LEAPT * ranks / few) ** (1 / nearby[:, None]))
         is_kept = is_known & (ranks <= sizes[:, None]) & (lengths <= leap * lengths[:, [few - 1]])
         listed = directed(np.where(is_kept, indices, -1), np.ones(indices.shape, np.float32))
 
@@ -91,7 +94,8 @@ class SupportGraph:
         size, interior = np.count_nonzero(inside), (counts[1:] / np.arange(1, len(BANDS)) ** 0.5)
         interior = max(interior.max(), self._widest_layer(inside, outside) / BANDS_A_LAYER)
         # A map tears at the thinnest place, and a long group offers chance many of them.
-        boundary += (1 + np.log(size / interior)) * boundary**0.5
+        variance = boundary * max(np.diff(self.weights.indptr)[inside].mean() / USUAL_EDGES, 1)
+        boundary += (1 + np.log(size / interior)) * variance**0.5
         return float(max(1 - boundary * thinning / interior, 0))
 
     def _walk(self, inside: Array, both: Array) -> tuple[Array, Array]:
@@ -119,7 +123,7 @@ class SupportGraph:
 
 def _local_dimensions(indices: Array, lengths: Array) -> Array:
     """Levina and Bickel's estimate around each point, pooled over its neighbours; at least 1."""
-    logs = np.log(lengths[:, :_DIMENSION_NEIGHBORS])
+    logs = np.log(lengths)
     inverse = (logs[:, -1:] - logs).sum(axis=1) / max(logs.shape[1] - 1, 1)
     nearest = indices[:, :_DIMENSION_NEIGHBORS]
     pooled = np.where(nearest < 0, inverse[:, None], inverse[nearest]).mean(axis=1)

@@ -57,15 +57,17 @@ function walk(inside) {
 
 // `inside` holds 1 or 0 for each of the graph's points.
 export function supportOf(inside) {
-  const { bands, bandWidth, bandsALayer, logDensity } = data.graph;
+  const { bands, bandWidth, bandsALayer, usualEdges, logDensity } = data.graph;
   links ??= linksOf(data.graph);
   const [sizes, swallowed, counts] = [[0, 0], [0, 0], bands.map(() => 0)];
   let [atBoundary, within] = [0, 0]; // sums of the logarithm of density
+  let nEdges = 0; // of the points inside
   walk(inside).forEach((share, point) => {
     const side = inside[point];
     sizes[side]++;
     swallowed[side] += share > 0.5 !== Boolean(side);
     within += side * logDensity[point];
+    nEdges += side * links[point].others.length;
     if (share <= 1e-9 || share >= 1 - 1e-9) return;
     const depth = Math.log(share / (1 - share));
     const members = bands.map((band) => Math.exp(-0.5 * ((depth - band) / bandWidth) ** 2));
@@ -80,6 +82,7 @@ export function supportOf(inside) {
     ...deeper.map((count, band) => count / Math.sqrt(band + 1)),
     widestLayer(inside) / bandsALayer,
   );
-  const margin = (1 + Math.log(sizes[1] / interior)) * Math.sqrt(boundary);
+  const variance = boundary * Math.max(nEdges / sizes[1] / usualEdges, 1);
+  const margin = (1 + Math.log(sizes[1] / interior)) * Math.sqrt(variance);
   return Math.max(1 - ((boundary + margin) * thinning) / interior, 0);
 }
