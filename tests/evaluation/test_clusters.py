@@ -58,7 +58,31 @@ def test_a_line_torn_into_beads_is_one_group(n, sample):
     X = np.random.default_rng(0).random((n, 1))
     Y = beads(X[:, 0], 60)
     assert lowdim.find_clusters(X, Y, sample=sample).sizes.tolist() == [n]
+
+
+def test_beads_that_the_data_has_are_groups():
+    Y = beads(np.random.default_rng(0).random(2000), 60)
     assert lowdim.find_clusters(Y, Y).n_clusters == 60
+
+
+def test_a_line_whose_crumbs_are_drawn_on_other_beads_is_one_group():
+    rng = np.random.default_rng(0)
+    X = np.sort(rng.random((6000, 1)), axis=0)
+    Y = beads(X[:, 0], 40)
+    crumbs = Y.reshape(-1, 6, 2)
+    moved = rng.random(len(crumbs)) < 0.2
+    crumbs[moved] = rng.permutation(crumbs[moved])
+    assert lowdim.find_clusters(X, Y).sizes.tolist() == [6000]
+
+
+@pytest.mark.parametrize("sample", [None, 300])
+def test_a_row_on_the_wrong_island_takes_no_others_with_it(sample):
+    X, labels = blobs([900, 600])
+    Y = X[:, :2].copy()
+    Y[:900:50, 0] += 14
+    is_wrong = lowdim.find_clusters(X, Y, sample=sample).labels != labels
+    assert not is_wrong[900:].any()
+    assert is_wrong.any() == bool(sample)  # rows outside the sample go by the map
 
 
 def test_a_torn_lineage_is_one_group():

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from scipy.spatial import KDTree
 
 from lowdim.core import parameters
@@ -163,15 +164,19 @@ class ClusterFinder:
         pairs = basins(Y[chosen], self._fewest, _VISIBLE).labels * n + island_of[chosen]
         proposed = np.unique(pairs, return_inverse=True)[1]
         found = merged(graph, proposed, self._copies[chosen], self._fewest)
+        votes = sp.csr_array((np.ones(len(chosen)), (proposed, found.labels + 1)))
+        is_typical = found.labels + 1 == votes.argmax(axis=1)[proposed]  # and not misplaced
         # A standardised map lies within ±1, so one more coordinate keeps the islands apart.
         width = 2.5 * Y.shape[1] ** 0.5
-        lifted, groups = np.c_[Y, 2 * width * island_of], np.r_[found.labels, -1]
-        tree = KDTree(lifted[chosen])
+        lifted, groups = np.c_[Y, 2 * width * island_of], np.r_[found.labels[is_typical], -1]
+        tree = KDTree(lifted[chosen[is_typical]])
 
         def nearest(start: int, stop: int) -> Array:
             return groups[tree.query(lifted[start:stop], distance_upper_bound=width)[1]]
 
-        return Partition(np.concatenate(parallel_for(nearest, n, _BLOCK_ROWS)), found.support)
+        labels = np.concatenate(parallel_for(nearest, n, _BLOCK_ROWS))
+        labels[chosen] = found.labels
+        return Partition(labels, found.support)
 
     def _with_rare(self, found: Partition, islands: Basins) -> Partition:
         """Test the islands that are too small for the sample, among their true neighbours."""

@@ -8,8 +8,12 @@ import scipy.sparse as sp
 
 from lowdim.core.types import Array
 from lowdim.evaluation.clusters.support import MIN_SUPPORT, SupportGraph
+from lowdim.graph.components import connected_components
 
 _MOST_LEAK = 0.35  # a group that sends more of its weight to others is not worth a test
+# The strongest link may be to where the map has misplaced some rows, so the next is tested too.
+_MOST_RIVALS, _RIVAL = 2, 0.2  # the latter is a share of the strongest link
+_MISPLACED = 24  # fewer points than half of the longest neighbour list have no boundary to test
 
 
 class Partition(NamedTuple):
@@ -22,39 +26,74 @@ class Partition(NamedTuple):
 def merged(
     graph: SupportGraph, proposed: Array, copies: Array, fewest: int, n_fixed: int = 0
 ) -> Partition:
-    """Merge each group that lacks support into its rival: the group that it is most linked to.
+    """Merge each group into a rival, one of those it is most linked to, unless a valley parts them.
 
     The leakiest go first, so that a group is whole by the time that it is tested. Under `fewest`
     points are a speck, unless their `copies` add up to as many. The first `n_fixed` groups are
     not tested, and keep their numbers.
     """
-    labels, count = proposed.copy(), max(proposed.max() + 1, n_fixed)
-    links = _Links(graph, labels, count)
-    support, rivals = np.zeros(count), np.full(count, -1)
+    labels = np.where(proposed < n_fixed, proposed, n_fixed + _misplaced_apart(graph, proposed))
+    count = max(labels.max() + 1, n_fixed)
+    links, support = _Links(graph, labels, count), np.zeros(count)
     is_due = np.bincount(labels, minlength=count) > 0
     while is_due[n_fixed:].any():
         group = n_fixed + int(np.where(is_due, links.leaks, -1)[n_fixed:].argmax())
-        inside, rival = labels == group, links.rival(group)
-        members = np.flatnonzero(inside)
-        if len(members) >= fewest and rival < 0:
-            value = float(links.inner[group] > 0)
-        elif len(members) >= fewest:
-            is_leaky = links.leaks[group] > _MOST_LEAK
-            value = 0 if is_leaky else graph.support(inside, labels == rival)
-        elif inside[graph.listed_by[members].indices].all():  # nothing else is near it
-            value, rival = float(copies[members].sum() >= fewest), -1
-            is_due[list(links.across[group])] = True
-            links.merge(group, -1)  # so that it is nobody's rival
+        inside, rivals = labels == group, links.rivals(group)
+        members, is_due[group] = np.flatnonzero(inside), False
+        is_speck = len(members) < fewest
+        if not rivals or (is_speck and inside[graph.listed_by[members].indices].all()):
+            # Nothing else is near it: outliers, many copies of a few rows, or a group on its own.
+            is_group = copies[members].sum() >= fewest if is_speck else links.inner[group] > 0
+            support[group], labels[inside], into = 1, group if is_group else -1, -1
+        elif is_speck or links.leaks[group] > _MOST_LEAK:
+            labels[inside] = into = rivals[0]
         else:
-            value = 0
-        support[group], rivals[group], is_due[group] = value, rival, False
-        if value < MIN_SUPPORT:
-            labels[inside], rivals[group] = rival, -1
-            is_due[list(links.across[group])] = True
-            if rival >= 0:
-                is_due[rivals == rival] = True
-            links.merge(group, rival)
+            support[group], into = _weakest(graph, labels, inside, rivals)
+            if support[group] >= MIN_SUPPORT:
+                continue
+            labels[inside] = into
+        is_due[[*links.across[group], *(links.across[into] if into >= 0 else ())]] = True
+        is_due[group] = False
+        links.merge(group, into)
     return Partition(labels, support)
+
+
+def _misplaced_apart(graph: SupportGraph, labels: Array) -> Array:
+    """Split off the small connected components of each group: rows that the map has misplaced."""
+    first, second = sp.coo_array(graph.weights).coords
+    is_inner = labels[first] == labels[second]
+    edges = np.ones(np.count_nonzero(is_inner)), (first[is_inner], second[is_inner])
+    components = connected_components(sp.csr_array(edges, graph.weights.shape))
+    is_small = np.bincount(components)[components] < _MISPLACED
+    return np.unique(np.where(is_small, -1 - components, labels), return_inverse=True)[1]
+
+
+def _weakest(
+    graph: SupportGraph, labels: Array, inside: Array, rivals: list[int]
+) -> tuple[float, int]:
+    """A group's support against the first rival that it is not apart from, or else the least."""
+    tests = []
+    for rival in rivals:
+        tests.append((graph.support(*_sides(graph, inside, labels == rival)), rival))
+        if tests[-1][0] < MIN_SUPPORT:
+            break
+    return min(tests)
+
+
+def _sides(graph: SupportGraph, first: Array, second: Array) -> tuple[Array, Array]:
+    """Two groups, with the points of others that lie among them and would leave a false gap."""
+    is_touched = np.zeros(len(first), bool)
+    is_touched[graph.weights[first].indices] = True
+    others = np.flatnonzero(is_touched & ~first & ~second)
+    weights = graph.weights[others]
+    to_first, to_second = (weights @ side.astype(np.float64) for side in (first, second))
+    is_among = 2 * (to_first + to_second) > weights.sum(axis=1)
+    first, second = first.copy(), second.copy()
+    first[others], second[others] = (
+        (is_among & (to_first > to_second)),
+        (is_among & (to_first <= to_second)),
+    )
+    return first, second
 
 
 class _Links:
@@ -75,9 +114,10 @@ class _Links:
         outer = self.across[group].total()
         return outer / max(outer + self.inner[group], 1)
 
-    def rival(self, group: int) -> int:
-        """The group that one is most linked to, or -1."""
-        return self.across[group].most_common(1)[0][0] if self.across[group] else -1
+    def rivals(self, group: int) -> list[int]:
+        """The groups that one is most linked to, in that order."""
+        most = self.across[group].most_common(_MOST_RIVALS)
+        return [other for other, weight in most if weight >= _RIVAL * most[0][1]]
 
     def merge(self, group: int, into: int) -> None:
         """Hand a group's links to another, or drop them if that is -1."""

@@ -19,7 +19,7 @@ class Clusters:
     labels : ndarray of int, of shape (n_rows,)
         Each row's group, from 0 for the largest. -1 marks a row in no group.
     support : ndarray of shape (n_clusters,)
-        How deep a valley of the data's density parts each group from the one that it is most
+        How deep a valley of the data's density parts each group from those that it is most
         linked to: from 0.45, the least that counts as apart, to 1 if nothing joins them. A lone
         group is apart from no other, and has 0.
 
