@@ -44,9 +44,14 @@ async function unpackAll(node) {
   return node;
 }
 
-export const data = await unpackAll(JSON.parse(byId("data").textContent));
-export const count = data.rows.length;
-byId("data").remove();
+export let data, count;
+
+// The other modules are imported only after this, and so none needs a top-level await.
+export async function load() {
+  data = await unpackAll(JSON.parse(byId("data").textContent));
+  count = data.rows.length;
+  byId("data").remove();
+}
 
 export const neighborsOf = (row) =>
   data.neighbors.map((rank) => rank[row]).filter((other) => other >= 0);
