@@ -18,7 +18,7 @@ from scipy.spatial.distance import cdist
 from sklearn.neighbors import kneighbors_graph
 
 import lowdim
-from lowdim.evaluation.report import page
+from lowdim.evaluation.report import contents
 from lowdim.evaluation.report.packing import packed, size_of
 
 X, Y, LABELS = blobs()
@@ -69,7 +69,7 @@ def test_a_full_page_gives_up_features_and_neighbours_but_no_row_or_given_column
         "",
     )
 
-    monkeypatch.setattr(page, "_PAGE_BYTES", most := len(text) - 650_000)
+    monkeypatch.setattr(contents, "_PAGE_BYTES", most := len(text) - 650_000)
     data = data_of(text := evaluation.to_html(columns=columns))
     held = {column["name"]: column["values"] for column in data["columns"]}
     assert len(re.search(r'json">(.*?)</script>', text)[1]) < most + 1000

@@ -2,23 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from os import PathLike
 from typing import Any
 
 import numpy as np
 
 from lowdim.core.types import Array
 from lowdim.evaluation.findings import KEPT
-from lowdim.evaluation.report.document import Heading, Node, Paragraph, Table, as_html, as_text
-from lowdim.evaluation.report.notebook import INLINE_POINTS, InlineReport
-from lowdim.evaluation.report.page import MOST_POINTS, Page, Subject
+from lowdim.evaluation.report.document import Heading, Node, Paragraph, Table
+from lowdim.evaluation.report.forms import Reported
+from lowdim.evaluation.report.page import Page, Subject
 from lowdim.evaluation.result import TITLES, Evaluation, with_error
 from lowdim.quality import stability
 
 # Rules of thumb: a row is stable from the first, and runs agree if the second share of rows is.
 _STABLE, _MOSTLY_STABLE = 0.8, 0.8
 _SAME_MAP = 1e-9  # maps that differ by this share of their extent differ by round-off alone
-_TITLE = "Which map should I trust?"
 _SHORT_NAME = 10  # characters; a table on a phone has room for three such runs, or two others
 _HEADINGS = {
     "trustworthiness": "Trust",
@@ -32,7 +30,7 @@ _HEADINGS = {
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Comparison:
+class Comparison(Reported):
     """Several maps of the same rows, scored alike, from `lowdim.compare` or `lowdim.sweep`.
 
     The runs stay in the order given. Print it, or leave it last in a notebook cell for its report.
@@ -73,6 +71,8 @@ class Comparison:
     metric: str
     _subject: Subject
 
+    _TITLE = "Which map should I trust?"
+
     def __getitem__(self, name: str) -> Evaluation:
         return self.evaluations[name]
 
@@ -106,54 +106,6 @@ class Comparison:
             "search_seconds": self.search_seconds,
             "mean_stability": None if self.stability is None else float(self.stability.mean()),
         }
-
-    def to_html(
-        self,
-        path: str | PathLike[str] | None = None,
-        *,
-        columns: Any = None,
-        title: str = _TITLE,
-        max_points: int = MOST_POINTS,
-    ) -> str | None:
-        """Write an offline report, with the maps side by side and their selections linked.
-
-        Parameters
-        ----------
-        path : str or path, optional
-            The file to write.
-        columns : data frame or dict of columns, optional
-            Values to show, search, colour by and compare, besides the labels and X's own.
-        title : str, default="Which map should I trust?"
-            The page's heading.
-        max_points : int, default=2_000_000
-            With more rows than this, the page draws a sample and says so. More than four maps
-            share the points of four.
-
-        Returns
-        -------
-        str or None
-            The page's text if there is no path.
-        """
-        return self._page().write(path, columns, title, max_points)
-
-    def show(
-        self, *, columns: Any = None, title: str = _TITLE, max_points: int = INLINE_POINTS
-    ) -> InlineReport:
-        """Show the report in a notebook, as the last line of a cell.
-
-        Parameters
-        ----------
-        columns, title
-            As in `to_html`.
-        max_points : int, default=50_000
-            With more rows than this, the page holds a sample, since the notebook's file holds it.
-
-        Returns
-        -------
-        object
-            What a notebook displays as the report.
-        """
-        return InlineReport.build(self._page(), columns, title, max_points)
 
     def _page(self) -> Page:
         nodes: list[Node] = []
@@ -238,12 +190,6 @@ class Comparison:
             for finding in evaluation._alarms()
         ]
         return [*self._overview(), table, *alarms]
-
-    def __repr__(self) -> str:
-        return as_text(self._document())
-
-    def _repr_html_(self) -> str:
-        return self.show().with_text(as_html(self._document()))
 
 
 def _turned(table: Table) -> list[Table]:

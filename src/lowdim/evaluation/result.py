@@ -2,16 +2,15 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from os import PathLike
 from typing import Any
 
 import numpy as np
 
 from lowdim.core.types import Array
 from lowdim.evaluation.findings import KEPT, LOST, PARTLY, UNJUDGED, Finding
-from lowdim.evaluation.report.document import Heading, Node, Paragraph, Table, as_html, as_text
-from lowdim.evaluation.report.notebook import INLINE_POINTS, InlineReport
-from lowdim.evaluation.report.page import MOST_POINTS, Page, Shown, Subject
+from lowdim.evaluation.report.document import Heading, Node, Paragraph, Table
+from lowdim.evaluation.report.forms import Reported
+from lowdim.evaluation.report.page import Page, Shown, Subject
 from lowdim.evaluation.shape import CONNECTIONS, PROPORTIONS
 from lowdim.evaluation.verdicts import Gap, Group
 from lowdim.quality.false_gaps import Tear
@@ -29,12 +28,11 @@ TITLES = {
     "label_accuracy": ("Label accuracy", "1 is best"),
     "label_accuracy_in_data": ("Label accuracy in the data", "for comparison"),
 }
-_TITLE = "Can I trust this map?"
 _LISTED = 10  # groups or gaps in a printed table, which should stay short
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Evaluation:
+class Evaluation(Reported):
     """A map's scores and their meaning, from `lowdim.evaluate`.
 
     Print it, or leave it last in a notebook cell for its report.
@@ -92,6 +90,8 @@ class Evaluation:
     notes: list[str]
     embedding: Array
     _subject: Subject = field(repr=False)
+
+    _TITLE = "Can I trust this map?"
 
     def __getitem__(self, name: str) -> Score:
         return self.scores[name]
@@ -157,53 +157,6 @@ class Evaluation:
             "notes": list(self.notes),
         }
 
-    def to_html(
-        self,
-        path: str | PathLike[str] | None = None,
-        *,
-        columns: Any = None,
-        title: str = _TITLE,
-        max_points: int = MOST_POINTS,
-    ) -> str | None:
-        """Write an interactive report that works offline.
-
-        Parameters
-        ----------
-        path : str or path, optional
-            The file to write.
-        columns : data frame or dict of columns, optional
-            Values to show, search, colour by and compare, besides the labels and X's own.
-        title : str, default="Can I trust this map?"
-            The page's heading.
-        max_points : int, default=2_000_000
-            With more rows than this, the page draws a sample and says so.
-
-        Returns
-        -------
-        str or None
-            The page's text if there is no path.
-        """
-        return self._page().write(path, columns, title, max_points)
-
-    def show(
-        self, *, columns: Any = None, title: str = _TITLE, max_points: int = INLINE_POINTS
-    ) -> InlineReport:
-        """Show the report in a notebook, as the last line of a cell.
-
-        Parameters
-        ----------
-        columns, title
-            As in `to_html`.
-        max_points : int, default=50_000
-            With more rows than this, the page holds a sample, since the notebook's file holds it.
-
-        Returns
-        -------
-        object
-            What a notebook displays as the report.
-        """
-        return InlineReport.build(self._page(), columns, title, max_points)
-
     def _page(self) -> Page:
         return Page(self._subject, {"": self._shown()}, self._document())
 
@@ -264,12 +217,6 @@ class Evaluation:
         if gaps:
             nodes.append(Table(("Between centres", "True gap", "In the map"), gaps))
         return [*nodes, Paragraph(note)]
-
-    def __repr__(self) -> str:
-        return as_text(self._document())
-
-    def _repr_html_(self) -> str:
-        return self.show().with_text(as_html(self._document()))
 
 
 def with_error(score: Score) -> str:
