@@ -90,6 +90,16 @@ def test_columns_with_names_stand_in_for_those_of_an_array_unless_they_are_ids()
     assert "in place of those of X" in data["notes"]["features"]
 
 
+def test_a_sparse_frame_and_names_that_repeat_are_compared_under_the_names_shown():
+    frame = pd.DataFrame(X.clip(0), columns=list("vwxyz")).astype(pd.SparseDtype(float, 0))
+    columns = pd.DataFrame(X[:, :3], columns=["a", " a", "a"])
+    data = data_of(lowdim.evaluate(frame, Y).to_html(columns=columns))
+    names = ["a", "a_2", "a_3", *"vwxyz"]
+    assert [column["name"] for column in data["columns"]] == names
+    compared = {entry["column"]: entry["values"] for entry in data["traits"]["features"]}
+    assert compared == dict.fromkeys(names)  # each with the values of the page's own column
+
+
 def test_the_report_is_of_x_as_it_was_and_is_the_same_each_time():
     own = X.copy()
     evaluation = lowdim.evaluate(own, Y, LABELS, n_jobs=2)

@@ -51,8 +51,8 @@ def own_columns(X: Any, rows: Rows) -> tuple[FeatureColumns, int]:
     fitting = np.count_nonzero(np.broadcast_to(stored, width).cumsum() <= MOST_CELLS)
     count = min(max(int(fitting), FEWEST_FEATURES), width)
     names = data.columns and tuple(map(str, data.columns[:count]))
-    copy = FeatureColumns(values[:, :count].copy(), names, not names, index_of(X))
-    return copy, width - count
+    is_matrix = not names or sp.issparse(values)
+    return FeatureColumns(values[:, :count].copy(), names, is_matrix, index_of(X)), width - count
 
 
 def index_of(frame: Any) -> dict[str, Any]:
@@ -72,9 +72,10 @@ def given_columns(columns: Any, n_rows: int) -> dict[str, Values]:
         named = [(column.name, column) for column in columns.get_columns()]
     else:
         refuse("columns", type(columns), "a data frame or a dict of columns")
+    names = unique(str(name).strip() for name, _ in named)  # as a `Table` calls them
     return {
         name: classes_or_values(values, n_rows, f"The column {name!r}")
-        for name, (_, values) in zip(unique(str(name) for name, _ in named), named, strict=True)
+        for name, (_, values) in zip(names, named, strict=True)
     }
 
 
