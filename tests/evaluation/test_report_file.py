@@ -87,7 +87,7 @@ def test_columns_with_names_stand_in_for_those_of_an_array_unless_they_are_ids()
         assert [column["name"] for column in data["columns"]] == names
         assert {entry["column"] for entry in data["traits"]["features"]} == {*names} - {"id"}
     assert data["groups"]["names"] == [f"kind = {label}" for label in AWKWARD]
-    assert "in place of those of X" in data["notes"]["features"]
+    assert "stand in for X's" in data["notes"]["features"]
 
 
 def test_a_sparse_frame_and_names_that_repeat_are_compared_under_the_names_shown():

@@ -36,7 +36,7 @@ _FULL_MAPS = 4  # more maps than this share the points that so many would hold
 # their usual bytes, but only what is left of the page's.
 _PAGE_BYTES, _FEATURE_BYTES, _NEIGHBOR_BYTES = 58_000_000, 12_000_000, 12_000_000
 _INLINE_BYTES = 2_000_000  # of the features in a notebook, whose file must stay quick to save
-_UNNAMED = "The given columns are shown and compared in place of those of X, which have no names."
+_UNNAMED = "The given columns stand in for X's, which have no names."
 
 
 class _Columns(NamedTuple):

@@ -9,9 +9,7 @@ import { clipped, percent, rounded } from "lowdim/text.js";
 
 const [MOST_CLEAR, MOST_UNCLEAR] = [8, 3];
 const FEW_VALUES = 12; // the medians of so few whole numbers hide most differences
-const MEANING =
-  "The effect is Cliff's delta, from −1 to 1: how much more often a selected row is higher " +
-  "than another row than it is lower. Click a column to colour by it.";
+const MEANING = "The effect is Cliff's delta, from −1 to 1. Click a column to colour by it.";
 const fields = new Map(
   [...leadingFields, ...featureFields]
     .filter((field) => field.column)
@@ -126,7 +124,7 @@ export function describeTraits(traits, rows) {
   const shown = clear.length ? clear : traits.slice(0, MOST_UNCLEAR);
   const doubt = say(clear.length ? "" : "Nothing sets them apart more than chance would.");
   if (!shown.length) return [doubt, note];
-  const header = [clear.length ? "Column" : "Largest differences", "Here", "The rest", "Effect"];
+  const header = [clear.length ? "Column" : "Largest differences", "Here", "Rest", "Effect"];
   return [
     doubt,
     table(
