@@ -51,6 +51,7 @@ def test_clumped_noise_is_one_group(kind, width):
     assert len(basins(Y, 10, 1.0).prominence) > 3
     groups = lowdim.find_clusters(X, Y)
     assert (groups.n_clusters, groups.support.tolist()) == (1, [0])
+    assert groups.sizes[0] >= 594  # also the rows that are nobody's neighbour
 
 
 @pytest.mark.parametrize(("n", "sample"), [(2000, "auto"), (8000, 1000)])

@@ -36,12 +36,14 @@ def merged(
     count = max(labels.max() + 1, n_fixed)
     links, support = _Links(graph, labels, count), np.zeros(count)
     is_due = np.bincount(labels, minlength=count) > 0
+    is_stray = np.bincount(proposed)[proposed] < fewest  # in the map
     while is_due[n_fixed:].any():
         group = n_fixed + int(np.where(is_due, links.leaks, -1)[n_fixed:].argmax())
         inside, rivals = labels == group, links.rivals(group)
         members, is_due[group] = np.flatnonzero(inside), False
         is_speck = len(members) < fewest
-        if not rivals or (is_speck and inside[graph.listed_by[members].indices].all()):
+        is_stray_speck = is_speck and is_stray[members].all()
+        if not rivals or (is_stray_speck and inside[graph.listed_by[members].indices].all()):
             # Nothing else is near it: outliers, many copies of a few rows, or a group on its own.
             is_group = copies[members].sum() >= fewest if is_speck else links.inner[group] > 0
             support[group], labels[inside], into = 1, group if is_group else -1, -1
