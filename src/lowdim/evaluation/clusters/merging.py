@@ -91,10 +91,8 @@ def _sides(graph: SupportGraph, first: Array, second: Array) -> tuple[Array, Arr
     to_first, to_second = (weights @ side.astype(np.float64) for side in (first, second))
     is_among = 2 * (to_first + to_second) > weights.sum(axis=1)
     first, second = first.copy(), second.copy()
-    first[others], second[others] = (
-        (is_among & (to_first > to_second)),
-        (is_among & (to_first <= to_second)),
-    )
+    first[others] = is_among & (to_first > to_second)
+    second[others] = is_among & ~first[others]
     return first, second
 
 
