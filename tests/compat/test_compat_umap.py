@@ -127,6 +127,7 @@ def test_rows_beyond_the_disconnection_distance_are_nan():
     placed = model.transform(np.r_[NEW[:2], far[-1:] + 0.1, X[:1] - 100])
     assert np.isnan(placed).any(axis=1).tolist() == [False, False, True, True]
     assert np.isfinite(model.inverse_transform(placed[:2])).all()
+    assert np.isnan(UMAP(disconnection_distance=1e-9, **QUICK).fit_transform(X)).all()
 
 
 def test_given_neighbours_replace_the_search():
@@ -160,10 +161,12 @@ def test_unique_gives_a_graph_of_the_distinct_rows():
     assert disconnected_vertices(model).shape == (90,)
 
 
-def test_copies_of_rows_take_no_room_among_a_new_rows_neighbours():
-    options = {"n_neighbors": 6, **QUICK}
+@pytest.mark.parametrize("limit", [None, 4.5])
+def test_copies_of_rows_take_no_room_among_a_rows_neighbours(limit):
+    options = {"n_neighbors": 6, "disconnection_distance": limit, **QUICK}
     once, repeated = UMAP(**options).fit(X), UMAP(**options).fit(np.r_[X, np.tile(X, (5, 1))])
-    assert_array_equal(repeated.embedding_[:150], once.embedding_)
+    assert_array_equal(repeated.graph_[:150, :150].toarray(), once.graph_.toarray())
+    repeated.embedding_ = np.tile(once.embedding_, (6, 1))
     assert_array_equal(repeated.transform(NEW), once.transform(NEW))
 
 

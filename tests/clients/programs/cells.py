@@ -77,14 +77,11 @@ def many_cells():
 
 def tutorials(folder):
     plt.switch_backend("agg")
+    results = {"clustering": clustering(folder), "trajectory": trajectory(folder)}
     many = mapped(many_cells())
     sc.tl.leiden(many, **LEIDEN)
     clusters = adjusted_rand_score(many.obs["kind"], many.obs["leiden"])
-    return {
-        "clustering": clustering(folder),
-        "trajectory": trajectory(folder),
-        "large": {"clusters": clusters, "purity": purity(many, "kind")},
-    }
+    return results | {"large": {"clusters": clusters, "purity": purity(many, "kind")}}
 
 
 def ingest(folder):

@@ -312,11 +312,8 @@ class UMAP(Adapter):
         graph = sp.csr_matrix(weights, dtype=np.float32)
         fitted: dict[str, Any] = {"component_labels_": components_of(model)}
         if self.unique:
-            index, fitted["_unique_inverse_"] = (
-                model._points.unique.index,
-                model._points.unique.inverse,
-            )
-            graph = graph[index][:, index]
+            unique = model._points.unique
+            graph, fitted["_unique_inverse_"] = graph[unique.index][:, unique.index], unique.inverse
         if self.transform_mode == "embedding":
             fitted["embedding_"] = model.embedding_.astype(np.float32)
             if epochs.listed:

@@ -1,5 +1,6 @@
 """The neighbours that a fit of umap-learn's `UMAP` follows: found or given, and cut at a limit."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,8 +48,8 @@ def find_neighbors(X: Any, model: UMAP, given: Any, limit: float, unique: bool) 
         graph = neighbor_graph(X, count - 1, **options)
         search = graph._nearest and graph._nearest.without_graph()
         indices, distances = with_the_row(graph)
-    if limit < np.inf and (graph.distances >= limit).any():
-        graph = NeighborGraph(*only(graph.distances < limit, graph.indices, graph.distances))
+    if limit < np.inf:
+        _cut(graph, limit)
         indices, distances = with_the_row(graph)
     return Neighbors(count, graph, search, indices, distances)
 
@@ -63,10 +64,19 @@ def query(search: NearestNeighbors, rows: Matrix, k: int) -> tuple[Array, Array,
 
 
 def only(is_kept: Array, indices: Array, distances: Array) -> tuple[Array, Array]:
-    """Lists of neighbours with some kept, in their order, and padding after those."""
+    """Lists of neighbours with some kept, in their order, and padded to their former width."""
     order = np.argsort(~is_kept, axis=1, kind="stable")
     indices, distances = np.where(is_kept, indices, -1), np.where(is_kept, distances, np.inf)
     return np.take_along_axis(indices, order, 1), np.take_along_axis(distances, order, 1)
+
+
+def _cut(graph: NeighborGraph, limit: float) -> None:
+    """Drop a graph's edges from a length on, among its rows and among its distinct points."""
+    graph._set(*only(graph.distances < limit, graph.indices, graph.distances))
+    if (nearest := graph._nearest) and (found := nearest.given):
+        is_near = found.distances * nearest.points.space.unit < limit
+        indices, distances = only(is_near, found.indices, found.distances)
+        graph._nearest = replace(nearest, given=replace(found, indices=indices, distances=distances))
 
 
 def _is_usable(given: Any, n_rows: int, count: int) -> bool:
