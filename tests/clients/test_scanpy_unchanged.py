@@ -23,6 +23,7 @@ def test_nothing_of_the_peers_is_loaded(ours, theirs):
 
 def test_the_graph_is_the_same(ours, theirs):
     assert_allclose(*(run["clustering"]["edge weights"] for run in (ours, theirs)), rtol=1e-3)
+    assert_allclose(*(run["large"]["edge weights"] for run in (ours, theirs)), rtol=0.01)
 
 
 @pytest.mark.parametrize(

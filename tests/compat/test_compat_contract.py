@@ -75,6 +75,7 @@ def test_pynndescents_transformer_counts_the_row_only_in_a_fit():
         KNeighborsTransformer(n_neighbors=7),
     )
     assert_allclose(ours.fit_transform(B).toarray(), fitted.fit_transform(B).toarray(), atol=1e-5)
+    assert_array_equal(ours.fit_transform(B).indices, fitted.fit_transform(B).indices)
     expected = fitted.kneighbors_graph(NEW, 7, "distance").toarray()
     assert_allclose(pickle.loads(pickle.dumps(ours)).transform(NEW).toarray(), expected, atol=1e-5)
 

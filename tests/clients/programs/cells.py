@@ -81,7 +81,9 @@ def tutorials(folder):
     many = mapped(many_cells())
     sc.tl.leiden(many, **LEIDEN)
     clusters = adjusted_rand_score(many.obs["kind"], many.obs["leiden"])
-    return results | {"large": {"clusters": clusters, "purity": purity(many, "kind")}}
+    weight = float(many.obsp["connectivities"].sum())
+    large = {"clusters": clusters, "purity": purity(many, "kind"), "edge weights": weight}
+    return results | {"large": large}
 
 
 def ingest(folder):

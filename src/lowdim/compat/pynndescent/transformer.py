@@ -73,10 +73,16 @@ class PyNNDescentTransformer(TransformerMixin, BaseEstimator):  # type: ignore[m
         )
         distances = transformer.fit_transform(X)
         self.transformer_, self.n_samples_fit = transformer, transformer.n_samples_fit_
-        return distances.astype(np.float32, copy=False)
+        return _in_float32(distances)
 
     def transform(self, X: Any) -> Any:
         """The CSR matrix of each new row's distances to its nearest fitted rows."""
         check_is_fitted(self)
         graph = self.transformer_.graph_
-        return self.transformer_._matrix(*graph.query(X)).astype(np.float32, copy=False)
+        return _in_float32(self.transformer_._matrix(*graph.query(X)))
+
+
+def _in_float32(distances: Any) -> Any:
+    """The matrix, still nearest first, as scanpy reads it. `astype` would sort it by column."""
+    distances.data = distances.data.astype(np.float32)
+    return distances

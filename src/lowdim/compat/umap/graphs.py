@@ -76,7 +76,7 @@ def smooth_knn_dist(
 ) -> tuple[Array, Array]:
     """Each row's σ and ρ, at which exp(−(δ − ρ)/σ) sums to `bandwidth` × log₂ k.
 
-    The sum is over a row's ascending distances δ, without the first, which is to itself. `n_iter`
+    The sum is over a row's distances δ, without the least, which is to itself. `n_iter`
     and `compatibility_layout` choose among umap-learn's solvers, and are accepted.
 
     Returns
@@ -89,7 +89,7 @@ def smooth_knn_dist(
     >>> round(float(np.exp(-2 / sigmas[0])), 3), float(rhos[0])
     (0.5, 1.0)
     """
-    distances = np.asarray(distances, np.float64)
+    distances = np.sort(np.asarray(distances, np.float64))
     is_known = np.isfinite(distances)
     known = np.where(is_known, distances, 0)
     rhos = _reach(known, parameters.number("local_connectivity", local_connectivity))

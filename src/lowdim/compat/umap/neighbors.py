@@ -76,7 +76,9 @@ def _cut(graph: NeighborGraph, limit: float) -> None:
     if (nearest := graph._nearest) and (found := nearest.given):
         is_near = found.distances * nearest.points.space.unit < limit
         indices, distances = only(is_near, found.indices, found.distances)
-        graph._nearest = replace(nearest, given=replace(found, indices=indices, distances=distances))
+        graph._nearest = replace(
+            nearest, given=replace(found, indices=indices, distances=distances)
+        )
 
 
 def _is_usable(given: Any, n_rows: int, count: int) -> bool:
