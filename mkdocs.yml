@@ -32,6 +32,7 @@ nav:
       - faithful.md
       - neighbors.md
       - labels-and-new-rows.md
+      - growing.md
       - quality.md
       - models.md
       - api.md

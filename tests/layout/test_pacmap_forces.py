@@ -91,7 +91,8 @@ def test_near_partners_are_nearest_for_the_density_at_both_ends(metric):
     ranked = np.sort(D)
     scales = ranked[:, 3:6].mean(axis=1)
     scaled = np.where(ranked[:, [29]] >= D, D**2 / np.outer(scales, scales), np.inf)
-    found = ScaledAffinity(10, 3.5).knn_graph(search(X, metric))
+    affinity, nearest = ScaledAffinity(10, 3.5), search(X, metric)
+    found = affinity.chosen(affinity.knn_graph(nearest), nearest.points)
     assert_array_equal(np.sort(found.indices), np.sort(np.argsort(scaled)[:, :10]))
 
 

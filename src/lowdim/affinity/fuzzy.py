@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lowdim.affinity.base import AffinityGraph
+from lowdim.affinity.base import Affinity, AffinityGraph
 from lowdim.affinity.supervised import Targets, supervised
 from lowdim.core.types import Array, Sparse
 from lowdim.graph.edges import symmetrized
@@ -24,7 +24,7 @@ LEAST_WEIGHT = 1e-12  # so that an edge stays an edge
 
 
 @dataclass(frozen=True)
-class FuzzyAffinity:
+class FuzzyAffinity(Affinity):
     """UMAP's fuzzy simplicial set, weakened between points whose `targets` differ."""
 
     k: int

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lowdim.affinity.base import AffinityGraph
+from lowdim.affinity.base import Affinity, AffinityGraph
 from lowdim.core.errors import ParameterError, warn
 from lowdim.core.sampling import evenly
 from lowdim.core.types import Array, Sparse
@@ -23,6 +23,10 @@ from lowdim.runtime.simd.intrinsics import WIDTH
 from lowdim.runtime.simd.vector import exp, load, minimum, splat, store, total
 
 _NEIGHBORS_PER_PERPLEXITY = 3  # beyond so many a Gaussian has next to no weight left
+# The nearest of a row's neighbours, as many as its perplexity, have most of its weight. Among
+# themselves they have about this share of that perplexity.
+_ABRIDGED_SHARE = 0.6
+_LEAST_ABRIDGED = 30  # neighbours, so that a low perplexity keeps all of its own
 _EDGE_BYTES = 28  # an edge in both directions, and again in the optimiser's order
 _PAIR_BYTES = 40  # the same for all pairs, with their float64 distances
 _CHECKED_ROWS = 1024  # a sample that shows how many neighbours a given graph holds
@@ -37,11 +41,12 @@ LEAST_AFFINITY = 1e-12  # keeps products of affinities clear of slow subnormal f
 
 
 @dataclass(frozen=True)
-class PerplexityAffinity:
+class PerplexityAffinity(Affinity):
     """t-SNE's joint probabilities P, which sum to 1. Several perplexities are averaged."""
 
     perplexities: tuple[float, ...]
     uses_all_pairs: bool = False
+    k: int | None = None  # the number of neighbours, unless it follows from the perplexities
 
     parameter = "perplexity"
 
@@ -52,7 +57,12 @@ class PerplexityAffinity:
         return tuple(one if one <= others / 2 else lowered for one in self.perplexities)
 
     def n_neighbors(self, n_points: int) -> int:
-        return math.ceil(_NEIGHBORS_PER_PERPLEXITY * max(self.usable(n_points)))
+        return self.k or math.ceil(_NEIGHBORS_PER_PERPLEXITY * max(self.usable(n_points)))
+
+    def abridged(self, n_points: int) -> "PerplexityAffinity":
+        usable = self.usable(n_points)
+        k = min(self.n_neighbors(n_points), max(math.ceil(max(usable)), _LEAST_ABRIDGED))
+        return PerplexityAffinity(tuple(min(one, _ABRIDGED_SHARE * k) for one in usable), k=k)
 
     def knn_graph(self, nearest: NearestNeighbors) -> KNN:
         size = len(nearest.points)

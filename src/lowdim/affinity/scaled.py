@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lowdim.affinity.base import AffinityGraph
+from lowdim.affinity.base import Affinity, AffinityGraph
 from lowdim.core.errors import warn
 from lowdim.core.types import Array, Sparse
+from lowdim.data.points import Points
 from lowdim.graph.edges import symmetrized
 from lowdim.neighbors.knn import KNN
 from lowdim.neighbors.nearest import NearestNeighbors
@@ -14,14 +15,14 @@ from lowdim.runtime.parallel import parallel_for
 
 # Neighbours beyond k among which the k are chosen. The paper's 50 make the search a third longer,
 # and the maps no better.
-EXTRA_CANDIDATES = 20
+_EXTRA_CANDIDATES = 20
 _SCALE_FROM, _SCALE_TO = 3, 6  # a point's scale is its mean distance to the 4th to 6th neighbour
 _EDGE_BYTES = 24  # a candidate is dropped before the layout, so it takes only what the search does
 _BLOCK = 4096  # rows, which bounds a thread's float64 copy
 
 
 @dataclass(frozen=True)
-class ScaledAffinity:
+class ScaledAffinity(Affinity):
     """A weight of 1 for each of the k neighbours j of i with the least δ² / (σᵢ σⱼ)."""
 
     k: int
@@ -33,15 +34,21 @@ class ScaledAffinity:
         """k, or fewer if so few points could not give each one all of its partners."""
         return max(min(self.k, int((n_points - 1) / self.partners)), 1)
 
+    def n_searched(self, n_points: int) -> int:
+        return self.n_neighbors(n_points) + _EXTRA_CANDIDATES
+
     def knn_graph(self, nearest: NearestNeighbors) -> KNN:
         size = len(nearest.points)
         if (k := self.n_neighbors(size)) < self.k:
             warn(f"n_neighbors={self.k} was lowered to {k}: X has {size} distinct rows.")
-        count = min(k + EXTRA_CANDIDATES, nearest.given.k if nearest.given else size - 1)
+        count = min(k + _EXTRA_CANDIDATES, nearest.given.k if nearest.given else size - 1)
         if count <= k:
             return nearest.knn_graph(k, is_wide=True)
-        found = nearest.knn_graph(count, None, _EDGE_BYTES, is_wide=True)
-        return _least_scaled(found, k, nearest.points.is_angular)
+        return nearest.knn_graph(count, None, _EDGE_BYTES, is_wide=True)
+
+    def chosen(self, found: KNN, points: Points) -> KNN:
+        k = self.n_neighbors(len(points))
+        return _least_scaled(found, k, points.is_angular) if found.k > k else found
 
     def weights(self, distances: Array, n_points: int) -> Array:
         return np.isfinite(distances).astype(np.float32)

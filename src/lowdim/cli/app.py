@@ -16,6 +16,7 @@ from lowdim.cli.embed import embed
 from lowdim.cli.explain import explain
 from lowdim.cli.score import score
 from lowdim.cli.transform import transform
+from lowdim.cli.update import update
 from lowdim.cli.warmup import warmup
 from lowdim.core.errors import LowdimError, LowdimWarning, ParameterError
 
@@ -25,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in embed, transform, score, compare, explain:
+for _command in embed, transform, update, score, compare, explain:
     app.command(no_args_is_help=True)(_command)
 app.command()(warmup)
 

@@ -1,8 +1,9 @@
 """lowdim transform: new rows into a saved map."""
 
+import copy
 import time
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -19,22 +20,25 @@ from lowdim.preprocessing.options import Missing
 if TYPE_CHECKING:
     from lowdim.io.placing import Placing
 
+SavedModel = Annotated[
+    str, typer.Argument(metavar="MODEL", help="From embed --save-model, or from lowdim.save.")
+]
+MissingCells = Annotated[
+    Missing | None, typer.Option(help="What a missing cell leads to; by default as in the fit.")
+]
+
 
 @with_reading
 def transform(
     inputs: Inputs,
-    saved: Annotated[
-        str, typer.Argument(metavar="MODEL", help="From embed --save-model, or from lowdim.save.")
-    ],
+    saved: SavedModel,
     path: InputPath,
     out: OutputPath,
     novelty: Annotated[
         bool | None,
         typer.Option(help="Add how far each row is from the fitted ones; 1 is far. The default."),
     ] = None,
-    missing: Annotated[
-        Missing | None, typer.Option(help="What a missing cell leads to; by default as in the fit.")
-    ] = None,
+    missing: MissingCells = None,
     scheduler: Scheduler = None,
     device: Device = "cpu",
     verbatim: Verbatim = False,
@@ -55,7 +59,8 @@ def transform(
         cluster_at(scheduler, form) as cluster,
         replace(inputs, quiet=True).execution_context(),
     ):
-        model, start = _load_model(saved, missing, inputs), time.perf_counter()
+        model, start = table_model(lowdim.load(saved), saved, missing), time.perf_counter()
+        model.estimator.set_params(n_jobs=inputs.jobs, verbose=False)
         use_device(device, [model.estimator])
         method, distances = str(method_of(model.estimator)), model.estimator._points.is_precomputed
         with open_source(
@@ -65,15 +70,14 @@ def transform(
             rows = (cluster.RemotePlacing if cluster else Placing)(source, model, embedded, novelty)
             with outputs[out].writing() as file:
                 form.write(file, watched(inputs, rows), method, rows.numeric, source.anndata)
-    _describe(inputs, rows)
+    describe_placing(inputs, rows)
     say(inputs, "Placed", f"by {METHODS[method].title} in {time.perf_counter() - start:.1f} s")
     say(inputs, "Wrote", "standard output" if out == "-" else out)
 
 
-def _load_model(saved: str, missing: Missing | None, inputs: Inputs) -> "lowdim.TableModel":
-    """Load a saved model, and apply --jobs and --missing to it."""
-    model = lowdim.TableModel.from_model(lowdim.load(saved))
-    model.estimator.set_params(n_jobs=inputs.jobs, verbose=False)
+def table_model(loaded: Any, saved: str, missing: Missing | None) -> "lowdim.TableModel":
+    """The estimator from the file `saved`, with its preparation as --missing changes it."""
+    model = lowdim.TableModel.from_model(loaded)
     steps = model._steps
     lacking = {"median": steps.medians is None}
     lacking["auto"] = lacking["nearest"] = steps.donors is None and steps.missing != "auto"
@@ -82,11 +86,12 @@ def _load_model(saved: str, missing: Missing | None, inputs: Inputs) -> "lowdim.
             f"{saved} holds no {'medians' if missing == 'median' else 'rows to fill gaps from'}. "
             f"Use --missing drop, or fit it with --missing {missing}."
         )
-    model.encoder._steps = replace(steps, missing=missing or steps.missing)
-    return model
+    encoder = copy.copy(model.encoder)
+    encoder._steps = replace(steps, missing=missing or steps.missing)
+    return replace(model, encoder=encoder)
 
 
-def _describe(inputs: Inputs, rows: "Placing") -> None:
+def describe_placing(inputs: Inputs, rows: "Placing") -> None:
     """Say what was read, how its columns were matched to the model's, and what was unlike them."""
     source, steps, notes = rows.source, rows.model._steps, rows.notes
     say_read(inputs, notes.n_rows, source.name, source.remarks)

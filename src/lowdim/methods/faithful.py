@@ -179,6 +179,10 @@ class FaithfulMap(NeighborEmbedding):
     def _needs_distances(self) -> str | None:
         return "FaithfulMap, unlike TSNE,"
 
+    @property
+    def _keeps_distances(self) -> bool:
+        return self.global_weight_ > 0 and self.init_ != "isomap"
+
     def _weights(self, found: KNN, recipe: Any) -> Array:
         weights = super()._weights(found, recipe)
         shares, self.density_weight_ = density_shares(found.distances, recipe.density_weight)
@@ -197,6 +201,8 @@ class FaithfulMap(NeighborEmbedding):
             pairs := DistancePairs.draw(self._points, self.global_weight_, seed)
         ):
             return TSNEForces()
+        if recipe.resumption and recipe.resumption.n_old and self.init_ == "isomap":
+            pairs.follow(recipe.resumption.start)
         shares = density_shares(found.distances, recipe.density_weight)[0]
         return TSNEForces(pairs=pairs, seams=Seams(found.nearest(N_NEIGHBORS).indices, shares))
 

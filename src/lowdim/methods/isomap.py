@@ -8,15 +8,14 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from lowdim.core import parameters
-from lowdim.core.errors import ParameterError
 from lowdim.core.fields import Count, DenseOrSparse, Maybe, Plain, Schema, State, require
 from lowdim.core.types import Array, Sparse
-from lowdim.core.validation import check_input
 from lowdim.data.points import Points
 from lowdim.data.spaces.base import FARTHEST, Batch
 from lowdim.graph.edges import over_rows
 from lowdim.linalg.eigen import top_solver
-from lowdim.methods.base import GRAPH_ATTRIBUTES, Embedding, WarmUp
+from lowdim.methods.base import GRAPH_ATTRIBUTES, WarmUp
+from lowdim.methods.growing import Growing
 from lowdim.neighbors.prototypes import prototypes_of
 from lowdim.runtime.parallel import execution_context
 from lowdim.spectral.centered_kernel import warn_of_zero_columns
@@ -25,10 +24,14 @@ from lowdim.spectral.landmarks import check_landmarks, landmark_count
 from lowdim.spectral.per_component import POLICIES
 
 
-class Isomap(Embedding):
+class Isomap(Growing):
     """Isometric mapping (Isomap).
 
     It keeps the distances between rows, measured along the data rather than through space.
+
+    `partial_fit` repairs only the paths that change, and its result equals a fit on all the rows.
+    With landmarks, the earlier ones stay, so it equals a fit that had drawn those. With prototypes,
+    all rows are fitted anew.
 
     Parameters
     ----------
@@ -118,6 +121,7 @@ class Isomap(Embedding):
     ((1500, 2), True)
     """
 
+    _GROWS_IN_PLACE: ClassVar[bool] = True
     _ATTRIBUTES: ClassVar[Schema] = {
         **GRAPH_ATTRIBUTES,
         "n_landmarks_": Maybe(Count(1)),
@@ -168,77 +172,6 @@ class Isomap(Embedding):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
-
-    def partial_fit(self, X: Any, y: Any = None) -> Self:
-        """Add rows to the fit. `embedding_` then covers all rows so far, in the order given.
-
-        Only the paths that change are repaired, and the result equals a fit on all the rows.
-        With landmarks, the earlier ones stay, so it equals a fit that had drawn those. With
-        prototypes, all rows are fitted anew. On an unfitted estimator it is `fit`.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or data frame of shape (n_new, n_features)
-            More rows of features. Precomputed distances cannot be added.
-        y : None
-            Ignored. It is accepted for scikit-learn's pipelines.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-
-        Examples
-        --------
-        >>> X = np.random.default_rng(0).random((100, 3))
-        >>> Isomap().fit(X[:90]).partial_fit(X[90:]).embedding_.shape
-        (100, 2)
-        """
-        if not hasattr(self, "embedding_"):
-            return self.fit(X)
-        if self._points.is_precomputed:
-            raise ParameterError("partial_fit needs rows of features, not metric='precomputed'.")
-        with execution_context(self.n_jobs, self.verbose):
-            data = check_input(X)
-            self._points.check_new(data, "Isomap")
-            earlier = self._model if len(self._points) > 1 else None
-            draft = self._unfitted_copy()
-            draft._nearest = self._nearest.with_points(self._points.extended(data))
-            try:
-                several = len(draft._points) > 1
-                coordinates = draft._fit_model(earlier) if several else self._coordinates
-            except BaseException:  # the paths are repaired in place, so put them back
-                for embedding in earlier.embeddings if earlier else ():
-                    embedding.geodesics.recompute()
-                raise
-            draft._keep(coordinates)
-        self.__dict__ = draft.__dict__
-        return self
-
-    def reconstruction_error(self) -> float:
-        """How far the map's distances are from the geodesics, as scikit-learn measures it.
-
-        It is ‖K(D) − K(d)‖ / n in the Frobenius norm, for the geodesics D and the map's distances
-        d among n rows, where K doubly centres −D²/2. It describes the largest connected component,
-        without its outliers. With landmarks it is estimated from their pairs with all rows, and
-        with prototypes it is theirs.
-
-        Returns
-        -------
-        error : float
-            From 0 up, in the square of the geodesics' unit.
-
-        Examples
-        --------
-        >>> corners = [[0, 0], [4, 0], [0, 2], [4, 2]]
-        >>> round(Isomap(n_components=1, radius=np.inf).fit(corners).reconstruction_error(), 6)
-        1.0
-        """
-        check_is_fitted(self)
-        if len(self._points) < 2:
-            return 0.0
-        with execution_context(self.n_jobs):
-            return self._model.reconstruction_error() * self._unit * self._unit
 
     @property
     def residual_variance_(self) -> Array:
@@ -338,6 +271,15 @@ class Isomap(Embedding):
 
     def _embed(self, points: Points, settings: IsomapSettings, seed: int) -> Array:
         return self._fit_model(None)
+
+    def _grow(self, earlier: Self, y: Any) -> Array:
+        model = earlier._model if len(earlier._points) > 1 else None
+        try:
+            return self._fit_model(model)
+        except BaseException:  # the paths are repaired in place, so put them back
+            for embedding in model.embeddings if model else ():
+                embedding.geodesics.recompute()
+            raise
 
     def _fit_model(self, earlier: IsomapModel | None) -> Array:
         """Fit the points, going on from an earlier fit of the first of them."""

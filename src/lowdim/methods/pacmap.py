@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from lowdim.affinity.given import joint_probabilities
-from lowdim.affinity.scaled import EXTRA_CANDIDATES, ScaledAffinity
+from lowdim.affinity.scaled import ScaledAffinity
 from lowdim.core import parameters
 from lowdim.core.types import Array, Sparse
 from lowdim.data.points import Points
-from lowdim.data.spaces.base import Batch
 from lowdim.layout.backend import Forces
 from lowdim.layout.loop import Callback
 from lowdim.layout.pacmap.forces import PaCMAPForces
@@ -193,9 +192,6 @@ class PaCMAP(NeighborEmbedding):
         near = joint_probabilities(graph) * np.float32(total)
         return near, replace(recipe.forces, mid_near=none, n_far=n_far)
 
-    def _neighbors_wanted(self, n_rows: int) -> int:
-        return min(super()._neighbors_wanted(n_rows) + EXTRA_CANDIDATES, n_rows - 1)
-
     def _weights(self, found: KNN, recipe: Recipe) -> Array:
         return self._backend.resident(recipe.affinity.weights(found.distances, len(self._points)))
 
@@ -210,10 +206,11 @@ class PaCMAP(NeighborEmbedding):
 
     def _forces(self, found: KNN, recipe: Any, seed: int) -> Forces:
         n_mid_near, n_far = recipe.n_partners(len(self._points))
-        mid_near = mid_near_partners(self._points, n_mid_near, seed)
+        # Mid-near pairs only give a map its large shape, which one that grows has.
+        has_shape = recipe.resumption and recipe.resumption.n_old
+        mid_near = mid_near_partners(self._points, 0 if has_shape else n_mid_near, seed)
         return replace(recipe.forces, mid_near=mid_near, n_far=n_far)
 
-    def _place(self, batch: Batch, settings: Recipe) -> Array:
-        found = self._nearest.query(batch, settings.affinity.n_neighbors(len(self._points)))
-        weights, forces = self._weights(found, settings), settings.forces
-        return self._backend.place(self._coordinates, found.indices, weights, forces, None)
+    def _placed(self, fixed: Array, found: KNN, recipe: Recipe) -> Array:
+        weights = self._weights(found, recipe)
+        return self._backend.place(fixed, found.indices, weights, recipe.forces, None)

@@ -17,6 +17,7 @@ from lowdim.core.fields import (
     Floats,
     Maybe,
     Number,
+    Record,
     Schema,
     SparseFloats,
     State,
@@ -34,7 +35,7 @@ from lowdim.layout.umap.forces import UMAPForces, fit_curve
 from lowdim.layout.umap.schedule import UMAPSchedule
 from lowdim.methods.base import WarmUp
 from lowdim.methods.neighbor_embedding import NeighborEmbedding, Recipe
-from lowdim.methods.targets import TARGET_METRICS, targets_from_y
+from lowdim.methods.targets import KEPT_TARGETS, TARGET_METRICS, RowTargets, read_targets
 from lowdim.neighbors.graph import NeighborGraph
 from lowdim.neighbors.knn import KNN
 from lowdim.runtime.parallel import execution_context
@@ -187,6 +188,8 @@ class UMAP(NeighborEmbedding):
         "rad_orig_": Maybe(Floats(("rows",), with_nan=True)),
         "rad_emb_": Maybe(Floats(("rows",), with_nan=True)),
     }
+    _STATE: ClassVar[Schema] = {**NeighborEmbedding._STATE, "y": Maybe(Record(KEPT_TARGETS))}
+    _y: RowTargets | None = None
     _WARM_UP: ClassVar[Sequence[WarmUp]] = [*NeighborEmbedding._WARM_UP, WarmUp({"densmap": True})]
 
     def __init__(
@@ -362,7 +365,9 @@ class UMAP(NeighborEmbedding):
         y: Any = None,
     ) -> Array:
         affinity = settings.affinity
-        targets = targets_from_y(y, settings.target_metric, affinity.target_weight, points.unique)
+        if not settings.resumption:
+            self._y = read_targets(y, settings.target_metric, affinity.target_weight, points.n_rows)
+        targets = self._y and self._y.of_points(points.unique)
         recipe = replace(settings, affinity=replace(affinity, targets=targets))
         self.rad_orig_: Array | None = None
         self.rad_emb_: Array | None = None
@@ -371,12 +376,30 @@ class UMAP(NeighborEmbedding):
 
         # The radii need the symmetric affinities, so `_keep_affinities` fills them in.
         self._radii = np.empty(len(points))
-        forces = replace(settings.forces, density=replace(settings.density, radii=self._radii))
+        share = 1 if settings.resumption and settings.density.share else settings.density.share
+        term = replace(settings.density, radii=self._radii, share=share)
+        forces = replace(settings.forces, density=term)
         coordinates = super()._embed(points, replace(recipe, forces=forces), seed)
         self.rad_orig_ = self._radii[points.unique.inverse]
-        self.rad_emb_ = map_radii(coordinates, affinity.k, seed)[points.unique.inverse]
         del self._radii
+        return coordinates if settings.resumption else self._with_radii(coordinates)
+
+    def _with_radii(self, coordinates: Array) -> Array:
+        """Set `rad_emb_` from the finished map, if that is densMAP's, and return the map."""
+        if self._settings.density:
+            radii = map_radii(coordinates, self._settings.affinity.k, self._seed)
+            self.rad_emb_ = radii[self._points.unique.inverse]
         return coordinates
+
+    def _grow(self, earlier: Self, y: Any) -> Array:
+        kept, n_old = earlier._y, earlier._points.n_rows
+        metric = kept.metric if kept else self._settings.target_metric
+        count = self._points.n_rows - n_old
+        if more := read_targets(y, metric, self._settings.affinity.target_weight, count):
+            self._y = kept.followed_by(more) if kept else more.padded(n_old, 0)
+        elif kept:
+            self._y = kept.padded(0, count)
+        return self._with_radii(super()._grow(earlier, y))
 
     def _weights(self, found: KNN, recipe: Any) -> Array:
         if recipe.density:
@@ -402,7 +425,12 @@ class UMAP(NeighborEmbedding):
         self.n_epochs_, self.learning_rate_ = schedule.n_epochs, schedule.learning_rate
         self.target_metric_ = targets.metric if targets else None
 
+    def _export_state(self) -> State:
+        return super()._export_state() | {"y": self._y and self._y._asdict()}
+
     def _import_state(self, state: State) -> None:
+        self._y = state["y"] and RowTargets(**state["y"])
+        super()._import_state(state)
         # Another release of SciPy might fit the curve a little differently.
         forces = replace(self._settings.forces, a=self.a_, b=self.b_)
         self._settings = replace(self._settings, forces=forces)

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from lowdim.core.errors import InputError
+from lowdim.core.errors import InputError, ParameterError
 from lowdim.core.remote import is_remote
 from lowdim.core.types import Array
 from lowdim.methods.base import Embedding
+from lowdim.methods.growing import Growing
 from lowdim.preprocessing.block import numbered
 from lowdim.preprocessing.coding import Coding
 from lowdim.preprocessing.encoder import TableEncoder
@@ -110,6 +111,24 @@ class TableModel:
             0 for a fitted row, and above 1 for one unlike them. NaN where `transform` gives NaN.
         """
         return self._applied(self.estimator.novelty, X, ())
+
+    def partial_fit(self, X: Any) -> Self:
+        """Add rows to the map, by the estimator's `partial_fit`. The encoder stays as it is.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+            More rows, as the table had them. One that `transform` would give NaN is left out.
+
+        Returns
+        -------
+        TableModel
+            This model, whose `embedding_` now ends in those rows.
+        """
+        if not isinstance(grown := self.estimator, Growing):
+            raise ParameterError(f"A map by {type(grown).__name__} cannot grow. Use transform.")
+        self._applied(lambda rows: grown.partial_fit(rows).embedding_[-rows.shape[0] :, 0], X, ())
+        return self
 
     def _applied(self, method: Callable[[Any], Array], X: Any, shape: tuple[int, ...]) -> Array:
         """Prepare X and apply `method`, whose results have this `shape`. Dropped rows get NaN."""

@@ -328,3 +328,11 @@ def test_a_fit_that_is_not_refused_has_the_memory_it_needs(method, options, memo
 def test_all_pairs_of_too_many_rows_are_refused():
     with pytest.raises(lowdim.InputError, match=r"MB on the card.*method='auto'"):
         TSNE(method="exact", device="cuda").fit(np.arange(200_000.0)[:, None])
+
+
+@pytest.mark.parametrize("method", [UMAP, TSNE, PaCMAP, lowdim.FaithfulMap])
+def test_a_map_grows_on_the_card_as_well_as_on_the_cpu(method):
+    X = DIGITS[:330][np.argsort(LABELS[:330] == 4, kind="stable")]
+    models = [method().fit(X[:280]).set_params(device=device) for device in ("cuda", "cpu")]
+    ours, theirs = score_maps(X, None, [m.partial_fit(X[280:]).embedding_ for m in models])
+    assert ours["recall"] > theirs["recall"] - 0.02

@@ -60,7 +60,7 @@ def transform_lazily(model: Any, X: Any) -> Any:
 def _snapshot(model: Any) -> Any:
     """A copy of the model that later fits leave alone, without its callback or progress bars."""
     model = copy.copy(model)
-    if hasattr(model, "partial_fit") and not model._points.is_remote:  # which works in place
+    if getattr(model, "_GROWS_IN_PLACE", False) and not model._points.is_remote:
         model = copy.deepcopy(model)
     vars(model).pop("_sklearn_output_config", None)
     return model.set_params(

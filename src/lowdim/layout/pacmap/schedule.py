@@ -16,6 +16,8 @@ _PHASE_SHARE = 2 / 9  # of the iterations, in each of the first two phases: the 
 _FIRST_WEIGHTS, _SECOND_WEIGHTS, _THIRD_WEIGHTS = (2, 1000, -1), (3, 3, -1), (1, 0, -1)
 _REDRAW_EVERY = 10  # iterations, as in LocalMAP
 
+_RESUMED_RUN, _RESUMED_SLOWDOWN = 60, 10  # iterations in which a tenth more points settle
+
 _INIT_SPREAD = 5  # several first steps wide, so that those do not erase the initialisation
 _COOLING_SHARE = 0.1  # of the iterations, over which the steps fall to zero
 # A flat sheet needs only local moves. Mid-near pairs would fold it as it lies in the data.
@@ -32,6 +34,8 @@ class PaCMAPSchedule:
     learning_rate: float = 1.0
     has_shape: bool = False  # whether the start has its large shape, so only the third phase runs
 
+    swelling = 0.0
+
     @property
     def phase_length(self) -> int:
         """The iterations in each of the first two phases."""
@@ -44,6 +48,15 @@ class PaCMAPSchedule:
             rate = self.learning_rate / _SHEET_SLOWDOWN
             return init.coordinates * size, PaCMAPSchedule(self.n_iter, rate, has_shape=True)
         return init.coordinates * (1 if init.name == "given" else _INIT_SPREAD), self
+
+    def resumed(self, n_points: int, effort: float) -> "PaCMAPSchedule":
+        """Some short steps of the third phase."""
+        rate = self.learning_rate / _RESUMED_SLOWDOWN
+        return PaCMAPSchedule(round(_RESUMED_RUN * effort), rate, has_shape=True)
+
+    def abridged(self) -> "PaCMAPSchedule":
+        """This schedule, whose cost already follows the number of points."""
+        return self
 
     def weights(self, iteration: int) -> tuple[float, float, float]:
         """The weights of the near, mid-near and far pairs."""

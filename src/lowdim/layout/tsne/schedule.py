@@ -20,6 +20,7 @@ _FULL_EXAGGERATION = 90  # iterations, about half of the default early phase
 CHECK_EVERY = 50  # iterations between two looks at the divergence, as in scikit-learn
 LONGEST_STEP = 5.0  # along each axis, so that one large gradient cannot fling a point far
 GAIN_RISE, GAIN_FALL = 0.2, 0.8  # as in scikit-learn: added while going downhill, else a factor
+_RESUMED_RUN = 80  # iterations, in which a tenth more points settle
 _INIT_SPREAD = 1e-4  # as in scikit-learn
 # A curve that has to grow buckles and breaks, so an unfolded one starts at about its final size.
 SHEET_EDGE = 2.0  # the mean length of a strong edge
@@ -27,7 +28,7 @@ SHEET_EDGE = 2.0  # the mean length of a strong edge
 
 @dataclass(frozen=True)
 class TSNESchedule:
-    """The two phases of t-SNE's descent. All fields but `fades` come from `TSNE`'s parameters."""
+    """The two phases of t-SNE's descent. Its fields but `fades` come from `TSNE`'s parameters."""
 
     n_iter: int
     early_exaggeration: float
@@ -41,6 +42,8 @@ class TSNESchedule:
     fades: bool = True  # whether exaggeration ends gradually
     final_exaggeration: float = 1.0
 
+    swelling = 0.25
+
     def prepare(self, init: Initialization, forces: TSNEForces) -> tuple[Array, "TSNESchedule"]:
         """The initial coordinates, and the schedule that suits them."""
         if init.edge_length:
@@ -48,6 +51,14 @@ class TSNESchedule:
         # Random starts serve to expose a map's accidents, which fading would make more alike.
         schedule = replace(self, fades=init.name != "random")
         return init.coordinates * (1 if init.name == "given" else _INIT_SPREAD), schedule
+
+    def resumed(self, n_points: int, effort: float) -> "TSNESchedule":
+        """Some iterations of the second phase."""
+        return replace(self, n_iter=round(_RESUMED_RUN * effort), momentum_switch_iter=0)
+
+    def abridged(self) -> "TSNESchedule":
+        """This schedule, cut short after the exaggeration."""
+        return replace(self, n_iter=min(self.n_iter, self.momentum_switch_iter + _RESUMED_RUN))
 
     def exaggeration(self, iteration: int) -> float:
         """The factor on the attraction. It holds at first, and then fades by equal ratios.

@@ -16,6 +16,10 @@ _DENSITY_RUN = 200  # epochs more for densMAP, as in umap-learn
 _LONGER_STEPS_FROM = 100_000
 _LONGEST_STEPS = 10  # times the usual step, which a million points reach
 
+# A map that grows takes this share of the epochs, with short steps. Its push starts near the mean
+# of a fit's last fifth: a stronger one scatters small groups, and a weaker one thins branches.
+_RESUMED_SHARE, _RESUMED_RATE, _RESUMED_PUSH = 0.125, 0.05, 1.5
+
 _INIT_SPREAD = 5  # about that of a finished map in two dimensions
 _SHARE_POWER = 1.5  # how fast the spread and the step shrink with more dimensions
 _LEAST_SHARE = 0.25  # of both, which holds from six dimensions on
@@ -43,6 +47,9 @@ class UMAPSchedule:
     n_epochs: int | None = None  # None follows the number of points
     learning_rate: float = 1.0
     untangles: bool = False  # whether the first epochs have springs
+    first_push: float = _FIRST_PUSH
+
+    swelling = 0.0
 
     @property
     def n_iter(self) -> int:
@@ -52,15 +59,25 @@ class UMAPSchedule:
     def prepare(self, init: Initialization, forces: UMAPForces) -> tuple[Array, "UMAPSchedule"]:
         """The initial coordinates, and this schedule with all that depends on them filled in."""
         coordinates, learning_rate = scale_init(init, forces.spread, self.learning_rate)
-        automatic = _LONG_RUN if len(coordinates) <= _LONG_RUN_UP_TO else _SHORT_RUN
-        automatic += _DENSITY_RUN if forces.density else 0
+        automatic = _automatic_epochs(len(coordinates)) + (_DENSITY_RUN if forces.density else 0)
         n_epochs = automatic if self.n_epochs is None else self.n_epochs
         untangles = init.name != "given" and init.edge_length is None
-        return coordinates, UMAPSchedule(n_epochs, learning_rate, untangles)
+        return coordinates, UMAPSchedule(n_epochs, learning_rate, untangles, self.first_push)
+
+    def resumed(self, n_points: int, effort: float) -> "UMAPSchedule":
+        """The end of a fit again, in few epochs."""
+        n_epochs = round(_RESUMED_SHARE * effort * _automatic_epochs(n_points))
+        return UMAPSchedule(n_epochs, self.learning_rate * _RESUMED_RATE, first_push=_RESUMED_PUSH)
+
+    def abridged(self) -> "UMAPSchedule":
+        """This schedule, with no more epochs than a large map gets."""
+        return UMAPSchedule(min(self.n_epochs or _SHORT_RUN, _SHORT_RUN), self.learning_rate)
 
     def push(self, epoch: int) -> float:
         """The factor on every negative's push."""
-        return _FIRST_PUSH + (_LAST_PUSH - _FIRST_PUSH) * (epoch / self.n_iter) ** _PUSH_POWER
+        return (
+            self.first_push + (_LAST_PUSH - self.first_push) * (epoch / self.n_iter) ** _PUSH_POWER
+        )
 
     def spring(self, epoch: int) -> float:
         """The stiffness that an edge of weight 1 gains. It goes with the weight's square."""
@@ -69,6 +86,10 @@ class UMAPSchedule:
     def rate(self, epoch: int) -> float:
         """The step's length. Long ones sort out the clusters, and short ones their insides."""
         return _FIRST_STEP * self.learning_rate * (1 - epoch / self.n_iter) ** 2
+
+
+def _automatic_epochs(n_points: int) -> int:
+    return _LONG_RUN if n_points <= _LONG_RUN_UP_TO else _SHORT_RUN
 
 
 def scale_init(init: Initialization, spread: float, learning_rate: float) -> tuple[Array, float]:
