@@ -24,7 +24,7 @@ from lowdim.layout.tsne.distances import DistancePairs
 from lowdim.layout.tsne.forces import TSNEForces
 from lowdim.layout.tsne.optimizer import TSNEOptimizer
 from lowdim.layout.tsne.repulsion import Repulsion
-from lowdim.layout.tsne.stitches import Stitches, torn_shares
+from lowdim.layout.tsne.stitches import Stitches, torn_points
 from lowdim.layout.tsne.student import Student
 
 DIGITS = load_digits().data
@@ -116,6 +116,12 @@ def test_sizes_and_gaps_are_kept(seed, device, monkeypatch):
     assert 3.5 < radii[1] / radii[0] < 7
 
 
+def test_it_is_suggested_where_sizes_or_gaps_are_distorted():
+    X, group = blobs(0)
+    assert str(lowdim.evaluate(X, TSNE().fit_transform(X), group)).count("FaithfulMap") == 2
+    assert "FaithfulMap" not in str(lowdim.evaluate(X, PCA(2).fit_transform(X), group))
+
+
 def test_digits_keep_neighbours_distances_and_densities():
     maps = [model.fit_transform(DIGITS) for model in (FaithfulMap(), TSNE(), PCA(2))]
     ours, tsne, pca = score_maps(DIGITS, None, maps)
@@ -148,15 +154,18 @@ def test_a_rolled_sheet_keeps_the_distances_along_it(seed):
 
 def test_a_gap_is_found_where_edges_cross_empty_space():
     X = np.random.default_rng(0).random((3000, 2)) * [3, 1]
-    neighbors = KDTree(X).query(X, 16)[1][:, 1:].astype(np.int32)
-    assert torn_shares(X, neighbors).mean() < 0.005  # random points leave a few holes
-    torn = torn_shares(X + (X[:, :1] > 1.5) * [0.3, 0], neighbors)
-    assert torn[abs(X[:, 0] - 1.5) < 0.02].mean() > 0.1
-    assert torn[abs(X[:, 0] - 1.5) > 0.25].mean() < 0.005
+    edges = KDTree(X).query_pairs(0.06, output_type="ndarray").T
+    assert not torn_points(X, *edges).size
+    apart = X + (X[:, :1] > 1.5) * [0.3, 0]
+    crossing = edges[:, (X[edges[0], 0] > 1.5) != (X[edges[1], 0] > 1.5)]
+    assert_array_equal(
+        torn_points(apart, *edges), np.flatnonzero(np.bincount(crossing.ravel()) > 1)
+    )
+    assert not torn_points(apart, *crossing[:, :4]).size  # a few edges may be doublets'
 
 
 def test_stitches_keep_a_lineage_whole(monkeypatch):
-    X, lineage = shapes.atlas(3)
+    X, lineage = shapes.atlas(6)
     assert shapes.tear(FaithfulMap().fit_transform(X)[lineage]) < 0.15
     monkeypatch.setattr(Stitches, "pull", lambda *given: None)
     assert shapes.tear(FaithfulMap().fit_transform(X)[lineage]) > 0.15

@@ -16,12 +16,20 @@ from lowdim.core.types import Array
 _NEIGHBORS = 15  # whose mean distance is the local radius, as in `density_correlation`
 # Radii in many dimensions differ so little that the map's own unevenness would hide their order.
 # "auto" raises them to the power at which their logarithms have this standard deviation.
-_LEAST_LOG_SPREAD = 0.3
+_LOG_SPREADS = 0.3, 0.6  # in a map with room, and in a crowded one
 _MOST_POWER = 4.0  # so that the chance differences among evenly spread points stay small
-_MOST_RAISED = (
-    1.8  # the ratio to the median past which it raises none, as a halo would slow the FFT
-)
+_MOST_RAISED = 1.8, 3.0  # the ratios to the median past which it raises none, as a halo is slow
 _MOST_RATIO = 6.0  # of a drawn radius to the median, either way; beyond it a point would drift off
+
+# Rules that switch at a number of points
+# A larger map hardly grows wider. Its points crowd within the kernel's width, where they press on
+# each other as a liquid does, and both of FaithfulMap's terms must be stronger to show as much.
+_CROWDED = 100_000, 1_000_000
+
+
+def by_crowding(n_points: int, values: tuple[float, float]) -> float:
+    """The first value for a map with room, the second for a crowded one, or one between."""
+    return float(np.interp(np.log(n_points), np.log(_CROWDED), values))
 
 
 def density_shares(distances: Array, power: float | None) -> tuple[Array, float]:
@@ -38,9 +46,9 @@ def density_shares(distances: Array, power: float | None) -> tuple[Array, float]
     logs -= np.median(logs)
     bounds = most
     if power is None:
-        spread = max(logs.clip(-most, most).std(), _LEAST_LOG_SPREAD / _MOST_POWER)
-        power = float(max(_LEAST_LOG_SPREAD / spread, 1))
-        bounds = abs(logs).clip(np.log(_MOST_RAISED), most)
+        wanted, raised = (by_crowding(len(radii), pair) for pair in (_LOG_SPREADS, _MOST_RAISED))
+        power = float(max(wanted / max(logs.clip(-most, most).std(), wanted / _MOST_POWER), 1))
+        bounds = abs(logs).clip(np.log(raised), most)
     weights = np.exp(-2 * (power * logs).clip(-bounds, bounds))
     shares = np.ones(len(radii), np.float32)
     shares[has_radius] = weights / weights.mean()

@@ -17,6 +17,7 @@ _UNNOTICED, _TOLERATED = 1.3, 2.0
 _SLIGHT = {"gaps": 1.5, "radii": 1.75}  # any projection favours its widest group a little
 _NEGLIGIBLE = 0.02  # lengths below this share of the longest all look alike
 _STANDARD_ERRORS = 3.0  # centres that lie nearer than so many may be one and the same
+_REMEDY = "FaithfulMap (--method faithful) keeps these better than other neighbour methods do."
 
 
 class Group(NamedTuple):
@@ -101,12 +102,13 @@ def _proportions(topic: str, plural: str, names: list[str], lengths: Array) -> F
         if faithful and true.max() <= _UNNOTICED * true.min():
             detail = f"The {plural} are about equal in the data, and so they are in the map."
             return Finding(topic, UNJUDGED, detail)
-        return Finding(topic, KEPT if faithful else PARTLY, detail)
+        return Finding(topic, *((KEPT, detail) if faithful else (PARTLY, f"{detail} {_REMEDY}")))
     a, b = sorted((stretch.argmin(), stretch.argmax()), key=lambda i: -true[i])
     with np.errstate(all="ignore"):
         ratios = [_times(ratio) for ratio in lengths[a] / lengths[b]]
     detail = f"{names[a]} is {ratios[0]} as wide as {names[b]} in the data, but {ratios[1]}"
-    return Finding(topic, LOST, f"{detail[0].upper()}{detail[1:]} as wide in the map.")
+    detail = f"{detail[0].upper()}{detail[1:]} as wide in the map."
+    return Finding(topic, LOST, f"{detail} {_REMEDY}")
 
 
 def _times(ratio: float) -> str:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from lowdim.affinity.density import density_shares, with_shares
+from lowdim.affinity.density import by_crowding, density_shares, with_shares
 from lowdim.core import parameters
 from lowdim.core.errors import InputError, warn
 from lowdim.core.fields import STATISTIC, Floats, Number, Schema
@@ -17,13 +17,14 @@ from lowdim.layout.loop import Callback
 from lowdim.layout.tsne.distances import DistancePairs
 from lowdim.layout.tsne.forces import TSNEForces
 from lowdim.layout.tsne.initialization import to_scale, tsne_initialization
-from lowdim.layout.tsne.stitches import N_NEIGHBORS, Seams
+from lowdim.layout.tsne.stitches import N_NEIGHBORS, SETTLING, Seams
 from lowdim.methods.base import WarmUp
 from lowdim.methods.neighbor_embedding import NeighborEmbedding, Recipe
 from lowdim.methods.tsne import TSNE
 from lowdim.neighbors.knn import KNN
 
-_GLOBAL_WEIGHT = 1.2  # more buys little correlation, and costs neighbours in small tables
+# In a map with room, where more buys little correlation and costs neighbours; and in a crowded one
+_GLOBAL_WEIGHTS = 1.2, 1.6
 _FLAT_CORRELATION = 0.99  # of a projection's distances with the data's, if those lie flat already
 _MOST_WEIGHT = 100
 
@@ -50,7 +51,8 @@ class FaithfulMap(NeighborEmbedding):
         The number of coordinates. Time is about linear in the rows up to 3, and quadratic above.
     global_weight : float or "auto", default="auto"
         The weight of the distances' term beside the KL divergence. More keeps distances better and
-        neighbours worse. "auto" is 1.2, or 0 with a warning if only some distances were given.
+        neighbours worse. "auto" is 1.2, and rises to 1.6 between 100,000 rows and a million. It is
+        0, with a warning, if only some distances were given.
     density_weight : float or "auto", default="auto"
         The power of the local radii that the map shows: at 1, a group twice as loose is drawn twice
         as wide. "auto" is 1, or up to 4 where the radii differ too little for the eye.
@@ -133,7 +135,7 @@ class FaithfulMap(NeighborEmbedding):
         "density_weight_": Number(0),
         "perplexity_": Floats(("perplexities",), 0),
     }
-    _WARM_UP: ClassVar[Sequence[WarmUp]] = (WarmUp({"max_iter": 200}),)  # long enough to stitch
+    _WARM_UP: ClassVar[Sequence[WarmUp]] = (WarmUp({}),)  # other sizes share t-SNE's kernels
 
     def __init__(
         self,
@@ -196,15 +198,19 @@ class FaithfulMap(NeighborEmbedding):
                 raise InputError(f"global_weight needs the distance of any pair, and {lack}.")
             warn(f"{lack}, so the map keeps neighbours and densities, but no large distances.")
             weight = 0.0
-        self.global_weight_ = _GLOBAL_WEIGHT if weight is None else weight
+        self.global_weight_ = (
+            by_crowding(len(self._points), _GLOBAL_WEIGHTS) if weight is None else weight
+        )
         if weight == 0 or not (
             pairs := DistancePairs.draw(self._points, self.global_weight_, seed)
         ):
             return TSNEForces()
-        if recipe.resumption and recipe.resumption.n_old and self.init_ == "isomap":
+        goes_on = recipe.resumption and recipe.resumption.n_old
+        if goes_on and self.init_ == "isomap":
             pairs.follow(recipe.resumption.start)
         shares = density_shares(found.distances, recipe.density_weight)[0]
-        return TSNEForces(pairs=pairs, seams=Seams(found.nearest(N_NEIGHBORS).indices, shares))
+        seams = Seams(found.nearest(N_NEIGHBORS).indices, shares, 0 if goes_on else SETTLING)
+        return TSNEForces(pairs=pairs, seams=seams)
 
     def _initialize(
         self, name: str, graph: Sparse, labels: Array, recipe: Any, seed: int

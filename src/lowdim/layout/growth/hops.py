@@ -10,7 +10,7 @@ import numpy as np
 from lowdim.core.matrices import CSR
 from lowdim.core.types import Array, Sparse
 from lowdim.graph.edges import csr_graph
-from lowdim.layout.growth.room import spacing
+from lowdim.layout.spacing import spacing
 from lowdim.runtime.jit import inlined, jit
 from lowdim.runtime.parallel import parallel_for
 

@@ -14,25 +14,13 @@ _MARGIN, _ISLAND_MARGIN = (
     1.05,
     1.6,
 )  # times both is to be free, with edges to old points and without
-_FREE = 0.25  # old points for each of its own, in the inner half of a group that fills a hole
+_FREE = 0.25  # old points for each of its own, in the middle of a group that fills a hole
 _DIRECTIONS, _STEPS = 24, 20  # the places that are tried, on rays from where a group belongs
 # A place costs 1 if the group's room there holds as many old points as the group does. Beside that:
-_DISTANCE_COST = (
-    0.4  # of ln(1 + radii) to its homes, so it fills a hole that is nearly large enough
-)
+_DISTANCE_COST = 0.3  # of ln(1 + radii) to its homes
+_LINKED_COST = 3.0  # more, if all its edges ended there: a gap across many edges would be false
 _SETTLED_COST = 4.0  # of lying on an earlier group
-_WIDER, _WIDER_COST = (
-    2.5,
-    0.01,
-)  # of the points within so many radii, so that a curve goes straight on
-_SPACING_NEIGHBOR, _SPACING_SAMPLE = 4, 256
-
-
-def spacing(Y: Array) -> float:
-    """The median distance from a point of a map to its fourth nearest."""
-    tree = KDTree(Y, 256, compact_nodes=False, balanced_tree=False)
-    rank = min(_SPACING_NEIGHBOR + 1, len(Y))
-    return float(np.median(tree.query(Y[evenly(_SPACING_SAMPLE, len(Y))], [rank])[0]))
+_WIDER, _WIDER_COST = 2.5, 0.01  # of the points within so many radii, so that a curve goes on
 
 
 class Room:
@@ -50,14 +38,17 @@ class Room:
     def is_free(self, group: Array) -> bool:
         """Whether few old points lie amid these."""
         center = np.median(group, axis=0)
-        radius = np.median(np.linalg.norm(group - center, axis=1))
+        radius = np.sqrt(group.var(axis=0).sum() / 2)  # holds a quarter of a disc
         count = self.tree.query_ball_point(center, radius, return_length=True)
-        return bool(self.mass * count < _FREE * len(group) / 2)
+        return bool(self.mass * count < _FREE * len(group) / 4)
 
-    def take(self, group: Array, homes: Array, is_linked: bool) -> Array:
-        """Reserve a place near `homes` for a group's own centred map, and return its centre."""
+    def take(self, group: Array, homes: Array, linked: float) -> Array:
+        """Reserve a place near `homes` for a group's own centred map, and return its centre.
+
+        `linked` is the share of its edges that end at old points.
+        """
         radius = np.quantile(np.linalg.norm(group, axis=1), _RADIUS_QUANTILE)
-        radius = (radius + self.moat) * (_MARGIN if is_linked else _ISLAND_MARGIN)
+        radius = (radius + self.moat) * (_MARGIN if linked else _ISLAND_MARGIN)
         home = homes[cdist(homes, homes).sum(axis=1).argmin()]
         farthest = self.reach + 2 * (radius + np.linalg.norm(self.radii))
         steps = np.geomspace(radius / 2, farthest, _STEPS)[:, None, None] * self.rays
@@ -70,7 +61,8 @@ class Room:
         overlaps = np.maximum(1 - cdist(places, self.centers) / (self.radii + radius), 0)
         costs = crowd(radius) + _WIDER_COST * crowd(_WIDER * radius)
         costs += _SETTLED_COST * overlaps.sum(axis=1)
-        costs += _DISTANCE_COST * np.log1p(cdist(places, homes) / radius).mean(axis=1)
+        lengths = np.log1p(cdist(places, homes) / radius).mean(axis=1)
+        costs += (_DISTANCE_COST + _LINKED_COST * linked) * lengths
         center = places[costs.argmin()]
         self.centers, self.radii = np.r_[self.centers, [center]], np.r_[self.radii, radius]
         return center

@@ -12,7 +12,8 @@ from lowdim.core.sampling import evenly
 from lowdim.core.types import Array
 from lowdim.data.points import Points
 from lowdim.layout.growth.groups import new_groups
-from lowdim.layout.growth.room import Room, spacing
+from lowdim.layout.growth.room import Room
+from lowdim.layout.spacing import spacing
 from lowdim.neighbors.knn import KNN
 
 _LANDMARKS, _MEMBERS = 256, 16  # old points, and members of a group, whose distances are measured
@@ -53,7 +54,7 @@ def grown_start(old: Array, points: Points, found: KNN, method: Placing, seed: i
             homes = ends[evenly(_LANDMARKS, len(ends))]
         else:
             homes = _home(old, points, group, method.keeps_distances)[None]
-        center = room.take(shape, homes, is_linked=len(ends) > 0)
+        center = room.take(shape, homes, linked=len(ends) / lists.size)
         if len(ends):  # its edges to old points are to face them
             shape = shape @ orthogonal_procrustes(shape[heads], ends - center)[0]
         Y[group] = center + shape

@@ -2,7 +2,8 @@
 
 Its distances stretch a lineage, and t-SNE's pull weakens with an edge's length, so the lineage
 would break into beads. A spring pulls harder with length, and draws points out into the gap. On
-all edges, springs would cost a sixth of the neighbours, so only the few points at a gap get them.
+all edges, springs would cost a sixth of the neighbours. So they go only to the points whose mutual
+neighbours lie in another piece of the map, and stiffen for as long as that is so.
 """
 
 from abc import ABC, abstractmethod
@@ -11,24 +12,31 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from scipy import ndimage
+from scipy.sparse.csgraph import laplacian
 
+from lowdim.core.sampling import evenly
 from lowdim.core.types import Array, Sparse
-from lowdim.runtime.jit import inlined, jit
-from lowdim.runtime.parallel import parallel_for
+from lowdim.graph.edges import directed
+from lowdim.layout.spacing import spacing
 from lowdim.runtime.simd.vector import WIDTH
 
 N_NEIGHBORS = 15  # of a point, whose edges are watched and stitched
-_EVERY = 50  # iterations between two searches for gaps
-_STIFFNESS = 0.25  # beside t-SNE's q, which it exceeds on edges longer than 1.7
-_EMPTIER = 6  # an edge is torn if its middle has so many times fewer points about it than an end
-_LONGEST = 0.5  # of the map's radius. Longer edges are the price of flattening, and are left
-_LEAST_TORN = 0.03  # of the edges around a point, for it to stand at a gap
-_MOST_STITCHED = 0.04  # of the points
-# Where so many points stand at gaps, the data have too many dimensions for stitches to mend, and
-# between these shares the stitches fade out.
-_HOPELESS = 0.2, 0.35
-_SQUARES_PER_ROOT, _MOST_SQUARES = 4, 1024  # along a side of the grid on which points are counted
-_BLOCK = 4096  # points, enough to be worth a thread
+SETTLING = 75  # iterations after the exaggeration, in which the beads that it leaves merge again
+_EVERY = 25  # iterations between two searches for gaps
+# Beside t-SNE's q, which the first exceeds on edges longer than 5.7, and the most beyond 1.8
+_FIRST_STIFFNESS, _STIFFENING, _MOST_STIFFNESS = 0.03, 1.5, 0.24
+# Points are in one piece if their squares of a grid touch. A side is the longer of these.
+_SIDE_OF_RADIUS, _SIDE_OF_SPACING = 0.025, 1.0
+_LOOSE = 0.8  # the quantile of that spacing, so that a loose group does not fall apart by chance
+_FARTHEST = 8  # radii from the middle, where the grid ends
+_LEAST_PIECE, _LEAST_PIECE_SHARE = 20, 0.001  # points; fewer are strays
+_LEAST_CUT, _LEAST_OWN = 5, 2  # mutual edges between two pieces, and of them at one point
+_MOST_CONDUCTANCE = 0.12  # a cut's share of a piece's edges. A chance fragment has more
+# Where many mutual edges are longer than this share of the radius, the data have too many
+# dimensions for stitches to mend. Between these shares of the edges, the stitches fade out.
+_LONG, _HOPELESS = 0.25, (0.12, 0.18)
+_SAMPLE = 4096  # points or edges
 
 
 class Seams(NamedTuple):
@@ -36,6 +44,7 @@ class Seams(NamedTuple):
 
     neighbors: Array  # each point's nearest, or -1
     shares: Array  # each point's share of the affinities, with a mean of 1
+    wait: int = SETTLING  # iterations after the exaggeration, before the first stitch
 
 
 class Stitches(ABC):
@@ -43,14 +52,15 @@ class Stitches(ABC):
 
     def __init__(self, seams: Seams, coordinates: Callable[[], Array]) -> None:
         self.seams, self.coordinates = seams, coordinates
-        # The most that was ever torn, since a gap that a stitch has closed would open again
-        self.torn, self.has_any = np.zeros(len(seams.shares), np.float32), False
+        self.lists = directed(seams.neighbors, np.ones(seams.neighbors.shape, bool))
+        self.mutual = sp.triu(self.lists.multiply(self.lists.T), format="coo").coords
+        # It never falls, since a gap that a stitch has closed would open again.
+        self.stiffness, self.has_any = np.zeros(len(seams.shares), np.float32), False
 
     def pull(self, since: int) -> None:
         """Add the springs' pull to the attraction, `since` iterations after the exaggeration."""
-        if since > 0 and not since % _EVERY:
-            self.torn = np.maximum(self.torn, torn_shares(self.coordinates(), self.seams.neighbors))
-            self.use(self._springs())
+        if since >= self.seams.wait and not since % _EVERY and len(self.mutual[0]):
+            self._tighten(self.coordinates())
         if self.has_any:
             self._add()
 
@@ -68,15 +78,20 @@ class Stitches(ABC):
     def _add(self) -> None:
         """Add each point's Σ k (y − x) to its attraction."""
 
-    def _springs(self) -> Sparse:
-        (neighbors, shares), size = self.seams, len(self.torn)
-        room = np.interp(np.mean(self.torn > _LEAST_TORN), _HOPELESS, (_MOST_STITCHED, 0))
-        points = np.flatnonzero(self.torn > max(np.quantile(self.torn, 1 - room), _LEAST_TORN))
-        heads, slots = np.nonzero(neighbors[points] >= 0)
-        heads = points[heads]
-        weights = shares[heads] * np.float32(_STIFFNESS / size / neighbors.shape[1])
-        springs = sp.csr_array((weights, (heads, neighbors[heads, slots])), (size, size))
-        return springs.maximum(springs.T)
+    def _tighten(self, Y: Array) -> None:
+        heads, tails = (ends[evenly(_SAMPLE, len(ends))] for ends in self.mutual)
+        lengths = np.linalg.norm(Y[heads] - Y[tails], axis=1)
+        radius = np.sqrt(Y[evenly(_SAMPLE, len(Y))].var(axis=0).sum())
+        hope = np.interp(np.mean(lengths > _LONG * radius), _HOPELESS, (1, 0))
+        if hope and (torn := torn_points(Y, *self.mutual)).size:
+            stiffer = _STIFFENING * self.stiffness[torn]
+            self.stiffness[torn] = stiffer.clip(_FIRST_STIFFNESS, _MOST_STIFFNESS)
+        points = np.flatnonzero(hope * self.stiffness)
+        edges, size = self.lists[points].tocoo(), len(Y)
+        heads, unit = points[edges.row], np.float32(hope / size / self.seams.neighbors.shape[1])
+        weights = self.stiffness[heads] * self.seams.shares[heads] * unit
+        springs = sp.csr_array((weights, (heads, edges.col)), (size, size))
+        self.use(springs.maximum(springs.T))
 
 
 class CPUStitches(Stitches):
@@ -87,55 +102,41 @@ class CPUStitches(Stitches):
         self.table, self.new_number, self.attraction = table, new_number, pull
 
     def _keep(self, springs: Sparse) -> None:
-        edges = springs.tocoo()
-        self.edges = self.new_number[edges.row], self.new_number[edges.col], edges.data
+        points = np.flatnonzero(np.diff(springs.indptr))
+        rows = laplacian(springs).tocsr()[points]
+        numbered = rows.data, self.new_number[rows.indices], rows.indptr
+        self.laplacian = sp.csr_array(numbered, rows.shape)
+        self.slices, self.lanes = np.divmod(self.new_number[points], WIDTH)
 
     def _add(self) -> None:
-        _add_springs(self.table, *self.edges, self.attraction)
+        self.attraction[self.slices, :, self.lanes] += self.laplacian @ self.table
 
 
-def torn_shares(Y: Array, neighbors: Array) -> Array:
-    """The share of mutual edges around each point that cross an empty part of the map's plane."""
-    plane = np.zeros((len(Y), 2), np.float32)
-    plane[:, : Y.shape[1]] = Y[:, :2] - Y[:, :2].min(axis=0)
-    side = min(int(_SQUARES_PER_ROOT * np.sqrt(len(Y))), _MOST_SQUARES)
-    plane *= (side - 1) / (plane.max() or 1)
-    squares = np.bincount(plane.astype(np.int64) @ [side, 1], minlength=side * side)
-    below = np.pad(squares.reshape(side, side).cumsum(axis=0).cumsum(axis=1), (1, 0))
-    longest, own = _LONGEST * np.sqrt(plane.var(axis=0).sum()), np.zeros(len(Y) + 1, np.float32)
-    parallel_for(lambda *span: _torn(plane, below, neighbors, longest, own, *span), len(Y), _BLOCK)
-    return own[neighbors].mean(axis=1)  # padding reads the last entry, which is 0
+def torn_points(Y: Array, heads: Array, tails: Array) -> Array:
+    """The points that have several of these undirected edges in a cut between two pieces."""
+    labels = _pieces(Y)
+    is_large = np.bincount(labels) >= max(_LEAST_PIECE, _LEAST_PIECE_SHARE * len(Y))
+    sides = labels[heads], labels[tails]
+    is_crossing = sides[0] != sides[1]
+    ends = np.array([heads[is_crossing], tails[is_crossing]])
+    ends = ends[:, is_large[labels[ends]].all(axis=0)]
+    low, high = np.sort(labels[ends], axis=0).astype(np.int64)
+    _, cuts, sizes = np.unique(low * len(is_large) + high, return_inverse=True, return_counts=True)
+    volumes = np.sum([np.bincount(side, minlength=len(is_large)) for side in sides], axis=0)
+    is_neck = sizes[cuts] <= _MOST_CONDUCTANCE * np.minimum(volumes[low], volumes[high])
+    ends = ends[:, is_neck & (sizes[cuts] >= _LEAST_CUT)]
+    return np.flatnonzero(np.bincount(ends.ravel()) >= _LEAST_OWN)
 
 
-@inlined
-def _count(below: Array, x: float, y: float, reach: float) -> int:
-    """The points in a box, from the counts below and to the left of each corner of the grid."""
-    left, right = max(int(x - reach), 0), min(int(x + reach) + 1, len(below) - 1)
-    bottom, top = max(int(y - reach), 0), min(int(y + reach) + 1, len(below) - 1)
-    return below[right, top] - below[left, top] - below[right, bottom] + below[left, bottom]
-
-
-@jit
-def _torn(
-    plane: Array, below: Array, neighbors: Array, longest: float, out: Array, start: int, stop: int
-) -> None:
-    for i in range(start, stop):
-        x, y = plane[i, 0], plane[i, 1]
-        for j in neighbors[i]:
-            dx, dy = plane[j, 0] - x, plane[j, 1] - y
-            length = np.sqrt(dx * dx + dy * dy)
-            if j < 0 or length < 2 or length > longest:
-                continue
-            ends = max(_count(below, x, y, length / 4), _count(below, x + dx, y + dy, length / 4))
-            if _EMPTIER * (_count(below, x + dx / 2, y + dy / 2, length / 4) + 1) <= ends:
-                for back in neighbors[j]:
-                    out[i] += (back == i) / neighbors.shape[1]
-
-
-@jit
-def _add_springs(table: Array, heads: Array, tails: Array, weights: Array, out: Array) -> None:
-    for edge in range(len(heads)):
-        head, tail = heads[edge], tails[edge]
-        for axis in range(table.shape[1]):
-            offset = table[head, axis] - table[tail, axis]
-            out[head // WIDTH, axis, head % WIDTH] += weights[edge] * offset
+def _pieces(Y: Array) -> Array:
+    """The piece that each point is in, in the plane of the first two coordinates."""
+    sample = Y[evenly(_SAMPLE, len(Y)), :2]
+    radius, thinning = np.sqrt(sample.var(axis=0).sum()), np.sqrt(len(sample) / len(Y))
+    side = max(_SIDE_OF_RADIUS * radius, _SIDE_OF_SPACING * spacing(sample, _LOOSE) * thinning) or 1
+    squares = []
+    for column, middle in zip(Y.T, sample.mean(axis=0), strict=False):
+        along = np.floor((column - middle).clip(-_FARTHEST * radius, _FARTHEST * radius) / side)
+        squares.append((along - along.min()).astype(np.intp))
+    grid = np.zeros([along.max() + 1 for along in squares], bool)
+    grid[*squares] = True
+    return ndimage.label(grid, np.ones((3,) * grid.ndim))[0][*squares]
