@@ -24,6 +24,9 @@ nav:
   - choosing.md
   - gallery.md
   - reading-a-map.md
+  - clusters.md
+  - explain.md
+  - report.md
   - command.md
   - tables.md
   - files.md

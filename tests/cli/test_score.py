@@ -136,6 +136,12 @@ def test_compare_writes_a_report_and_a_picture(run):
     assert Path("p.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_compare_scores_under_the_runs_metric_params(run):
+    np.save("places.npy", np.random.default_rng(0).uniform(40, 42, (60, 2)))
+    options = '--metric haversine --param metric_params={"degrees":true} --method cmds,mds'
+    assert "Distances are kept" in run(f"compare places.npy {options}").out
+
+
 def test_a_sweep_runs_the_methods_that_have_the_parameter(run):
     result = json.loads(run("compare t.csv --exclude kind --sweep perplexity=5,20 --json").out)
     assert list(result["runs"]) == ["tsne perplexity=5", "tsne perplexity=20"]

@@ -19,9 +19,14 @@ def heat_width(t: float | str | None, neighbors: KNN, unit: float) -> float:
 def heat_kernel(graph: Sparse, t: float, alpha: float) -> tuple[Sparse, Array]:
     """The weights exp(−δ²/t) / (DᵢDⱼ)^alpha of a graph of distances, and each point's D^−alpha."""
     weights = with_weights(graph, np.exp(-np.minimum(graph.data**2 / t, _LARGEST_EXPONENT)))
+    return discounted(weights, alpha)
+
+
+def discounted(weights: Sparse, alpha: float) -> tuple[Sparse, Array]:
+    """Weights over (DᵢDⱼ)^alpha, where D sums a row's weights, and each point's D^−alpha."""
     discounts = weights.sum(axis=1) ** -alpha
-    weights.data *= discounts[heads_of(weights)] * discounts[weights.indices]
-    return weights, discounts
+    factors = discounts[heads_of(weights)] * discounts[weights.indices]
+    return with_weights(weights, weights.data * factors), discounts
 
 
 def heat_kernel_rows(neighbors: KNN, t: float, discounts: Array) -> Array:

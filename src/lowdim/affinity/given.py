@@ -95,13 +95,6 @@ def _strongest(graph: Sparse) -> Array:
     return graph.max(axis=1).toarray().ravel()
 
 
-def discounted(weights: Sparse, alpha: float) -> tuple[Sparse, Array]:
-    """Weights over (DᵢDⱼ)^alpha, where D sums a row's weights, and each point's D^−alpha."""
-    discounts = weights.sum(axis=1) ** -alpha
-    factors = discounts[heads_of(weights)] * discounts[weights.indices]
-    return with_weights(weights, weights.data * factors), discounts
-
-
 def _as_graph(affinities: Any) -> Sparse:
     """A square matrix of any kind as a canonical CSR array of float64, which shares no memory."""
     if isinstance(affinities, NeighborGraph):

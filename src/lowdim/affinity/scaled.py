@@ -48,7 +48,7 @@ class ScaledAffinity(Affinity):
 
     def chosen(self, found: KNN, points: Points) -> KNN:
         k = self.n_neighbors(len(points))
-        return _least_scaled(found, k, points.is_angular) if found.k > k else found
+        return _least_scaled(found, k, points.is_squared) if found.k > k else found
 
     def weights(self, distances: Array, n_points: int) -> Array:
         return np.isfinite(distances).astype(np.float32)

@@ -53,6 +53,8 @@ def compare(
         prepared = inputs.prepare(path)
         describe(inputs, prepared)
         options = judging.scoring(inputs, neighbors, sample)
+        given = (run.get_params().get("metric_params") for run in runs.values())
+        options["metric_params"] = next(filter(None, given), None)
         result = lowdim.compare(prepared.X, runs, prepared.labels, **options)
         if report is not None:
             title = f"Maps of {Path(prepared.data.name).name}"

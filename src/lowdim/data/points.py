@@ -123,7 +123,7 @@ class Points:
         return isinstance(self.metric[0], Metric) and self.metric[0].code == EUCLIDEAN
 
     @property
-    def is_angular(self) -> bool:
+    def is_squared(self) -> bool:
         """Whether a working distance is a squared Euclidean one, as between directions."""
         return isinstance(self.metric[0], Metric) and self.metric[0].is_squared
 

@@ -20,7 +20,7 @@ def local_grams(points: Points, neighbors: KNN) -> Array:
     between = points.space.measure(points.batch(indices.ravel().clip(min=0)), indices.repeat(k, 0))
     squares = np.square(np.where(indices < 0, 0, neighbors.distances), dtype=np.float64)
     between = np.square(between).reshape(count, k, k)
-    if points.is_angular:  # half a squared chord, and the chords are Euclidean
+    if points.is_squared:  # half a squared chord, and the chords are Euclidean
         squares, between = np.sqrt(squares), np.sqrt(between)
     grams = (squares[:, :, None] + squares[:, None, :] - between) / 2
     present = indices >= 0
@@ -29,7 +29,7 @@ def local_grams(points: Points, neighbors: KNN) -> Array:
 
 def has_true_grams(points: Points) -> bool:
     """Whether the local Gram matrices are sure to be positive semidefinite."""
-    return points.is_euclidean or points.is_angular
+    return points.is_euclidean or points.is_squared
 
 
 def neighborhoods_per_block(points: Points, k: int) -> int:

@@ -87,5 +87,5 @@ def likeliest_dimension(points: Points, distances: Array) -> float:
         logs = np.log(np.fmax.reduce(usable, axis=1, keepdims=True) / usable)
     known = np.isfinite(logs)
     count = int(known.sum() - known.any(axis=1).sum())  # the last neighbour tells nothing
-    total = float(logs[known].sum()) / (2 if points.is_angular else 1)
+    total = float(logs[known].sum()) / (2 if points.is_squared else 1)
     return count / total if total > 0 else float("inf")

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from lowdim.affinity.diffusion import heat_kernel, heat_kernel_rows
-from lowdim.affinity.given import discounted
+from lowdim.affinity.diffusion import discounted, heat_kernel, heat_kernel_rows
 from lowdim.core.fields import POSITIVE, Floats, Schema, State
 from lowdim.core.types import Array, Sparse
 from lowdim.data.points import Points

@@ -51,7 +51,7 @@ class SupportGraph:
         # Padding repeats the farthest distance that is known.
         lengths = np.where(is_known, found.distances, 0).astype(np.float64)
         lengths = np.maximum.accumulate(lengths, axis=1)
-        lengths = np.maximum(np.sqrt(lengths) if data.points.is_angular else lengths, 1e-150)
+        lengths = np.maximum(np.sqrt(lengths) if data.points.is_squared else lengths, 1e-150)
 
         ranks, few = np.arange(1, found.k + 1), min(_FEW, found.k)
         dimensions = _local_dimensions(indices, lengths[:, :_DIMENSION_NEIGHBORS])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lowdim.affinity.given import discounted
+from lowdim.affinity.diffusion import discounted
 from lowdim.core.types import Array, Sparse
 from lowdim.graph.components import connected_components, members_of
 from lowdim.spectral.laplacian import laplacian_eigenpairs
