@@ -3,6 +3,7 @@
 import pickle
 from functools import cache, partial
 from itertools import pairwise
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -188,6 +189,21 @@ def test_a_supervised_map_stays_supervised(as_y, tmp_path):
     assert accuracy(Y[:400], labels[:400], Y[400:], labels[400:]) > 0.9
     Y = lowdim.load(tmp_path / "model").partial_fit(X[400:]).embedding_
     assert accuracy(Y[:400], labels[:400]) > 0.9
+
+
+@pytest.mark.parametrize("name", ["umap", "tsne"])
+def test_a_model_of_format_1_grows(name):
+    model = lowdim.load(Path(__file__).parents[1] / "saved_models" / "format1" / f"{name}.lowdim")
+    before, rows = model.embedding_, model._points.decode(model._points.space.rows)
+    Y = model.partial_fit(rows[:2] + 1e-3).embedding_
+    assert median_move(before, Y) < 0.05
+    assert (cdist(Y[-2:], Y[:2]).diagonal() < np.quantile(cdist(Y, Y), 0.25)).all()
+
+
+def test_a_new_fit_forgets_what_the_last_one_kept():
+    model = brief(UMAP, n_neighbors=1).fit(B, y).fit(B[:1]).partial_fit(B[1:2])
+    assert model.embedding_.shape == (2, 2)
+    assert model.target_metric_ is None
 
 
 def test_a_batch_that_is_refused_changes_nothing():

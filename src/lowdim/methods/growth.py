@@ -35,8 +35,9 @@ class Growth:
 
     @classmethod
     def from_fit(cls, found: KNN, affinity: Affinity, points: Points) -> "Growth":
-        """Keep the neighbours of a fit, if its map can grow and they are in order."""
-        if points.is_remote or points.is_precomputed or getattr(affinity, "uses_all_pairs", False):
+        """Keep a fit's neighbours, if they are in order and by the distances that new rows get."""
+        is_foreign = np.isnan(found.recall) or points.is_remote or points.is_precomputed
+        if is_foreign or getattr(affinity, "uses_all_pairs", False):
             return cls()
         return cls(found.nearest(affinity.abridged(len(points)).n_searched(len(points))))
 

@@ -137,6 +137,11 @@ class NeighborEmbedding(GraphEmbedding, Growing):
         recipe = self._recipe(parameters.integer("n_components", self.n_components))
         return min(recipe.affinity.n_searched(n_rows), n_rows - 1)
 
+    def _unfitted_copy(self) -> Self:
+        draft = super()._unfitted_copy()
+        draft._growth = Growth()
+        return draft
+
     def _embed(
         self, points: Points, settings: Recipe, seed: int, affinities: Sparse | None = None
     ) -> Array:
@@ -160,7 +165,6 @@ class NeighborEmbedding(GraphEmbedding, Growing):
             labels = connected_components(union)
             warn_of_components(labels, affinity.parameter)
         else:
-            self._growth = Growth()
             weights, forces = self._adopt(affinities.astype(np.float32), settings)
             union, settings = weights, replace(settings, forces=forces)
             labels = components_of(union)

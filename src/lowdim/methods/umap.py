@@ -356,6 +356,11 @@ class UMAP(NeighborEmbedding):
         targets, weight = recipe.affinity.targets, recipe.affinity.target_weight
         return graph if targets is None else supervised(graph, targets, weight), recipe.forces
 
+    def _unfitted_copy(self) -> Self:
+        draft = super()._unfitted_copy()
+        draft._y = None
+        return draft
+
     def _embed(
         self,
         points: Points,
