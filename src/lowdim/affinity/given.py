@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from lowdim.affinity.fuzzy import LEAST_WEIGHT
 from lowdim.core.errors import InputError, ParameterError, warn
 from lowdim.core.remote import is_remote
+from lowdim.core.sampling import draw
 from lowdim.core.types import Array, Sparse
 from lowdim.core.validation import check_input
 from lowdim.graph.components import connected_components
@@ -20,6 +21,11 @@ from lowdim.runtime.memory import require_memory
 _EDGE_BYTES = 80  # an edge and its reverse in float64, with the copies that checking makes
 _RING = 1.15  # times the map's radius
 _KEEP_FEWER = "Keep only each row's strongest edges, in a sparse matrix."
+# The test of whether a matrix holds distances
+_FULL = 0.9  # of the pairs have a weight; a bipartite graph has at most about half
+_SAMPLED_ROWS = 256
+_LEAST_APART = 3  # times the top weight; a kernel reaches about 1, by the loss of its diagonal
+_MOST_TOGETHER = 0.25  # of that; it is 0 for Euclidean distances, and small for others
 
 
 def check_affinities(affinities: Any) -> Sparse:
@@ -36,6 +42,7 @@ def check_affinities(affinities: Any) -> Sparse:
     graph.data /= graph.data.max()  # first, so that no sum overflows
     graph = graph + graph.T.tocsr()
     graph.data /= graph.data.max()
+    _refuse_distances(graph)
     return _without_negligible(graph)
 
 
@@ -126,6 +133,26 @@ def _check_weights(graph: Sparse, heads: Array) -> None:
         f"affinities holds {found} at row {heads[entry]}, column {graph.indices[entry]}. "
         "A weight must be finite and not negative, and 0 is no edge."
     )
+
+
+def _refuse_distances(graph: Sparse) -> None:
+    """Refuse a full matrix whose weight lies between groups of rows, and hardly within any.
+
+    Centred, such a matrix has large negative eigenvalues and no large positive one, which is the
+    reverse of a kernel. Distances to the nearest rows alone cannot be told from weights.
+    """
+    if graph.nnz < _FULL * (size := graph.shape[0]) * (size - 1):
+        return
+    rows = draw(_SAMPLED_ROWS, size, 0)
+    sample = graph[rows][:, rows].toarray()
+    means = sample.mean(axis=0)
+    values = np.linalg.eigvalsh(sample - means - means[:, None] + means.mean())
+    apart, together = -values[0], values[-1]
+    if apart > _LEAST_APART * sample.max() and together < _MOST_TOGETHER * apart:
+        raise InputError(
+            "affinities holds distances, by the look of it: it is largest between rows that are "
+            "least alike. Pass distances as X, with metric='precomputed'."
+        )
 
 
 def _without_negligible(graph: Sparse) -> Sparse:
