@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import pdist, squareform
 from sklearn import manifold as peer
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.neighbors import kneighbors_graph
+from sklearn.neighbors import NearestNeighbors, kneighbors_graph
 
 import lowdim
 from lowdim.compat import manifold
@@ -82,6 +82,12 @@ def test_lle_gives_scikit_learns_numbers(method):
     assert error == ours.reconstruction_error_
 
 
+def test_lle_refuses_a_search_whose_metric_it_would_lose():
+    search = NearestNeighbors(metric="manhattan").fit(SHEET)
+    with pytest.raises(lowdim.ParameterError, match="manhattan"):
+        manifold.locally_linear_embedding(search, n_neighbors=12, n_components=2)
+
+
 def test_hessian_lle_spans_scikit_learns_map():
     ours, theirs = both("LocallyLinearEmbedding", SHEET, n_neighbors=12, method="hessian")
     assert r_squared(ours.embedding_, theirs.embedding_) > 0.999
@@ -143,6 +149,14 @@ def test_smacof_reaches_scikit_learns_minimum_on_its_scale(is_metric, normalized
     theirs, their_stress = peer.smacof(D, init=Y, max_iter=1000, **options)
     assert_allclose(stress, their_stress, rtol=1e-3)
     assert_allclose(pdist(Y), pdist(theirs), atol=0.02)
+
+
+@pytest.mark.parametrize("name", ["ClassicalMDS", "MDS"])
+def test_the_dissimilarities_are_those_of_the_rows_as_they_were_fitted(name):
+    rows = SMALL.copy()
+    model = getattr(manifold, name)().fit(rows)
+    rows *= 2
+    assert_allclose(model.dissimilarity_matrix_, squareform(pdist(SMALL)), atol=1e-6)
 
 
 def test_the_older_spelling_of_mds_gives_the_same_map():

@@ -49,6 +49,15 @@ def test_it_is_the_native_estimator_with_one_neighbour_fewer():
     assert ours.graph_.has_canonical_format
 
 
+@pytest.mark.parametrize("mode", ["embedding", "graph"])
+@pytest.mark.parametrize("metric", ["haversine", "hellinger", "poincare"])
+def test_new_rows_outside_the_metrics_domain_are_refused(metric, mode):
+    rows = np.random.default_rng(0).random((60, 2)) / 2
+    model = UMAP(metric=metric, transform_mode=mode, **QUICK).fit(rows)
+    with pytest.raises(lowdim.InputError, match=metric):
+        model.transform([[-51.5, 0.1]])
+
+
 def test_a_result_is_float64_only_for_an_array_of_those():
     for rows, dtype in (X, "float64"), (X.astype("f4"), "float32"), (X.tolist(), "float32"):
         model = UMAP(n_epochs=1)

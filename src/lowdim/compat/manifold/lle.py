@@ -13,6 +13,7 @@ from lowdim.compat.adapter import (
     components_of,
     require_defaults,
     threads,
+    unsupported,
     with_constructor,
 )
 from lowdim.compat.manifold.solvers import EIGEN_SOLVERS, SEARCHES, check_neighbor_count
@@ -121,8 +122,12 @@ def locally_linear_embedding(
 ) -> tuple[Array, float]:
     """The map and the reconstruction error of a `LocallyLinearEmbedding` with these parameters.
 
-    X may also be a fitted `sklearn.neighbors.NearestNeighbors`, whose rows are then embedded.
+    X may also be a fitted, Euclidean `NearestNeighbors`, whose rows are embedded.
     """
     model = LocallyLinearEmbedding(**{name: v for name, v in locals().items() if name != "X"})
-    model.fit(X._fit_X if isinstance(X, NearestNeighbors) else X)
+    if isinstance(X, NearestNeighbors):
+        if X.effective_metric_ != "euclidean":
+            raise unsupported("X", X, "lowdim.LocallyLinearEmbedding takes a metric.")
+        X = X._fit_X
+    model.fit(X)
     return model.embedding_, model.reconstruction_error_

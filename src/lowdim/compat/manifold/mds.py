@@ -1,5 +1,6 @@
 """`sklearn.manifold.MDS`, `ClassicalMDS` and `smacof`, over lowdim's."""
 
+from copy import deepcopy
 from dataclasses import KW_ONLY
 from functools import cached_property
 from typing import Any, Self
@@ -69,7 +70,11 @@ class ClassicalMDS(_Scaling):
         ).fit(rows)
         values = getattr(model, "eigenvalues_", np.zeros(self.n_components))  # equal rows have none
         return self._keep(
-            X, embedding_=model.embedding_, eigenvalues_=values, _rows=rows, _metric=metric
+            X,
+            embedding_=model.embedding_,
+            eigenvalues_=values,
+            _rows=_kept(rows, metric),
+            _metric=metric,
         )
 
 
@@ -159,7 +164,12 @@ class MDS(_Scaling):
             Y, stress = _to_unit_disparities(Y, stress, is_normalized)
         n_iter = getattr(model, "n_iter_", 0)
         return self._keep(
-            X, embedding_=Y, stress_=stress, n_iter_=n_iter, _rows=rows, _metric=metric
+            X,
+            embedding_=Y,
+            stress_=stress,
+            n_iter_=n_iter,
+            _rows=_kept(rows, metric),
+            _metric=metric,
         )
 
     def fit_transform(self, X: Any, y: Any = None, init: Any = None) -> Array:  # type: ignore[override]
@@ -211,6 +221,11 @@ def smacof(
         normalized_stress=normalized_stress,
     ).fit(dissimilarities, init=init)
     return (model.embedding_, model.stress_, model.n_iter_)[: 2 + bool(return_n_iter)]
+
+
+def _kept(rows: Any, metric: dict[str, Any]) -> Any:
+    """A copy of features, which the caller may change before their distances are read."""
+    return rows if metric["metric"] == "precomputed" else deepcopy(rows)
 
 
 def _dissimilarities(X: Any) -> Array:

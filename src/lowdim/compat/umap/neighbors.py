@@ -57,6 +57,7 @@ def find_neighbors(X: Any, model: UMAP, given: Any, limit: float, unique: bool) 
 def query(search: NearestNeighbors, rows: Matrix, k: int) -> tuple[Array, Array, Array]:
     """The fitted point that each row is, or -1, and its k nearest points with their distances."""
     points, data = search.points, check_input(rows)
+    points.check_new(data, "UMAP")
     known, batch = points.find(data), points.encode(data, np.arange(rows.shape[0]))
     found = search.query(batch, k)
     known = np.where(known < 0, points.coincident(batch), known)
