@@ -53,7 +53,9 @@ def test_a_sorted_map_with_rows_left_out_follows_through_two_updates(run):
     for name, rows in ("fit", holed[:100]), ("new", holed[100:110]), ("more", holed[110:]):
         rows.to_csv(f"{name}.csv", index=False)
     run(f"{SAVE} old.csv --missing drop --method tsne")
-    read("old.csv").sort_values("dim1").to_csv("sorted.csv", index=False)
+    read("old.csv").sort_values("dim1").rename(columns={"dim1": "Dim1"}).to_csv(
+        "sorted.csv", index=False
+    )
     run("update m new.csv --map sorted.csv -o second.csv")
     run("update m more.csv --map second.csv -o third.csv")
     grown = read("third.csv").sort_values("id")
@@ -85,7 +87,7 @@ def test_an_estimator_saved_from_python_stays_one(run):
     ("line", "code", "message"),
     [
         ("m old.csv", 1, "lacks"),
-        ("m new.csv --map fit.csv -o all.csv", 1, "lacks the coordinates"),
+        ("m new.csv --map fit.csv -o all.csv", 1, "dim1, dim2"),
         ("m new.csv --map other.csv -o all.csv", 1, "not this model's map"),
         ("m new.csv --map old.csv -o old.csv", 2, "is an input"),
         ("m new.csv --map old.csv", 2, "-o"),

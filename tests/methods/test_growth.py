@@ -200,6 +200,12 @@ def test_a_model_of_format_1_grows(name):
     assert (cdist(Y[-2:], Y[:2]).diagonal() < np.quantile(cdist(Y, Y), 0.25)).all()
 
 
+def test_a_few_rows_do_not_hold_back_the_map_of_many():
+    Y = UMAP().fit(DIGITS[:30]).partial_fit(DIGITS[30:700]).embedding_
+    grown, anew = score_maps(DIGITS[:700], None, [Y, UMAP().fit_transform(DIGITS[:700])])
+    assert grown["recall"] > anew["recall"] - 0.01
+
+
 def test_a_new_fit_forgets_what_the_last_one_kept():
     model = brief(UMAP, n_neighbors=1).fit(B, y).fit(B[:1]).partial_fit(B[1:2])
     assert model.embedding_.shape == (2, 2)

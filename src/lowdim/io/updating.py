@@ -9,7 +9,6 @@ from scipy.spatial import KDTree
 
 from lowdim.core.errors import InputError
 from lowdim.core.matrices import float_rows, stacked
-from lowdim.core.text import listed
 from lowdim.core.types import Array, Matrix
 from lowdim.io import columns
 from lowdim.io.options import ReadOptions
@@ -18,6 +17,7 @@ from lowdim.io.readers.opening import open_source
 from lowdim.io.readers.unpacking import reraise_as_input_error
 from lowdim.io.writers import EmbeddedBlock
 from lowdim.preprocessing.block import Block, Column, numbered
+from lowdim.preprocessing.headings import matched
 
 _SAME_PLACE = 1e-5  # of the map's radius, which allows for a spreadsheet's rounding
 
@@ -65,17 +65,19 @@ class EarlierMap:
     def read(cls, path: str, Y: Array) -> "EarlierMap":
         """A file of the map Y. Rows are known by their coordinates, so it may have been sorted."""
         with open_source(path, ReadOptions()) as source, reraise_as_input_error(source.name):
-            dims = [f"dim{j + 1}" for j in range(Y.shape[1])]
-            dims = dims if source.named else numbered(Y.shape[1])
-            if not set(dims) <= set(source.names):
-                raise InputError(f"{source.name} lacks the coordinates {listed(dims)} of a map.")
+            dims = numbered(Y.shape[1])
+            if source.named:
+                dims = matched([f"dim{j + 1}" for j in range(len(dims))], source.names, source.name)
+            elif len(source.names) != len(dims):
+                raise InputError(f"{source.name} must have the map's {len(dims)} columns.")
             block = source.read(dims, columns.others(source, dims))
         places = float_rows(block.numbers, slice(None)).astype(np.float64)
         is_placed, known = np.isfinite(places.sum(axis=1)), np.flatnonzero(~np.isnan(Y[:, 0]))
         fitted = np.zeros(len(places), int)
         gaps, nearest = KDTree(Y[known]).query(places[is_placed])
         fitted[is_placed] = known[nearest]
-        is_same = gaps <= _SAME_PLACE * np.sqrt(Y[known].var(axis=0).sum())
+        radius = np.sqrt(Y[known].var(axis=0).sum())
+        is_same = gaps <= _SAME_PLACE * radius
         if 2 * is_same.sum() < max(min(len(gaps), len(known)), 1):
             raise InputError(
                 f"{source.name} is not this model's map: its rows are not where the model has "
@@ -83,6 +85,7 @@ class EarlierMap:
             )
         offsets = np.where(is_placed[:, None], places - Y[fitted], np.nan)
         offsets[np.flatnonzero(is_placed)[is_same]] = 0
+        offsets[np.flatnonzero(is_placed)[gaps > radius]] = np.nan  # such as a row of totals
         return cls(EmbeddedBlock(block, places), fitted, offsets)
 
     def followed_by(self, added: list[EmbeddedBlock], Y: Array) -> EmbeddedBlock:

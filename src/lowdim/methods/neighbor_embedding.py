@@ -23,7 +23,7 @@ from lowdim.graph.edges import directed
 from lowdim.layout.backend import Forces, LayoutOptimizer
 from lowdim.layout.growth.alignment import laid_on
 from lowdim.layout.growth.hops import hop
-from lowdim.layout.growth.start import Placing, grown_start
+from lowdim.layout.growth.start import MethodHooks, grown_start
 from lowdim.layout.initialization import Initialization, check_init, given_init, initialize
 from lowdim.layout.loop import Callback, check_callback, optimize
 from lowdim.methods.base import GRAPH_ATTRIBUTES, WarmUp
@@ -31,6 +31,8 @@ from lowdim.methods.graph_embedding import GraphEmbedding
 from lowdim.methods.growing import Growing
 from lowdim.methods.growth import GROWTH_STATE, Growth, effort
 from lowdim.neighbors.knn import KNN
+
+_MOST_GROWTH = 20  # times its points at once, beyond which a map is fitted anew
 
 
 class Schedule(Protocol):
@@ -58,8 +60,8 @@ class Resumption(NamedTuple):
     """What a layout that goes on from an earlier map has in place of a search and of `init`."""
 
     found: KNN
-    start: Array | None  # which the layout amends in place
-    n_old: int
+    start: Array | None  # which the layout amends in place; None starts afresh
+    n_old: int  # the points that it holds from the earlier map
 
 
 @dataclass(frozen=True)
@@ -215,18 +217,18 @@ class NeighborEmbedding(GraphEmbedding, Growing):
         k, seed = min(recipe.affinity.n_searched(size), size - 1), (self._seed + size) % 2**32
         growth = earlier._growth.extended(earlier._nearest, self._nearest, k)
         assert growth.found is not None
-        if n_old <= k and size > n_old:  # so few have no map worth keeping
+        if n_old <= max(k, size / _MOST_GROWTH) and size > n_old:  # no map worth keeping
             recipe = replace(recipe, resumption=Resumption(growth.found, None, 0))
             return self._embed(points, recipe, seed)
 
         scale = earlier._growth.scale * (n_old / size) ** recipe.schedule.swelling
         old, n_neighbors = earlier._coordinates / scale, recipe.affinity.n_neighbors(size)
-        placing = Placing(
+        hooks = MethodHooks(
             lambda fixed, found: self._placed(fixed, found.nearest(n_neighbors), recipe),
             partial(self._alone, recipe=recipe, seed=seed),
             self._keeps_distances,
         )
-        start = grown_start(old, points, growth.found, placing, seed)
+        start = grown_start(old, points, growth.found, hooks, seed)
         schedule = recipe.schedule.resumed(size, effort(n_old, size))
         resumed = replace(
             recipe, schedule=schedule, resumption=Resumption(growth.found, start, n_old)

@@ -24,7 +24,7 @@ _LEAST_EDGES, _FITTING = 20, 0.7
 _SCATTER = 0.1  # spacings, so that points which are put in one place can part
 
 
-class Placing(NamedTuple):
+class MethodHooks(NamedTuple):
     """What a start needs of the method whose map grows."""
 
     place: Callable[[Array, KNN], Array]  # rows that have these neighbours in a fixed map
@@ -32,7 +32,7 @@ class Placing(NamedTuple):
     keeps_distances: bool  # whether a gap in the map says how far apart two groups are
 
 
-def grown_start(old: Array, points: Points, found: KNN, method: Placing, seed: int) -> Array:
+def grown_start(old: Array, points: Points, found: KNN, method: MethodHooks, seed: int) -> Array:
     """Coordinates for all points, of which the first have the map `old`.
 
     New groups are laid out alone, and then put in free places. Other new points go among their
