@@ -53,6 +53,24 @@ def test_a_sorted_map_gives_its_clusters_and_its_pictures(run):
     assert "“resting”" in run("explain t.csv --labels map.csv --group 0 --against -1").out
 
 
+@pytest.mark.parametrize("source", ["t.csv --labels map.csv", "both.parquet"])
+def test_rows_that_the_map_leaves_out_are_not_among_the_rest(run, source):
+    is_out = np.arange(90) < 30
+    table = TABLE.drop(columns="kind").assign(mass=TABLE["mass"].mask(is_out))
+    mapped = MAP.assign(dim1=MAP["dim1"].mask(is_out), cluster=MAP["cluster"].mask(is_out, -1))
+    table.to_csv("t.csv", index=False)
+    mapped.sort_values("dim2").to_csv("map.csv", index=False)
+    table.merge(mapped).to_parquet("both.parquet")
+    printed = run(f"explain {source} --json --arrows arrows.svg")
+    assert "30 rows that the map leaves out" in printed.err
+    for group in json.loads(printed.out)["groups"]:
+        assert (group["n_rows"], group["n_others"]) == (20, 40)  # outliers on the map still count
+        assert "missing" not in [trait["kind"] for trait in group["traits"]]
+        assert group["typical_rows"]
+        assert all(TABLE["note"][own["row"]] == own["text"] for own in group["typical_rows"])
+    assert "<!-- (none) -->" in Path("arrows.svg").read_text("utf-8")  # and no class "-1"
+
+
 def test_a_map_alone_is_not_explained_by_its_coordinates(run):
     MAP.assign(cluster=GROUPS).to_csv("map.csv", index=False)
     printed = run("explain map.csv --json")
@@ -101,6 +119,7 @@ def test_a_terminal_without_unicode_gets_escapes(run, monkeypatch):
         ("", "Name the groups with --label"),
         ("--label kind --against elks", "Did you mean 'elk'"),
         ("--label kind --plot p.png", "There is no map to draw"),
+        ("--label kind --arrows p.txt", "--arrows p.txt must end"),
         ("--label kind -o out.npy", "must end in .csv"),
         ("--label kind -o t.csv", "is an input"),
     ],

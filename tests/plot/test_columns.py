@@ -120,3 +120,12 @@ def test_every_kind_of_column_has_a_key_in_its_own_terms():
 def test_bad_input_is_named(draw, points, table, message):
     with pytest.raises(InputError, match=message):
         draw(points, table)
+
+
+def test_rows_without_a_position_choose_no_panel():
+    is_out = np.arange(300) < 100
+    table = {"gappy": np.where(is_out, np.nan, np.arange(300) % 7), "east": Y[:, 0]}
+    labels = np.where(is_out, np.arange(300) % 2 * 3 - 1, Y[:, 0] > 50)  # group 2 is not drawn
+    points = np.where(is_out[:, None], np.nan, Y)
+    axes = plot.top_columns(points, table, labels, axes=Figure().subplots(1, 3))
+    assert [ax.get_title() for ax in axes] == ["east", "gappy"]

@@ -12,9 +12,10 @@ from lowdim.cli.inputs import InputPath, Inputs, option, with_read_options
 from lowdim.cli.pictures import headless_plot, picture_format
 from lowdim.cli.summary import say, say_read
 from lowdim.core.errors import ParameterError
-from lowdim.core.text import listed
+from lowdim.core.text import counted, listed
 
 if TYPE_CHECKING:
+    from lowdim.core.types import Array
     from lowdim.evaluation.explain.explanation import Explanation
     from lowdim.io.dataset import Dataset
     from lowdim.io.readers.base import Source
@@ -76,25 +77,31 @@ def explain(
 ) -> None:
     """Say what sets each group of rows apart, in the table's own names and units."""
     from lowdim.core.atomic import is_stream, staged
+    from lowdim.evaluation.explain.tables import take_rows
     from lowdim.io.coordinates import read_coordinates
 
     form = None if out is None else _format(out, verbatim)
-    pictures = {name: picture_format(name) for name in (plot, arrows) if name is not None}
+    asked = (plot, "--plot"), (arrows, "--arrows")
+    pictures = {name: picture_format(name, flag) for name, flag in asked if name is not None}
     if [path, labels, embedding].count("-") > 1:
         raise ParameterError("Only one of INPUT, --labels and --map can come from the pipe.")
     inputs = replace(inputs, label=label, labels=labels, columns=columns, exclude=exclude)
     with staged([out, plot, arrows], [path, labels, embedding]) as outputs:
         with inputs.execution_context():
             data = _read(inputs, path)
+            rows, groups = _mapped_rows(inputs, path, data)
             if pictures:
                 embedding = embedding or _default_map(path, labels, coordinates, data)
-                Y = read_coordinates(embedding, coordinates, data)[1]
+                Y = read_coordinates(embedding, coordinates, data)[1][rows]
         say_read(inputs, len(data.table), data.name, data.remarks)
         say(inputs, "Groups", f"{data.label_name}" + f" from {labels}" * (labels is not None))
+        if n_unmapped := len(data.table) - len(rows):
+            say(inputs, "Skipped", f"{counted(n_unmapped, 'row')} that the map leaves out")
         table, chosen = _compared(inputs, data)
+        table = take_rows(table, rows)
         result = lowdim.explain(
             table,
-            data.labels,
+            groups,
             groups=group,
             against=against,
             top=top,
@@ -102,14 +109,15 @@ def explain(
             n_jobs=inputs.jobs,
             **chosen,
         )
+        result = _renumbered(result, rows)
         if out is not None and form is not None:
             with outputs[out].writing() as file:
                 _write(result, form, file)
         for name, kind in pictures.items():
             if name == plot:
-                ax = headless_plot().top_columns(Y, table, data.labels, **chosen)[0]
+                ax = headless_plot().top_columns(Y, table, groups, **chosen)[0]
             else:
-                ax = headless_plot().arrows(Y, table, data.labels, **chosen)
+                ax = headless_plot().arrows(Y, table, _as_colors(groups), **chosen)
             with outputs[name].writing() as file:
                 ax.figure.savefig(file, format=kind, dpi=150)
     if written := [name for name in (out, plot, arrows) if name not in (None, "-")]:
@@ -152,6 +160,51 @@ def _read(inputs: Inputs, path: str) -> "Dataset":
     if labels.dtype == object:
         labels[:] = ["" if is_gap(label) else label.strip() for label in labels]
     return replace(data, labels=labels, label_name=data.label_name or _CLUSTERS)
+
+
+def _mapped_rows(inputs: Inputs, path: str, data: "Dataset") -> tuple["Array", "Array"]:
+    """The rows to compare, and their labels.
+
+    --clusters also writes -1 for the rows that its map leaves out. They were never clustered, and
+    among the rest their gaps would seem to set every group apart.
+    """
+    import numpy as np
+
+    from lowdim.preprocessing.levels import is_gap, text_of
+
+    labels = np.asarray(data.labels)
+    rows, ungrouped = np.arange(len(labels)), np.flatnonzero(labels == -1)
+    if len(ungrouped) and (first := _first_coordinate(inputs, path, data)) is not None:
+        is_unmapped = [is_gap(text_of(cell)) for cell in first.take(ungrouped).tolist()]
+        rows = np.delete(rows, ungrouped[is_unmapped])
+    return rows, labels[rows]
+
+
+def _first_coordinate(inputs: Inputs, path: str, data: "Dataset") -> Any:
+    """The column dim1 of the file that holds the labels, joined as they were, or None."""
+    from lowdim.core.atomic import is_stream
+
+    if inputs.labels is None:
+        return data.whole.cells("dim1") if _has_map(data.whole) else None
+    if is_stream(path) or "dim1" not in _header(inputs.labels):
+        return None
+    return _read(replace(inputs, label="dim1"), path).labels
+
+
+def _renumbered(result: "Explanation", rows: "Array") -> "Explanation":
+    """An explanation of some rows, with its typical rows under their places in the whole table."""
+    profiles = [
+        own._replace(typical_rows={int(rows[i]): text for i, text in own.typical_rows.items()})
+        for own in result
+    ]
+    return replace(result, profiles=profiles)
+
+
+def _as_colors(labels: "Array") -> list[str]:
+    """Labels as classes, however many they are, with none for -1."""
+    from lowdim.preprocessing.levels import text_of
+
+    return ["" if text == "-1" else text for text in map(text_of, labels.tolist())]
 
 
 def _header(path: str) -> Sequence[Any]:

@@ -12,10 +12,10 @@ PicturePath = Annotated[str | None, typer.Option(metavar="MAP.png", help="Also d
 _PICTURES = ("png", "svg", "pdf", "jpg", "jpeg", "webp", "tif", "tiff", "eps")
 
 
-def picture_format(path: str) -> str:
+def picture_format(path: str, option: str = "--plot") -> str:
     """The image format that a file's name asks for."""
     if (suffix := Path(path).suffix.lower().removeprefix(".")) not in _PICTURES:
-        raise ParameterError(f"--plot {path} must end in one of .{', .'.join(_PICTURES)}.")
+        raise ParameterError(f"{option} {path} must end in one of .{', .'.join(_PICTURES)}.")
     return suffix
 
 

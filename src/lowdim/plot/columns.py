@@ -20,7 +20,7 @@ from lowdim.evaluation.explain.explain import chosen_features
 from lowdim.evaluation.explain.grouping import Grouping
 from lowdim.evaluation.explain.leading import leading_features
 from lowdim.evaluation.explain.names import shortened
-from lowdim.evaluation.explain.tables import as_table
+from lowdim.evaluation.explain.tables import as_table, take_rows
 from lowdim.evaluation.report.palette import OTHER, TRUST
 from lowdim.plot.canvas import dot_size, draw_map
 from lowdim.plot.coloring import Coloring, drawable
@@ -85,8 +85,11 @@ def top_columns(
     """
     count, rows = parameters.integer("n_columns", n_columns), as_table(table)
     Y, grouping = _checked(Y, rows), None
+    placed = np.flatnonzero(~np.isnan(Y).any(axis=1))
     if labels is not None:
         grouping = Grouping.from_input(labels, rows, table)
+        grouping = replace(grouping, codes=grouping.codes[placed], values=grouping.values[placed])
+    Y, rows = Y[placed], take_rows(rows, placed)
     with execution_context():
         catalog = Catalog(chosen_features(rows, grouping, columns, exclude)[0])
         count = count if axes is None else min(count, np.size(axes))

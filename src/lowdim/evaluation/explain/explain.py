@@ -93,7 +93,7 @@ def explain(
         found = [
             own
             for contrast in grouping.contrasts(explained, reference)
-            for own in _compare(catalog, contrast, top)
+            for own in compare_groups(catalog, contrast, top)
         ]
         typical = _typical_rows(blocks, grouping, explained, reference, found)
     labels = [grouping.labels[group] for group in explained]
@@ -141,7 +141,7 @@ def _explained(grouping: Grouping, groups: Any, reference: Array | None) -> list
     return list(asked)
 
 
-def _compare(catalog: Catalog, contrast: Contrast, top: int | None) -> list[_Found]:
+def compare_groups(catalog: Catalog, contrast: Contrast, top: int | None) -> list[_Found]:
     """The traits of each group in a contrast."""
     parts = Parts(contrast.parts, contrast.n_parts)
     sums = catalog.rank_sums(contrast.parts, contrast.n_parts)

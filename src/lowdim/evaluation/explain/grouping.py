@@ -45,16 +45,16 @@ class Grouping:
         if not isinstance(labels, str):
             _check_index(labels, original)
             labels = labels if hasattr(labels, "__array__") else getattr(labels, "labels", labels)
-            return cls._from_values(as_column(labels, len(table), "labels"))
+            return cls.from_values(as_column(labels, len(table), "labels"))
         if labels not in table.names:
             advice = hint(labels, table.names)
             raise ParameterError(f"labels: the table has no column {labels!r}.{advice}")
         cells = table.cells(labels)
         cells = cells if isinstance(cells, np.ndarray) else cells.tolist()
-        return replace(cls._from_values(as_column(cells, len(table), "labels")), column=labels)
+        return replace(cls.from_values(as_column(cells, len(table), "labels")), column=labels)
 
     @classmethod
-    def _from_values(cls, values: Array) -> "Grouping":
+    def from_values(cls, values: Array) -> "Grouping":
         """−1 and missing values mean no group."""
         n_rows = len(values)
         if (mask := _as_mask(values)) is not None:

@@ -35,8 +35,9 @@ def _of_groups(catalog: Catalog, grouping: Grouping | None, count: int) -> Itera
         return
     sums = catalog.rank_sums(grouping.codes, len(grouping.sizes))
     lists = []
-    for group in np.argsort(-grouping.sizes[:-1], kind="stable"):
-        ranking = catalog.ranking(sums, group, grouping.sizes[group])
+    sizes = grouping.sizes[:-1]
+    for group in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]:
+        ranking = catalog.ranking(sums, group, sizes[group])
         clear = ranking.order[ranking.is_clear[ranking.order]][:count].tolist()
         lists.append(name_terms(catalog, ranking, sums, group)[:1] + clear)
     yield from (index for turn in zip_longest(*lists) for index in turn if index is not None)
@@ -47,12 +48,12 @@ def _of_regions(catalog: Catalog, Y: Array) -> Iterator[int]:
 
     That is Kruskal and Wallis's η², which unlike a correlation also sees islands and rings.
     """
-    regions = [np.flatnonzero(~np.isnan(Y).any(axis=1))]
+    regions = [np.arange(len(Y))]
     while len(regions) < 2 or (
         len(regions) < _MOST_REGIONS and len(regions[-1]) >= 2 * _REGION_ROWS
     ):
         regions = [half for rows in regions for half in _halves(Y, rows)]
-    parts = np.full(len(Y), -1)
+    parts = np.empty(len(Y), int)
     for part, rows in enumerate(regions):
         parts[rows] = part
     sums = catalog.rank_sums(parts, len(regions))

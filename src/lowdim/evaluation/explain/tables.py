@@ -11,7 +11,7 @@ from lowdim.core.errors import InputError
 from lowdim.core.remote import is_remote, refuse_to_gather
 from lowdim.core.text import unique
 from lowdim.core.types import Array
-from lowdim.preprocessing.block import Block
+from lowdim.preprocessing.block import Block, typed_block
 from lowdim.preprocessing.table import Table
 from lowdim.quality.labels import one_a_row
 
@@ -40,6 +40,14 @@ def as_table(X: Any) -> Table:
     if _is_one_column(X):
         return _of_dict({"column1": X})
     return Table.from_input(X)
+
+
+def take_rows(table: Table, rows: Array) -> Table:
+    """The table of some rows, given in ascending order."""
+    if len(rows) == len(table):
+        return table
+    cells = {name: column.take(rows) for name, column in table.block.carried.items()}
+    return replace(table, block=typed_block(table.block.numbers[rows], table.numeric, cells, -1))
 
 
 def split(table: Table) -> list[Table]:

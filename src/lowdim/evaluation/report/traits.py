@@ -4,7 +4,6 @@
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,12 +13,12 @@ from lowdim.core.errors import InputError
 from lowdim.core.types import Array
 from lowdim.evaluation.explain import effects
 from lowdim.evaluation.explain.effects import Catalog
-from lowdim.evaluation.explain.explain import _compare
+from lowdim.evaluation.explain.explain import compare_groups
 from lowdim.evaluation.explain.features import Features, features_of
 from lowdim.evaluation.explain.grouping import Grouping
 from lowdim.evaluation.explain.leading import leading_features
 from lowdim.evaluation.explain.names import group_names
-from lowdim.evaluation.explain.tables import as_table
+from lowdim.evaluation.explain.tables import as_table, take_rows
 from lowdim.evaluation.report.columns import FeatureColumns, Values
 from lowdim.evaluation.report.packing import packed, packed_texts
 from lowdim.preprocessing.block import typed_block
@@ -55,10 +54,7 @@ def of_columns(columns: Any, rows: Array, excluded: Iterable[str]) -> list[Featu
     """The features of the argument `columns`, in some rows."""
     if columns is None or not len(getattr(columns, "columns", columns)):
         return []
-    table = as_table(columns)
-    cells = {name: column.take(rows) for name, column in table.block.carried.items()}
-    block = typed_block(table.block.numbers[rows], table.numeric, cells, -1)
-    return _of_table(replace(table, block=block), excluded)
+    return _of_table(take_rows(as_table(columns), rows), excluded)
 
 
 def of_matrix(features: FeatureColumns) -> list[Features]:
@@ -74,7 +70,7 @@ def names_of(catalog: Catalog, labels: Array) -> tuple[str, ...]:
     terms: list[Any] = [[] for _ in groups]
     if catalog.blocks:
         contrast = next(_grouping(labels).contrasts(groups[:_MOST_NAMED], None))
-        terms[:_MOST_NAMED] = [own.terms for own in _compare(catalog, contrast, 0)]
+        terms[:_MOST_NAMED] = [own.terms for own in compare_groups(catalog, contrast, 0)]
     return tuple(name for name, _ in group_names(groups, terms))
 
 
@@ -132,7 +128,7 @@ def _of_table(table: Table, excluded: Iterable[str]) -> list[Features]:
 
 
 def _grouping(labels: Array) -> Grouping:
-    return Grouping._from_values(np.where(labels < _MOST_NAMED, labels, -1))
+    return Grouping.from_values(np.where(labels < _MOST_NAMED, labels, -1))
 
 
 def _levels(name: str, classes: Classes) -> Features:
