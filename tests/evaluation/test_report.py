@@ -274,11 +274,13 @@ def test_every_coordinate_can_be_seen(visit):
     # The scale's numbers are drawn on the canvas, so they are read as they are written.
     script = """({ figures }) => new Promise((done) => {
       const ticks = [];
-      figures[1].canvas.getContext("2d").fillText = (text, x) => ticks.push([+text, x]);
+      figures[1].canvas.getContext("2d").fillText = (text, x) => ticks.push([text, x]);
       figures[1].redraw();
       requestAnimationFrame(() => done(ticks));
     })"""
-    values, across = np.transpose(reader.module("figure", script))
+    *ticks, (caption, _) = reader.module("figure", script)
+    assert "Heights are random" in caption
+    values, across = np.array(ticks, float).T
     places = reader.places(range(150), 1) - reader.box("canvas", 1)[0]
     read_off = np.polyval(np.polyfit(across, values, 1), places[:, 0])
     assert read_off == pytest.approx(comparison.maps["one"][:, 0], abs=0.01)

@@ -70,7 +70,7 @@ def test_every_kind_of_column_has_the_effects_and_the_groups_the_names_that_pyth
         assert reader.text("#selection h2").startswith(name)
         verdict, _, support = reader.text("#reality").removesuffix(".").rpartition(" ")
         assert verdict == "A real group. It is apart in the data, with support"
-        assert float(support) == pytest.approx(clusters.support[label], abs=0.01)
+        assert support == f"{clusters.support[label]:.2f}"  # as the list of groups gives it
         nearest = np.linalg.norm(
             reader.places(range(600)) - reader.box(".name", label).mean(0), axis=1
         )
@@ -169,3 +169,23 @@ def test_a_selection_is_related_to_the_groups_that_it_overlaps(visit):
         reader.select(np.sort(rows))
         assert reader.text("#reality strong") == lead
         assert detail in reader.text("#reality")
+
+
+def test_equal_rows_count_on_the_side_that_has_most_of_them(visit):
+    X, Y, _ = blobs()
+    reader = visit(lowdim.evaluate(np.tile(X, (3, 1)), np.tile(Y, (3, 1))).to_html())
+    reader.select(np.arange(0, 150, 3))  # the first copy of each row of a group
+    assert reader.text("#reality strong") == "Cannot tell whether this is a real group."
+    assert "Equal rows count" in reader.text("#reality")
+    reader.select(np.arange(150, 450, 3))  # the other two
+    assert reader.text("#reality strong") == "A real group."
+
+
+def test_close_values_get_the_digits_that_tell_them_apart(visit):
+    X, Y, _ = blobs()
+    table, mask = {"latitude": 37.76 + X[:, 0] / 1000}, np.arange(150) % 3 == 0
+    reader = visit(lowdim.evaluate(X, Y).to_html(columns=table))
+    reader.select(np.flatnonzero(mask))
+    trait = lowdim.explain(table, mask)["selection"].traits[0]
+    assert reader.table("#traits")[1][1:3] == [trait.inside_text, trait.outside_text]
+    assert trait.inside_text != trait.outside_text

@@ -18,6 +18,7 @@ from scipy.spatial.distance import cdist
 from sklearn.neighbors import kneighbors_graph
 
 import lowdim
+from lowdim.evaluation.clusters import finder
 from lowdim.evaluation.report import contents
 from lowdim.evaluation.report.packing import packed, size_of
 
@@ -162,3 +163,13 @@ def test_odd_input_gives_a_page_that_works(visit, case):
     table = pd.read_csv(reader.download())
     assert len(table) == count // 2
     assert not any(name.endswith(".1") for name in table)  # as pandas marks a repeated name
+
+
+def test_the_groups_are_those_of_find_clusters_under_the_same_seed(monkeypatch):
+    monkeypatch.setattr(finder, "SAMPLED_POINTS", 90)
+    spread = X + np.random.default_rng(0).normal(size=X.shape) * 1.5
+    found = [lowdim.find_clusters(spread, spread[:, :2], random_state=seed) for seed in (0, 1)]
+    assert found[0].support.tolist() != found[1].support.tolist()
+    groups = data_of(lowdim.evaluate(spread, spread[:, :2], random_state=1).to_html())["groups"]
+    assert groups["codes"].tolist() == found[1].labels.tolist()
+    assert groups["support"].tolist() == found[1].support.tolist()

@@ -118,3 +118,9 @@ def test_no_text_is_cut_off(visit, kind, request):
     reader.search("7")
     assert reader.is_on_screen("#status")
     assert texts.evaluate_all(CUT_OFF) == []
+
+
+def test_the_header_takes_one_line_of_a_phone_on_its_side(visit, single):
+    reader = visit(single)
+    reader.resize(844, 390)
+    assert reader.box("#color")[0, 1] < reader.box("h1")[1, 1]

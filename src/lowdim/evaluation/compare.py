@@ -105,7 +105,7 @@ def compare(
             if g._nearest and _same_metric(g._nearest.points.metric, scoring_metric)
         ]
         rows = Rows(known[0]) if known else Rows.from_data(X, metric, metric_params)
-        subject = build_subject(rows, X, labels, n_neighbors, n_jobs)
+        subject = build_subject(rows, X, labels, n_neighbors, n_jobs, seed)
 
     fitted, seconds = {}, {}
     for name in [name for name in runs if name not in maps]:
@@ -121,7 +121,7 @@ def compare(
 
     with execution_context(n_jobs, verbose):
         aligned = _aligned([maps[name] for name in runs])
-        evaluations = dict(zip(runs, evaluate_all(subject, aligned, sample, seed), strict=True))
+        evaluations = dict(zip(runs, evaluate_all(subject, aligned, sample), strict=True))
         stabilities = stability(aligned, n_jobs=n_jobs) if len(runs) > 1 else None
     scored_by = getattr(metric, "__name__", str(metric))
     return Comparison(evaluations, fitted, seconds, search_seconds, stabilities, scored_by, subject)

@@ -108,25 +108,26 @@ def evaluate(
     'The map has 1 false gap.'
     """
     with execution_context(n_jobs, verbose):
-        subject = build_subject(
-            Rows.from_data(X, metric, metric_params), X, labels, n_neighbors, n_jobs
-        )
+        rows, seed = Rows.from_data(X, metric, metric_params), parameters.seed(random_state)
+        subject = build_subject(rows, X, labels, n_neighbors, n_jobs, seed)
         maps = [check_map(Y, len(subject.rows))]
-        return evaluate_all(subject, maps, sample, parameters.seed(random_state))[0]
+        return evaluate_all(subject, maps, sample)[0]
 
 
-def build_subject(rows: Rows, X: Any, labels: Any, n_neighbors: Any, n_jobs: int | None) -> Subject:
+def build_subject(
+    rows: Rows, X: Any, labels: Any, n_neighbors: Any, n_jobs: int | None, seed: int
+) -> Subject:
     """Check the labels and `n_neighbors`, and gather what an evaluation keeps of the data."""
     is_default = n_neighbors is None
     k = neighbor_count(rows, _NEIGHBORS if is_default else n_neighbors, is_default)
     column = None if labels is None else classes_or_values(labels, len(rows), "labels", len(rows))
     name = getattr(labels, "name", None)
-    return Subject(rows, k, column, str(name or "label"), *own_columns(X, rows), n_jobs)
+    return Subject(rows, k, column, str(name or "label"), *own_columns(X, rows), n_jobs, seed)
 
 
-def evaluate_all(subject: Subject, maps: list[Array], sample: Any, seed: int) -> list[Evaluation]:
+def evaluate_all(subject: Subject, maps: list[Array], sample: Any) -> list[Evaluation]:
     """Evaluate several maps of one subject, on the same samples of rows and of pairs."""
-    data, k, n = subject.rows, subject.n_neighbors, len(subject.rows)
+    data, k, n, seed = subject.rows, subject.n_neighbors, len(subject.rows), subject.seed
     which = draw(sample_size(sample, max(_DISTANCES // n, _FEWEST_ROWS), n), n, seed)
     drawn = [Rows.from_data(Y) for Y in maps]
     classes = subject.labels if isinstance(subject.labels, Classes) else None

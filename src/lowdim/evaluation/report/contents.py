@@ -72,7 +72,7 @@ def _data(page: Page, shown: Array, columns: Any, feature_bytes: int) -> dict[st
     rows, neighbors = _rows(page, shown)
     sharpest = max(page.maps, key=lambda name: page.maps[name].recall)
     Y = page.maps[sharpest].Y[shown]
-    groups = Groups.find(rows, Y, is_sample=len(shown) < n_rows)
+    groups = Groups.find(rows, Y, subject.seed, is_sample=len(shown) < n_rows)
     numbers = shown if subject.row_numbers is None else subject.row_numbers[shown]
     data: dict[str, Any] = {
         "rows": packed(numbers),

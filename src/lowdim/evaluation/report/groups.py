@@ -42,10 +42,10 @@ class Groups:
     clusters: Clusters | None
 
     @classmethod
-    def find(cls, rows: Rows, Y: Array, is_sample: bool) -> "Groups":
+    def find(cls, rows: Rows, Y: Array, seed: int, is_sample: bool) -> "Groups":
         if is_sample and not rows.points.is_fully_measurable:  # most known distances are lost
             return cls(None, None)
-        finder = ClusterFinder.build(rows, "auto", 0)
+        finder = ClusterFinder.build(rows, "auto", seed)
         return cls(finder, finder.clusters(Y) if finder.graph else None)
 
     @property
@@ -84,8 +84,12 @@ class Groups:
             return None
         edges = sp.csr_array(sp.triu(finder.graph.weights))
         share = len(finder.rows) / len(finder.data.points)
+        points = np.full(len(finder.data.points), -1)
+        points[finder.chosen] = np.arange(len(finder.chosen))
         return _RULES | {
-            "rows": packed(finder.rows),
+            "points": packed(
+                points[finder.data.inverse]
+            ),  # each row's, or -1; equal rows share one
             "isSample": share < 1,
             "fewest": _FEWEST,
             "fewestToDeny": round(share * _FEWEST + (1 - share) * _FEWEST_TO_DENY),

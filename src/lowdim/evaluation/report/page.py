@@ -25,6 +25,7 @@ class Subject:
     features: FeatureColumns
     n_omitted: int  # features that are not kept
     n_jobs: int | None
+    seed: int  # of the samples that are scored, and tested for groups
     row_numbers: Array | None = None  # as a file counts them; by default, positions from 0
     omissions: Sequence[str] = ()  # sentences on the table's rows that are not among these
 

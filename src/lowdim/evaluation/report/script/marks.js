@@ -71,6 +71,7 @@ function drawScale(pen, camera) {
     ]);
     pen.fillText(String(+value.toPrecision(12)), x, level + 15);
   }
+  pen.fillText("dim1 runs across. Heights are random.", width / 2, 10);
 }
 
 // Three arms in a corner, which turn with the map.

@@ -18,7 +18,8 @@ const verdict = (mood, lead, ...sentences) => ({
   lead,
   text: sentences.filter(Boolean).join(" "),
 });
-const unknown = (text) => verdict("not judged", "Cannot tell whether this is a real group.", text);
+const unknown = (...sentences) =>
+  verdict("not judged", "Cannot tell whether this is a real group.", ...sentences);
 const quoted = (code) => `“${clipped(groups.names[code], 60)}”`;
 // Rounded down, so that none seems to reach the threshold.
 const figure = (support) => (Math.floor(100 * support + 1e-9) / 100).toFixed(2);
@@ -36,15 +37,31 @@ function overlap(rows) {
   return { held, likeness: common / (rows.length + theirs - common), main, inMain: shared[main] };
 }
 
+// Equal rows are one point of the graph, which is inside if most of them are.
+function pointsOf(mask) {
+  const [own, all] = [0, 0].map(() => new Int32Array(graph.logDensity.length));
+  graph.points.forEach((point, row) => {
+    if (point < 0) return;
+    own[point] += mask[row];
+    all[point]++;
+  });
+  return {
+    inside: Uint8Array.from(own, (size, point) => 2 * size > all[point]),
+    isSplit: own.some((size, point) => size > 0 && size < all[point]),
+  };
+}
+
 // The verdict of the graph alone.
 function tested(mask) {
   if (!graph) return unknown("This page does not hold enough of the data's distances.");
-  const inside = Uint8Array.from(graph.rows, (row) => mask[row]);
+  const { inside, isSplit } = pointsOf(mask);
+  const split = isSplit && "Equal rows count on the side that has most of them.";
   const size = inside.reduce((a, b) => a + b);
   const fewer = Math.min(size, inside.length - size);
   const kind = graph.isSample ? `of the ${whole(inside.length)} sampled rows` : "distinct rows";
   const side = fewer === size ? "The selection has" : "The rest has";
-  const tooFew = (needed) => unknown(`${side} ${fewer} ${kind}, and a test needs ${needed}.`);
+  const tooFew = (needed) =>
+    unknown(`${side} ${fewer} ${kind}, and a test needs ${needed}.`, split);
   if (fewer < graph.fewest) return tooFew(graph.fewestToDeny);
 
   // A gap must show from both sides. From within, the dense core of any cloud seems apart from its
@@ -53,6 +70,7 @@ function tested(mask) {
   const basis = [
     `Its support is ${figure(support)}, and a group needs ${graph.minSupport}.`,
     graph.isSample && `That rests on ${whole(size)} ${kind}.`,
+    split,
   ];
   if (support >= graph.minSupport) {
     return verdict("kept", REAL, "In the data, few rows lie between it and the rest.", ...basis);
@@ -66,7 +84,7 @@ function judge({ rows, mask, name }) {
   if (rows.length === count) return unknown("There are no other rows to be apart from.");
   const { held, likeness, main, inMain } = overlap(rows);
   const isOne = held.length === 1;
-  const least = figure(held.reduce((support, code) => Math.min(support, groups.support[code]), 1));
+  const least = held.reduce((low, code) => Math.min(low, groups.support[code]), 1).toFixed(2);
   const lead = isOne ? REAL : "Several real groups.";
   const found = isOne
     ? `the group ${quoted(held[0])}, which is apart in the data with support ${least}.`

@@ -5,7 +5,7 @@ import { element, link, table } from "lowdim/dom.js";
 import { featureFields, leadingFields } from "lowdim/fields.js";
 import { colorBy } from "lowdim/legend.js";
 import { rankedScale, scaleOf, tally, totalsOf, valuesOf } from "lowdim/ranks.js";
-import { clipped, percent, rounded } from "lowdim/text.js";
+import { clipped, percent, toldApart } from "lowdim/text.js";
 
 const [MOST_CLEAR, MOST_UNCLEAR] = [8, 3];
 const FEW_VALUES = 12; // the medians of so few whole numbers hide most differences
@@ -24,7 +24,7 @@ function summary(sizes, levels) {
     sum += sizes[level] * levels[level];
     if (levels[level]) nonzero += sizes[level];
   }
-  return { sizes, size, mean: rounded(sum / size), nonzero: nonzero / size };
+  return { sizes, size, mean: sum / size, nonzero: nonzero / size };
 }
 
 // The level of the row with this rank, from 0.
@@ -47,23 +47,24 @@ function compareValues({ feature, kind, column }, rows) {
     const rank = share * (side.size - 1);
     const [low, high] = [Math.floor(rank), Math.ceil(rank)].map((at) => levelAt(side.sizes, at));
     if (isSpelled) return fields.get(column)?.text(places.indexOf(low)) ?? "";
-    return rounded(levels[low] + (rank % 1) * (levels[high] - levels[low]));
+    return levels[low] + (rank % 1) * (levels[high] - levels[low]);
   }
-  if (kind === "middle")
-    return [
-      "quartiles",
-      ...sides.map((side) => `${quantile(side, 0.25)} to ${quantile(side, 0.75)}`),
-    ];
+  if (kind === "middle") {
+    const quartiles = sides.flatMap((side) => [quantile(side, 0.25), quantile(side, 0.75)]);
+    const ends = isSpelled ? quartiles : toldApart(quartiles);
+    return ["quartiles", `${ends[0]} to ${ends[1]}`, `${ends[2]} to ${ends[3]}`];
+  }
   const medians = sides.map((side) => quantile(side, 0.5));
   if (isSpelled) return ["median", ...medians];
   if (levels.every((value) => value === 0 || value === 1))
     return ["share of 1", ...sides.map((side) => percent(side.nonzero))];
+  const means = toldApart(sides.map((side) => side.mean));
   if (kind === "count" || summary(sizes, levels).nonzero <= 0.5)
-    return ["mean", ...sides.map((side) => `${side.mean} (in ${percent(side.nonzero)})`)];
+    return ["mean", ...sides.map((side, i) => `${means[i]} (in ${percent(side.nonzero)})`)];
   const isCoarse = levels.length <= FEW_VALUES && levels.every(Number.isInteger);
   return isCoarse || medians[0] === medians[1]
-    ? ["mean", ...sides.map((side) => side.mean)]
-    : ["median", ...medians];
+    ? ["mean", ...means]
+    : ["median", ...toldApart(medians)];
 }
 
 const compareShares = ({ own, all, inside, known }) => [
