@@ -189,3 +189,12 @@ def test_close_values_get_the_digits_that_tell_them_apart(visit):
     trait = lowdim.explain(table, mask)["selection"].traits[0]
     assert reader.table("#traits")[1][1:3] == [trait.inside_text, trait.outside_text]
     assert trait.inside_text != trait.outside_text
+
+
+def test_the_page_does_not_vouch_for_the_gap_around_a_small_false_island(visit):
+    X = np.random.default_rng(0).random((600, 2))
+    is_island = (X < 0.2).all(axis=1)  # too few rows for a side of a tear
+    reader = visit(lowdim.evaluate(X, X - 0.5 * is_island[:, None]).to_html())
+    reader.select(np.flatnonzero(is_island))
+    assert reader.text("#reality strong") == "Not a group apart."
+    assert "No gap between large groups" in reader["#scores"].text_content()

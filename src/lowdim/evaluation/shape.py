@@ -27,7 +27,7 @@ def connections(
     if not tears and is_scrambled:
         return Finding(CONNECTIONS, UNJUDGED, "The map parts neighbours all over, not at a gap.")
     if not tears:
-        return Finding(CONNECTIONS, KEPT, "No gap in the map cuts through continuous data.")
+        return Finding(CONNECTIONS, KEPT, "No gap between large groups cuts continuous data.")
     sentences = [f"The map has {counted(len(tears), 'false gap')}."]
     for tear in tears[:_NAMED_TEARS]:
         first, second = (
