@@ -137,4 +137,4 @@ def _evaluate(
     if len(Y) < 2 or settings.get("kernel") == "precomputed":
         return None
     options = {**judging.scoring(inputs), "metric_params": settings.get("metric_params")}
-    return lowdim.evaluate(prepared.X, Y, prepared.labels, **options), prepared
+    return judging.evaluated(prepared, Y, options), prepared

@@ -35,6 +35,13 @@ def scoring(inputs: Inputs, neighbors: int | None = None, sample: int | None = N
     }
 
 
+def evaluated(prepared: Prepared, Y: Any, options: dict[str, Any]) -> "lowdim.Evaluation":
+    """`evaluate`, without its copy of the columns, since a report gets the table's own."""
+    from lowdim.evaluation.evaluate import Scoring
+
+    return Scoring(**options).evaluate(prepared.X, Y, prepared.labels)
+
+
 def placed_only(inputs: Inputs, prepared: Prepared, Y: Any) -> tuple[Prepared, Any]:
     """Leave out the rows to which a map gives no position."""
     import numpy as np

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-import lowdim
 from lowdim.cli import judging
 from lowdim.cli.inputs import InputPath, Inputs, with_inputs
 from lowdim.cli.summary import describe, say
@@ -45,7 +44,7 @@ def score(
             raise InputError(f"{embedding} places {counted(len(Y), 'row')}; a score needs 2.")
         say(inputs, "Map", f"{counted(len(Y), 'row')} of {embedding}: {listed(names)}")
         options = judging.scoring(inputs, neighbors, sample)
-        result = lowdim.evaluate(prepared.X, Y, prepared.labels, **options)
+        result = judging.evaluated(prepared, Y, options)
         if report is not None:
             title = f"{Path(embedding).name}, a map of {Path(prepared.data.name).name}"
             judging.write_report(outputs[report], result, prepared, title)

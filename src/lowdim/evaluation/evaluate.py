@@ -107,11 +107,28 @@ def evaluate(
     >>> evaluate(X, X + [9, 0] * (X > 0.5)).summary[:24]
     'The map has 1 false gap.'
     """
-    with execution_context(n_jobs, verbose):
-        rows, seed = Rows.from_data(X, metric, metric_params), parameters.seed(random_state)
-        subject = build_subject(rows, X, labels, n_neighbors, n_jobs, seed)
-        maps = [check_map(Y, len(subject.rows))]
-        return evaluate_all(subject, maps, sample)[0]
+    scoring = Scoring(n_neighbors, sample, metric, metric_params, random_state, n_jobs, verbose)
+    return scoring.evaluate(X, Y, labels, columns=X)
+
+
+class Scoring(NamedTuple):
+    """The options of `evaluate`."""
+
+    n_neighbors: Any = None
+    sample: Any = "auto"
+    metric: Any = "euclidean"
+    metric_params: dict[str, Any] | None = None
+    random_state: Any = 0
+    n_jobs: int | None = -1
+    verbose: bool | None = None
+
+    def evaluate(self, X: Any, Y: Any, labels: Any, columns: Any = None) -> Evaluation:
+        """Evaluate a map. Its report gets a copy of `columns`, if they are given."""
+        with execution_context(self.n_jobs, self.verbose):
+            rows = Rows.from_data(X, self.metric, self.metric_params)
+            seed = parameters.seed(self.random_state)
+            subject = build_subject(rows, columns, labels, self.n_neighbors, self.n_jobs, seed)
+            return evaluate_all(subject, [check_map(Y, len(rows))], self.sample)[0]
 
 
 def build_subject(

@@ -173,6 +173,31 @@ class Isomap(Growing):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    def reconstruction_error(self) -> float:
+        """How far the map's distances are from the geodesics, as scikit-learn measures it.
+
+        It is ‖K(D) − K(d)‖ / n in the Frobenius norm, for the geodesics D and the map's distances
+        d among n rows, where K doubly centres −D²/2. It describes the largest connected component,
+        without its outliers. With landmarks it is estimated from their pairs with all rows, and
+        with prototypes it is theirs.
+
+        Returns
+        -------
+        error : float
+            From 0 up, in the square of the geodesics' unit.
+
+        Examples
+        --------
+        >>> corners = [[0, 0], [4, 0], [0, 2], [4, 2]]
+        >>> round(Isomap(n_components=1, radius=np.inf).fit(corners).reconstruction_error(), 6)
+        1.0
+        """
+        check_is_fitted(self)
+        if len(self._points) < 2:
+            return 0.0
+        with execution_context(self.n_jobs):
+            return self._model.reconstruction_error() * self._unit * self._unit
+
     @property
     def residual_variance_(self) -> Array:
         """The share of the geodesics' variance that the map leaves unexplained.

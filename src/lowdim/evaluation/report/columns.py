@@ -43,7 +43,7 @@ class FeatureColumns(NamedTuple):
 
 def own_columns(X: Any, rows: Rows) -> tuple[FeatureColumns, int]:
     """A copy of the first columns of X, and how many columns that leaves out."""
-    if rows.points.is_precomputed:
+    if X is None or rows.points.is_precomputed:
         return FeatureColumns(np.empty((len(rows), 0)), None, True, index_of(X)), 0
     data = check_input(X)
     values, width = data.values, data.values.shape[1]

@@ -22,7 +22,7 @@ from lowdim.layout.spacing import spacing
 from lowdim.runtime.simd.vector import WIDTH
 
 N_NEIGHBORS = 15  # of a point, whose edges are watched and stitched
-SETTLING = 75  # iterations after the exaggeration, in which the beads that it leaves merge again
+SETTLING = 50  # iterations after the exaggeration, in which the beads that it leaves merge again
 _EVERY = 25  # iterations between two searches for gaps
 # Beside t-SNE's q, which the first exceeds on edges longer than 5.7, and the most beyond 1.8
 _FIRST_STIFFNESS, _STIFFENING, _MOST_STIFFNESS = 0.03, 1.5, 0.24
@@ -44,7 +44,7 @@ class Seams(NamedTuple):
 
     neighbors: Array  # each point's nearest, or -1
     shares: Array  # each point's share of the affinities, with a mean of 1
-    wait: int = SETTLING  # iterations after the exaggeration, before the first stitch
+    wait: int = SETTLING  # iterations after the exaggeration, before the first search for gaps
 
 
 class Stitches(ABC):
@@ -56,6 +56,7 @@ class Stitches(ABC):
         self.mutual = sp.triu(self.lists.multiply(self.lists.T), format="coo").coords
         # It never falls, since a gap that a stitch has closed would open again.
         self.stiffness, self.has_any = np.zeros(len(seams.shares), np.float32), False
+        self.torn = np.empty(0, np.intp)  # the points that the last search found at a gap
 
     def pull(self, since: int) -> None:
         """Add the springs' pull to the attraction, `since` iterations after the exaggeration."""
@@ -83,9 +84,10 @@ class Stitches(ABC):
         lengths = np.linalg.norm(Y[heads] - Y[tails], axis=1)
         radius = np.sqrt(Y[evenly(_SAMPLE, len(Y))].var(axis=0).sum())
         hope = np.interp(np.mean(lengths > _LONG * radius), _HOPELESS, (1, 0))
-        if hope and (torn := torn_points(Y, *self.mutual)).size:
-            stiffer = _STIFFENING * self.stiffness[torn]
-            self.stiffness[torn] = stiffer.clip(_FIRST_STIFFNESS, _MOST_STIFFNESS)
+        earlier, self.torn = self.torn, torn_points(Y, *self.mutual) if hope else self.torn[:0]
+        lasting = np.intersect1d(earlier, self.torn)  # chance gaps come and go
+        stiffer = _STIFFENING * self.stiffness[lasting]
+        self.stiffness[lasting] = stiffer.clip(_FIRST_STIFFNESS, _MOST_STIFFNESS)
         points = np.flatnonzero(hope * self.stiffness)
         edges, size = self.lists[points].tocoo(), len(Y)
         heads, unit = points[edges.row], np.float32(hope / size / self.seams.neighbors.shape[1])
