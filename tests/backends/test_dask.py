@@ -11,11 +11,14 @@ import pytest
 from common import ESTIMATORS, NEW, B, S, U, accuracy, r_squared, recorded, y
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, pdist
+from scipy.stats import spearmanr
+from sklearn.manifold import trustworthiness
 
 import lowdim
 from lowdim.backends.dask.shards import Shard, Shards
 from lowdim.datasets import swiss_roll
+from lowdim.layout.ring import draw_ring, measure_ring
 from lowdim.spectral.principal import principal_coordinates
 
 _r = np.random.default_rng(1)
@@ -29,6 +32,8 @@ FROM_A_GRAPH = [
     lowdim.LaplacianEigenmap,
     lowdim.DiffusionMap,
     lowdim.PHATE,
+    lowdim.PaCMAP,
+    lowdim.FaithfulMap,
 ]
 
 
@@ -178,6 +183,48 @@ def test_a_fit_embeds_every_row_and_places_new_ones(estimator, monkeypatch):
     np.testing.assert_array_equal(lazy.compute(), np.r_[placed, Y[:20]])
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        lowdim.FaithfulMap(),
+        lowdim.PaCMAP(),
+        lowdim.PaCMAP(local=True),
+        lowdim.UMAP(densmap=True),
+        lowdim.TSNE(exaggeration=4, dof=0.7),
+        lowdim.PHATE(),
+    ],
+    ids=repr,
+)
+def test_a_map_is_as_good_as_the_local_one(model):
+    labels = np.sort(LABELS[:1500])  # so that no block, and no shard, is like the whole
+    centers = np.random.default_rng(3).normal(size=(12, 12)) * 6 * 0.7 ** np.arange(12)
+    X = centers[labels] + NOISE[:1500] * (0.3 + labels[:, None] / 12)
+
+    def scores(Y):
+        layout = spearmanr(pdist(X[::5]), pdist(Y[::5]))[0]
+        return np.array([trustworthiness(X, Y), layout, lowdim.quality.density_correlation(X, Y)])
+
+    remote, local = (scores(model.fit_transform(data)) for data in (chunked(X), X))
+    assert (remote >= local - [0.003, 0.03, 0.05]).all()
+
+
+@pytest.mark.parametrize(("metric", "sources"), [("cosine", 64), ("cityblock", 8)])
+def test_random_pairs_are_measured_exactly_and_span_the_data(metric, sources, monkeypatch):
+    monkeypatch.setattr("lowdim.backends.dask.ring._MOST_SOURCES", sources)
+    X, found = BLOBS[:3000], np.full((3000, 3), np.nan)
+    with dask.config.set({"lowdim.shard-size": 1}):
+        points = lowdim.neighbor_graph(chunked(X), 1, metric=metric)._nearest.points
+    ring, reach = draw_ring(points, np.random.default_rng(0))
+    measure_ring(points, ring, offsets := np.array([reach, 1, 40]), found.__setitem__)
+    partners, true = ring[(np.arange(3000)[:, None] + offsets) % 3000], cdist(X, X, metric)
+    np.testing.assert_array_equal(np.sort(ring), np.arange(3000))
+    np.testing.assert_allclose(found * points.space.unit, true[ring[:, None], partners], rtol=1e-6)
+    # One pair in `sources` lies within one run of a shard, and is short.
+    assert found.mean() * points.space.unit == pytest.approx(true.mean(), rel=2 / sources)
+    shard_of = points.space.shards.shard_of
+    assert len(np.unique(shard_of[ring[: 2 * reach]])) <= min(2 * sources, shard_of.max() + 1)
+
+
 @pytest.mark.parametrize("options", [{}, {"radius": 0.5}, {"n_neighbors": "auto"}])
 def test_isomap_equals_the_local_one_with_crumbs_and_parts(options):
     X = np.r_[S, S + 100, 1e-3 * S[:5] - 50]
@@ -238,12 +285,10 @@ def test_what_needs_the_features_is_refused_before_any_work(model):
         model.fit(untouchable())
 
 
-def test_a_model_on_remote_rows_refuses_what_would_gather_them(tmp_path):
+def test_a_model_on_remote_rows_refuses_what_would_gather_them():
     isomap, umap = lowdim.Isomap().fit(chunked(S)), lowdim.UMAP(n_epochs=5).fit(chunked(S))
     np.testing.assert_allclose(umap.novelty(S + 0.1), lowdim.Isomap().fit(S).novelty(S + 0.1))
     for call in (
-        lambda: pickle.dumps(isomap),
-        lambda: lowdim.save(umap, tmp_path / "model"),
         lambda: isomap.partial_fit(S + 1),
         lambda: umap.inverse_transform(umap.embedding_),
         lambda: umap.novelty(untouchable(3)),
@@ -251,6 +296,8 @@ def test_a_model_on_remote_rows_refuses_what_would_gather_them(tmp_path):
     ):
         with pytest.raises(lowdim.InputError, match="--fit-sample"):
             call()
+    with pytest.raises(lowdim.InputError, match=r"lowdim\.save"):
+        pickle.dumps(isomap)
 
 
 # Lazy transform

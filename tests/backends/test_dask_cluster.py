@@ -8,6 +8,7 @@ from pathlib import Path
 import dask
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 from common import accuracy
 from distributed import Client
@@ -97,12 +98,34 @@ def test_a_killed_worker_changes_nothing(client, monkeypatch):
     assert recall_of(graph, NOISE) >= 0.95
 
 
-def test_a_model_says_when_its_cluster_is_gone(client):
+def test_a_model_says_when_its_cluster_is_gone(client, tmp_path):
     with Client(client.scheduler.address):
         model = lowdim.LaplacianEigenmap().fit(chunked(NOISE[:600]))
     for X in NOISE[600:610], chunked(NOISE):
-        with pytest.raises(lowdim.InputError, match=r"client is closed.*--fit-sample"):
+        with pytest.raises(lowdim.InputError, match=r"client is closed.*lowdim\.save"):
             model.transform(X)
+    with pytest.raises(lowdim.InputError, match="client is closed"):
+        lowdim.save(model, tmp_path / "m")
+    assert not os.listdir(tmp_path)
+
+
+def test_a_saved_model_outlives_its_client_and_opens_anywhere(client, tmp_path):
+    new, file = BLOBS[5500:5600], tmp_path / "m"
+    with Client(client.scheduler.address):
+        model = lowdim.PaCMAP(max_iter=30).fit(chunked(BLOBS[:5500]))
+        placed = model.transform(new)
+        lowdim.save(model, file)
+    with dask.config.set(scheduler="threads"):
+        here = lowdim.load(file)
+    there = lowdim.load(file)
+    for loaded in here, there:
+        keys = {shard.key for shard in loaded._points.space.shards.tasks}
+        np.testing.assert_array_equal(loaded.transform(new), placed)
+        assert keys & set(client.who_has()) == (keys if loaded is there else set())
+        np.testing.assert_array_equal(loaded.transform(chunked(new, 50)).compute(), placed)
+    next(tmp_path.glob("*/2.npy")).unlink()
+    with pytest.raises(lowdim.InputError, match=r"2\.npy is missing.*every worker"):
+        lowdim.load(file)
 
 
 @pytest.fixture
@@ -124,6 +147,24 @@ def test_embed_fits_every_row_of_a_folder(run, on_cluster):
     expected = lowdim.UMAP(n_epochs=50).fit_transform(chunked(BLOBS[:1800][kept]))
     np.testing.assert_array_equal(Y[kept], expected)
     assert accuracy(Y[kept], LABELS[:1800][kept]) > 0.98
+
+
+def test_a_model_of_every_row_is_saved_and_places_rows_with_or_without_a_cluster(run, on_cluster):
+    run(f"embed cells -o map.parquet --param n_epochs=20 --save-model m -q {on_cluster}")
+    new = TABLE[:200].assign(x0=TABLE.x0 + (TABLE.n >= 50) / 2)
+    new.to_parquet("new.parquet")
+    run(f"transform m new.parquet -o there.parquet --no-novelty {on_cluster}")
+    with dask.config.set(scheduler="threads"):
+        run("transform m new.parquet -o here.parquet --no-novelty")
+        assert "partial_fit needs" in run("update m new.parquet", 1).err
+    Y, (here, there) = (
+        coordinates("map.parquet"),
+        map(pd.read_parquet, ["here.parquet", "there.parquet"]),
+    )
+    pd.testing.assert_frame_equal(here, there, check_exact=True)
+    placed = here[["dim1", "dim2"]].to_numpy()
+    np.testing.assert_array_equal(placed[:50], Y[:50])
+    assert accuracy(Y, LABELS[:1800], placed, LABELS[:200]) > 0.98
 
 
 def test_a_cluster_changes_no_bit_of_a_sample_fit_or_a_transform(run, on_cluster):

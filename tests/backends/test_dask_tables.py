@@ -127,7 +127,7 @@ def test_a_gap_outside_the_sample_is_told_before_the_fit(run):
     [
         ("-o m.csv --fit-sample 9 --labels l.csv", "--label"),
         ("-o m.csv --fit-sample 9 --metric precomputed", "need features"),
-        ("-o m.csv --scheduler {} --save-model m", "Add --fit-sample"),
+        ("-o m.csv --scheduler {} --save-model -", "save it to a file"),
         ("-o m.h5ad --scheduler {}", "holds the features"),
     ],
 )

@@ -1,6 +1,5 @@
 """PaCMAP and LocalMAP as estimators. The shared tests hold them to the promises."""
 
-import dask.array as da
 import numpy as np
 import pytest
 from common import B, accuracy, y
@@ -54,13 +53,6 @@ def test_a_given_graph_needs_only_the_near_partners():
     assert accuracy(model.fit_transform(B, neighbors=narrow), y) > 0.9
     with pytest.raises(lowdim.ParameterError, match="n_neighbors=11, but the graph holds 10"):
         lowdim.PaCMAP(n_neighbors=11).fit(B, neighbors=narrow)
-
-
-def test_only_the_mid_near_pairs_need_the_features_in_one_process():
-    X = da.from_array(B, chunks=(100, -1))
-    with pytest.raises(lowdim.InputError, match="mid_near_ratio"):
-        lowdim.PaCMAP().fit(X)
-    assert accuracy(lowdim.PaCMAP(mid_near_ratio=0).fit_transform(X), y) > 0.9
 
 
 def test_too_many_partners_are_refused_before_any_work():

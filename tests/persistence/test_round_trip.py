@@ -20,7 +20,7 @@ from sklearn.pipeline import make_pipeline
 
 import lowdim
 from lowdim.persistence.encoder import TABLE
-from lowdim.persistence.points import DISTANCES, FEATURES, RAW_ROWS
+from lowdim.persistence.points import DISTANCES, FEATURES, RAW_ROWS, SHARDED_FEATURES
 from lowdim.persistence.schema import DOCUMENT
 
 X = B[:120]
@@ -204,7 +204,7 @@ def test_the_manual_documents_every_saved_name():
             yield from names(getattr(getattr(kind, "kind", kind), "schema", {}))
 
     text = (Path(__file__).parents[2] / "docs" / "models.md").read_text("utf-8")
-    schemas = [DOCUMENT, TABLE, FEATURES, DISTANCES, RAW_ROWS]
+    schemas = [DOCUMENT, TABLE, FEATURES, DISTANCES, RAW_ROWS, SHARDED_FEATURES]
     schemas += [schema for method in ESTIMATORS for schema in (method._STATE, method._ATTRIBUTES)]
     assert {
         name for schema in schemas for name in names(schema) if f"`{name}`" not in text

@@ -3,7 +3,7 @@
 from typing import Any
 
 from lowdim.core.extras import optional
-from lowdim.core.remote import is_remote
+from lowdim.core.remote import ShardFiles, is_remote
 from lowdim.runtime.backend import register_backend
 
 
@@ -12,6 +12,7 @@ def register_backends() -> None:
     register_backend(lambda X, device: True, _cpu)
     register_backend(lambda X, device: device == "cuda", _cuda)
     register_backend(lambda X, device: is_remote(X), _dask)
+    register_backend(lambda X, device: isinstance(X, ShardFiles), _dask_for_a_model)
 
 
 def _cpu() -> Any:
@@ -26,8 +27,12 @@ def _cuda() -> Any:
     return CUDABackend.checked()
 
 
-def _dask() -> Any:
-    optional("dask.array", "dask", "A Dask collection")
+def _dask_for_a_model() -> Any:
+    return _dask("A model that was fitted on Dask")
+
+
+def _dask(user: str = "A Dask collection") -> Any:
+    optional("dask.array", "dask", user)
     from lowdim.backends.dask.backend import DaskBackend
 
     return DaskBackend()

@@ -13,7 +13,7 @@ from lowdim.cli import judging
 from lowdim.cli.clusters import Clustering, WithClusters
 from lowdim.cli.estimators import Device, make_estimator, use_device
 from lowdim.cli.inputs import InputPath, Inputs, OutputPath, Prepared, Verbatim, with_inputs
-from lowdim.cli.large import FitSample, Scheduler, embed_in_blocks, refuse_both
+from lowdim.cli.large import FitSample, Scheduler, embed_in_blocks, refuse_both, save_to
 from lowdim.cli.pictures import PicturePath, headless_plot, picture_format
 from lowdim.cli.summary import describe, say, say_fitted, say_scored
 from lowdim.core.errors import InputError, ParameterError
@@ -48,14 +48,12 @@ def embed(
     verbatim: Verbatim = False,
 ) -> None:
     """Map the rows of a table. OUT gets the carried columns and dim1, dim2, ... for each row."""
-    from lowdim.core.atomic import staged
+    from lowdim.core.atomic import is_stream, staged
+    from lowdim.core.remote import NEEDS_A_FILE
     from lowdim.io.writers import Format
 
-    if save_model and scheduler and not fit_sample:
-        raise ParameterError(
-            "A model holds its fitted rows, which --scheduler leaves on the workers. "
-            "Add --fit-sample N to --save-model."
-        )
+    if save_model and scheduler and not fit_sample and is_stream(save_model):
+        raise ParameterError(NEEDS_A_FILE)
     refuse_both(scheduler, device)
     form = Format.from_path(out, verbatim)
     picture = None if plot is None else picture_format(plot)
@@ -66,14 +64,14 @@ def embed(
     clustering = Clustering.build(inputs, model, form) if clusters else None
     method, paths = str(method_of(model)), [plot, report, save_model]
     with staged([out, *paths], [path, inputs.labels, params]) as outputs:
+        saved = None if save_model is None else outputs[save_model]
         if fit_sample is None and scheduler is None:
             prepared, Y = _embed_whole(inputs, path, model, form, outputs[out], clustering)
+            save_to(saved, model, prepared)
         else:
             prepared, Y = embed_in_blocks(
-                inputs, path, model, form, outputs[out], fit_sample, scheduler, clustering
+                inputs, path, model, form, outputs[out], fit_sample, scheduler, clustering, saved
             )
-        if save_model is not None:
-            _save(model, prepared, outputs[save_model])
         data, settings = prepared.data, model.get_params()
         del model  # with its working copy of the rows, as the scores make their own
         title, scored = f"{METHODS[method].title} of {Path(data.name).name}", None
@@ -118,15 +116,6 @@ def _embed_whole(
     with output.writing() as file:
         form.write(file, blocks, method, data.embedded, data.anndata)
     return prepared, Y
-
-
-def _save(model: Any, prepared: Prepared, output: Any) -> None:
-    """Write the model, with its table's columns and preparation."""
-    from lowdim.persistence.archive import write_model
-
-    whole = lowdim.TableModel(model, prepared.encoder)
-    with output.writing() as file:
-        write_model(whole, file)
 
 
 def _evaluate(

@@ -65,8 +65,9 @@ def embed_in_blocks(
     fit_sample: int | None,
     scheduler: str | None,
     clustering: Clustering | None,
+    saved: "Output | None",
 ) -> tuple[Prepared, Any]:
-    """Fit, and write every row. Return a sample and its coordinates, to be drawn and scored."""
+    """Fit, write every row and save. Return a sample and its coordinates, to draw and score."""
     from lowdim.io.placing import Placing
     from lowdim.io.readers.opening import open_source
     from lowdim.io.sampling import read_sample, some_rows
@@ -92,14 +93,24 @@ def embed_in_blocks(
             inputs, model, time.perf_counter() - start, f" of {len(model.embedding_):,} rows"
         )
         whole = lowdim.TableModel(model, prepared.encoder)
-        rows = (cluster.RemotePlacing if cluster else Placing)(source, whole, list(whole.columns))
+        kind = (cluster.RemotePlacing if fit_sample else cluster.FittedRows) if cluster else Placing
+        rows = kind(source, whole, list(whole.columns))
         Y, blocks = model.transform(prepared.X), watched(inputs, rows)
         if clustering:
             blocks = clustering.of_sample(blocks, prepared, Y)
         with output.writing() as file:
             form.write(file, blocks, method, data.embedded, data.anndata)
         say_missing(inputs, rows.notes, steps)
+        save_to(saved, model, prepared)  # while any workers still hold its rows
         return prepared, Y
+
+
+def save_to(output: "Output | None", model: Any, prepared: Prepared) -> None:
+    """Write the model, with its table's columns and preparation, if an output is given."""
+    if output is not None:
+        from lowdim.persistence.archive import write_model
+
+        write_model(lowdim.TableModel(model, prepared.encoder), output)
 
 
 def _check_options(inputs: Inputs, model: Any) -> None:

@@ -82,8 +82,7 @@ def update(
         if out and form:
             with outputs[out].writing() as file:
                 form.write(file, [rows.followed_by(added, model.embedding_)], method, ())
-        with outputs[grown].writing() as file:
-            write_model(original, file)
+        write_model(original, outputs[grown])
     describe_placing(inputs, adding)
     count, radius = len(model.embedding_) - len(before), np.sqrt(np.nanvar(before, axis=0).sum())
     moved = np.nanmedian(np.linalg.norm(model.embedding_[: len(before)] - before, axis=1))

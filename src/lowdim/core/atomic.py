@@ -21,6 +21,7 @@ class Output:
     path: str  # as the user gave it; "-" is standard output
     target: Path | None  # None for a pipe or a device, which cannot be replaced
     draft: Path
+    afterwards: ExitStack  # closed once all outputs are published, or once that has failed
 
     @contextmanager
     def writing(self) -> Iterator[Path]:
@@ -62,7 +63,7 @@ def staged(
                 draft = Path(folder, f".lowdim-{secrets.token_hex(6)}.part")
                 cleanup.callback(draft.unlink, missing_ok=True)
                 draft.touch(exist_ok=False)
-            outputs[path] = Output(path, target, draft)
+            outputs[path] = Output(path, target, draft, cleanup)
         yield outputs
         for output in outputs.values():
             output.publish()

@@ -1,5 +1,7 @@
 """Recognising data that stay on a cluster, and refusing what would have to gather them."""
 
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NoReturn
 
 from lowdim.core.errors import InputError
@@ -8,6 +10,14 @@ ON_A_SAMPLE = (
     "Fit on a sample that fits in memory, as in model.fit(X[::100].compute()), and place all rows "
     "with model.transform(X). The command does that with --fit-sample N."
 )
+NEEDS_A_FILE = "A model that was fitted on Dask has its shards beside it, so save it to a file."
+
+
+@dataclass(frozen=True)
+class ShardFiles:
+    """The files that hold the rows of a saved model, which the Dask back end opens."""
+
+    paths: list[Path]
 
 
 def is_remote(X: Any) -> bool:

@@ -175,9 +175,6 @@ class FaithfulMap(NeighborEmbedding):
         )
         return FaithfulRecipe(n_components, tsne.affinity, tsne.forces, tsne.schedule, *weights)
 
-    def _needs_features(self) -> str | None:
-        return None if self.global_weight == 0 else "FaithfulMap's global_weight"
-
     def _needs_distances(self) -> str | None:
         return "FaithfulMap, unlike TSNE,"
 

@@ -178,9 +178,6 @@ class PaCMAP(NeighborEmbedding):
         affinity = ScaledAffinity(k, 1 + mid_near + far)
         return PaCMAPRecipe(n_components, affinity, forces, schedule, mid_near, far)
 
-    def _needs_features(self) -> str | None:
-        return None if self.mid_near_ratio == 0 else "PaCMAP's mid_near_ratio"
-
     def _needs_distances(self) -> str | None:
         return None if self.mid_near_ratio == 0 else "PaCMAP with a mid_near_ratio above 0"
 

@@ -1,7 +1,6 @@
 """Fitted models on disk: a ZIP archive of JSON and arrays."""
 
 import json
-import math
 import os
 import zipfile
 from functools import cache, partial
@@ -12,17 +11,23 @@ from typing import IO, Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from lowdim.core.atomic import staged
-from lowdim.core.errors import InputError, ParameterError
+from lowdim.core.atomic import Output, staged
+from lowdim.core.errors import InputError, LowdimError, ParameterError
 from lowdim.core.fields import SchemaError, State, require
-from lowdim.core.remote import refuse_to_gather
+from lowdim.core.remote import ShardFiles
 from lowdim.core.types import Array
+from lowdim.data.points import Points
 from lowdim.methods.base import Embedding
 from lowdim.methods.registry import METHODS, method_of
+from lowdim.neighbors.nearest import NearestNeighbors
+from lowdim.neighbors.search import SearchOptions
+from lowdim.persistence.arrays import read_array
 from lowdim.persistence.codec import decode, encode
 from lowdim.persistence.migrations import from_format_1
-from lowdim.persistence.schema import from_document, to_document
+from lowdim.persistence.schema import OpenShards, from_document, to_document
+from lowdim.persistence.shards import ending, retire_shards, shard_files, write_shards
 from lowdim.preprocessing.table_model import TableModel, is_table_pipeline
+from lowdim.runtime.backend import backend_for
 from lowdim.runtime.memory import require_memory
 from lowdim.runtime.parallel import execution_context
 
@@ -34,7 +39,8 @@ _HEADER = ("format", "version", "lowdim")
 def save(model: Embedding | TableModel, path: str | os.PathLike[str]) -> None:
     """Write a fitted estimator to a file that `lowdim.load` opens without running any code.
 
-    The file holds the fitted rows, which new ones are placed among.
+    The file holds the fitted rows, which new ones are placed among. After a fit on Dask they
+    go into a folder beside it, `<path>.<mark>.shards`, a few shards at a time.
 
     Parameters
     ----------
@@ -62,8 +68,8 @@ def save(model: Embedding | TableModel, path: str | os.PathLike[str]) -> None:
             f"model must be one of lowdim's own estimators; got a {type(estimator).__name__}."
         )
     name = os.fspath(path)
-    with staged([name], []) as outputs, outputs[name].writing() as file:
-        write_model(model, file)
+    with staged([name], []) as outputs:
+        write_model(model, outputs[name])
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -72,7 +78,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     Parameters
     ----------
     path : str or path
-        The saved model.
+        The saved model. One that was fitted on Dask needs its folder of shards beside it, which
+        the current cluster's workers read, or else this process.
 
     Returns
     -------
@@ -93,28 +100,40 @@ def load(path: str | os.PathLike[str]) -> Any:
     with open(path, "rb") as stream:
         try:
             return _read_model(stream, os.fspath(path))
-        except (InputError, MemoryError):
-            raise
         except Exception as error:  # zipfile alone raises six types on a damaged file
+            # A plain LowdimError tells of an absent extra, and a ParameterError of a faulty file.
+            if isinstance(error, InputError | MemoryError) or type(error) is LowdimError:
+                raise
             cause = str(error).rstrip(".") or type(error).__name__
             raise InputError(f"{path} is damaged, or is not a lowdim model: {cause}.") from error
 
 
-def write_model(model: Embedding | TableModel, file: Path) -> None:
-    """Write a model's archive, unless it is one that `load` would refuse."""
+def write_model(model: Embedding | TableModel, output: Output) -> None:
+    """Write a model's archive and any shards, unless it is one that `load` would refuse."""
     estimator = model.estimator if isinstance(model, TableModel) else model
     check_is_fitted(estimator)
-    if estimator._points.is_remote:
-        refuse_to_gather("Saving a fitted model")
-    document, arrays = to_document(model), dict[str, Array]()
-    header = dict(zip(_HEADER, (FORMAT, VERSION, version("lowdim")), strict=True))
-    text = json.dumps(header | encode(document, arrays), allow_nan=False)
+    search: Any = estimator._nearest.search
+    shards = search.export_shards() if estimator._points.is_remote else None
+    document = to_document(model, shards)
+    encode(document, {})  # whatever is refused is refused before the shards are fetched
     try:
-        _checked_model(document)
+        _checked_model(document, lambda *_: estimator._nearest)
     except SchemaError as error:
         raise ParameterError(f"The model cannot be saved as it now is: {error}.") from None
+    with output.writing() as file:
+        retire_shards(output)
+        if shards:
+            shards["checksums"] = write_shards(search.shard_rows(), output)
+        _write_archive(document, file, ending(shards["checksums"]) if shards else b"")
+
+
+def _write_archive(document: State, file: Path, comment: bytes) -> None:
+    arrays: dict[str, Array] = {}
+    header = dict(zip(_HEADER, (FORMAT, VERSION, version("lowdim")), strict=True))
+    text = json.dumps(header | encode(document, arrays), allow_nan=False)
     # A ZipInfo carries no time, so equal models give equal files.
     with zipfile.ZipFile(file, "w") as archive:
+        archive.comment = comment
         archive.writestr(zipfile.ZipInfo(_INDEX), text, zipfile.ZIP_DEFLATED)
         for member, array in arrays.items():
             is_large = array.nbytes > 1 << 30
@@ -140,22 +159,23 @@ def _read_model(stream: IO[bytes], name: str) -> Embedding | TableModel:
             document = from_format_1(index, read)
         else:
             document = decode({k: v for k, v in index.items() if k not in _HEADER}, read)
-    return _checked_model(document)
+    return _checked_model(document, partial(_open_shards, name))
 
 
 def _read_array(archive: zipfile.ZipFile, member: str) -> Array:
-    """An array in native C order, as kernels take it. NumPy would allocate what a header claims."""
     with archive.open(member) as stored:
-        require(np.lib.format.read_magic(stored) == (1, 0), f"{member} has an unknown header")
-        shape, _, dtype = np.lib.format.read_array_header_1_0(stored)
-        is_whole = math.prod(shape) * dtype.itemsize <= archive.getinfo(member).file_size
-        require(is_whole and dtype.itemsize, f"{member} is shorter than its header says")
-        stored.seek(0)
-        array = np.lib.format.read_array(stored, allow_pickle=False)
-    return array.astype(array.dtype.newbyteorder("="), order="C", copy=False)
+        return read_array(stored, archive.getinfo(member).file_size, member)
 
 
-def _checked_model(document: State) -> Embedding | TableModel:
+def _open_shards(
+    model: str, points: Points, shards: State, options: SearchOptions
+) -> NearestNeighbors:
+    files = ShardFiles(shard_files(model, shards["checksums"]))
+    nearest: NearestNeighbors = backend_for(files).open_shards(files, points, shards, options)
+    return nearest
+
+
+def _checked_model(document: State, open_shards: OpenShards) -> Embedding | TableModel:
     # What a model derives on loading rounds as in its fit only with BLAS on one thread.
     with execution_context(1, False):
-        return from_document(document)
+        return from_document(document, open_shards)

@@ -16,9 +16,11 @@ from lowdim.core.fields import (
     Maybe,
     Number,
     Plain,
+    Record,
     Schema,
     Sizes,
     State,
+    Word,
     checked,
     require,
 )
@@ -31,6 +33,8 @@ from lowdim.data.spaces.features import DenseFeatures, SparseFeatures
 from lowdim.data.spaces.precomputed import Distances
 from lowdim.data.spaces.raw import RawFeatures
 
+_FARTHEST_CENTROID = FARTHEST**2  # a projection sums a row's cells
+
 _ROWS: Schema = {
     "columns": Maybe(Plain(tuple)),
     "n_columns": Count(1, "columns"),
@@ -38,14 +42,29 @@ _ROWS: Schema = {
     "hashes": Hashes(("hashes", 2)),
     "hash_points": Indices(("hashes",), "points"),
 }
-# Under a named metric. Within these bounds no distance overflows.
-FEATURES: Schema = {
-    **_ROWS,
-    "values": DenseOrSparse(("points", "width"), -FARTHEST, FARTHEST, or_float32=True),
+_UNITS: Schema = {
     "center": DenseOrSparse((1, "width")),
     "scale": POSITIVE,
     "factors": Maybe(Floats(("factors", "width"))),
 }
+# Under a named metric. Within these bounds no distance overflows.
+FEATURES: Schema = {
+    **_ROWS,
+    "values": DenseOrSparse(("points", "width"), -FARTHEST, FARTHEST, or_float32=True),
+    **_UNITS,
+}
+# After a fit on Dask, whose values lie in files of their own
+SHARDS: Schema = {
+    "checksums": Hashes(("shards", 4)),
+    "precision": Word(("float32", "float64")),
+    "shard_of": Indices(("points",), "shards", dtype=np.int32),
+    "max_rows": Count(2),
+    "centroids": Floats(("centroids", "routed"), -_FARTHEST_CENTROID, _FARTHEST_CENTROID),
+    "axes": Maybe(Floats(("width", "routed"), -2, 2)),
+    "voronoi_cells": Indices(("voronoi_cells",), "centroids"),
+    "starts": Indices(("shards",), "voronoi_cells", is_ascending=True),
+}
+SHARDED_FEATURES: Schema = {**_ROWS, **_UNITS, "shards": Record(SHARDS)}
 # Under metric="precomputed". A top-k buffer cannot hold a negative distance.
 DISTANCES: Schema = {
     **_ROWS,
@@ -58,8 +77,8 @@ DISTANCES: Schema = {
 RAW_ROWS: Schema = {**_ROWS, "values": DenseOrSparse(("points", "width"))}
 
 
-def export_points(points: Points) -> State:
-    """The values that the schema of these points declares."""
+def export_points(points: Points, shards: State | None = None) -> State:
+    """The values that the schema of these points declares. Remote ones come with their `shards`."""
     unique, space = points.unique, points.space
     state = {
         "columns": points.columns and portable_names(points.columns),
@@ -67,7 +86,7 @@ def export_points(points: Points) -> State:
         "row_points": unique.inverse,
         "hashes": unique.hashes,
         "hash_points": unique.hash_points,
-        "values": space.rows,
+        **({"values": space.rows} if shards is None else {"shards": shards}),
     }
     if isinstance(space, DenseFeatures | SparseFeatures):
         # Given ones too: another machine may find other eigenvectors for the same matrix.
@@ -95,9 +114,32 @@ def import_points(saved: Any, metric: Any, metric_params: Any, sizes: Sizes) -> 
         space = Distances(unique, state["unit"], state["largest_diagonal"], state["largest"], rows)
         width = sizes["points"]
     require(sizes["width"] == width, f"values must have {width} columns")
-    columns = state["columns"]
-    require(columns is None or len(columns) == n_columns, "columns must name each column")
-    return Points(unique, space, (kind, arguments), columns, n_columns)
+    return Points(unique, space, (kind, arguments), _columns(state), n_columns)
+
+
+def import_sharded_points(
+    saved: Any, metric: Any, metric_params: Any, sizes: Sizes
+) -> tuple[Points, State]:
+    """Checked points whose space has no rows, and the checked record of the shards that do."""
+    kind, arguments = resolve_metric(metric, metric_params)
+    require(isinstance(kind, Metric), "shards need a named metric")
+    state = checked(SHARDED_FEATURES, saved, sizes)
+    shards, no_rows = state["shards"], (0, sizes["width"])
+    space, width = _features(state | {"values": np.empty(no_rows, shards["precision"])}, kind)
+    require(sizes["width"] == width, f"center must have {width} columns")
+    require(shards["axes"] is not None or sizes["routed"] == width, "centroids must suit the rows")
+    for name, size in ("shard_of", "shards"), ("voronoi_cells", "centroids"):
+        require(len(np.unique(shards[name])) == sizes[size], f"{name} must use all the {size}")
+    require(shards["starts"][0] == 0, "starts must begin at 0")
+    unique = _unique(state, sizes["points"])
+    return Points(unique, space, (kind, arguments), _columns(state), state["n_columns"]), shards
+
+
+def _columns(state: State) -> tuple[Any, ...] | None:
+    columns: tuple[Any, ...] | None = state["columns"]
+    is_whole = columns is None or len(columns) == state["n_columns"]
+    require(is_whole, "columns must name each column")
+    return columns
 
 
 def _unique(state: State, n_points: int) -> UniqueRows:

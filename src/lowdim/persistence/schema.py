@@ -4,6 +4,7 @@ A document is a mapping of plain values and arrays. Its names belong to the form
 follow the code. Each estimator declares its own `attributes` and `state`.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ from lowdim.methods.registry import METHODS, method_of
 from lowdim.neighbors.nearest import NearestNeighbors
 from lowdim.neighbors.search import SEARCH_METHODS, SearchOptions
 from lowdim.persistence.encoder import export_encoder, import_encoder
-from lowdim.persistence.points import export_points, import_points
+from lowdim.persistence.points import export_points, import_points, import_sharded_points
 from lowdim.preprocessing.table_model import TableModel
 from lowdim.runtime.backend import in_host_memory
 
@@ -57,12 +58,16 @@ DOCUMENT: Schema = {
 }
 EMBEDDING: Schema = {"embedding_": Floats(("rows", "dimensions"), with_nan=True)}
 
+# From points without rows, the record of their shards and a search's options, to that search
+OpenShards = Callable[[Points, State, SearchOptions], NearestNeighbors]
 
-def to_document(model: Embedding | TableModel) -> State:
+
+def to_document(model: Embedding | TableModel, shards: State | None = None) -> State:
     """All that a file holds of a fitted model. The arrays are the model's own, not copies."""
     if isinstance(model, TableModel):
-        return to_document(model.estimator) | {"table": export_encoder(model.encoder)}
+        return to_document(model.estimator, shards) | {"table": export_encoder(model.encoder)}
     graph_fit = model._graph_fit if isinstance(model, GraphEmbedding) else None
+    has_rows = not graph_fit or graph_fit.has_rows
     return {
         "method": method_of(model),
         "parameters": _parameters(model),
@@ -70,7 +75,7 @@ def to_document(model: Embedding | TableModel) -> State:
         "seed": model._seed,
         "search": model._nearest.search.options._asdict(),
         "graph_fit": graph_fit is not None,
-        "points": None if graph_fit and not graph_fit.has_rows else export_points(model._points),
+        "points": export_points(model._points, shards) if has_rows else None,
         "positions": model._coordinates,
         "attributes": {name: getattr(model, name) for name in _attributes(model)},
         "state": model._export_state() if model._has_state else {},
@@ -79,7 +84,7 @@ def to_document(model: Embedding | TableModel) -> State:
     }
 
 
-def from_document(saved: Any) -> Embedding | TableModel:
+def from_document(saved: Any, open_shards: OpenShards | None = None) -> Embedding | TableModel:
     """The model of a document. Any shape, dtype or index that its schema forbids is an error."""
     sizes: Sizes = {}
     document = checked(DOCUMENT, saved, sizes)
@@ -88,9 +93,14 @@ def from_document(saved: Any) -> Embedding | TableModel:
     model: Embedding = estimator(**document["fit_parameters"])
     model._settle_parameters()
     require(model.n_components == sizes["dimensions"], "positions must have n_components columns")
-    points = _points(model, document, sizes)
-    model._seed = document["seed"]
-    model._nearest = NearestNeighbors.build(points, SearchOptions(**document["search"]))
+    model._seed, options = document["seed"], SearchOptions(**document["search"])
+    if open_shards and "shards" in (document["points"] or ()):
+        is_remote = not document["graph_fit"] and not model._needs_features()
+        require(is_remote, "points: this model cannot have shards")
+        points, shards = import_sharded_points(document["points"], *model._metric(), sizes)
+        model._nearest = open_shards(points, shards, options)
+    else:
+        model._nearest = NearestNeighbors.build(_points(model, document, sizes), options)
     model._keep(document["positions"])
     may_have_nan = getattr(model, "disconnected", None) == "largest"
     require(may_have_nan or not np.isnan(model._coordinates).any(), "positions must not be NaN")

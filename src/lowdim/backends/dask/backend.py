@@ -6,17 +6,22 @@ from typing import Any
 import numpy as np
 
 from lowdim.backends.cpu import CPUBackend
+from lowdim.backends.dask import ring  # noqa: F401  (registers its twins)
 from lowdim.backends.dask.blocks import Blocks
 from lowdim.backends.dask.lazy import transform_lazily
 from lowdim.backends.dask.points import RemoteFeatures, RemotePoints
 from lowdim.backends.dask.router import Router
+from lowdim.backends.dask.saving import import_shards
 from lowdim.backends.dask.search import RemoteSearch
 from lowdim.backends.dask.shards import Shards
 from lowdim.backends.dask.tasks import current_client
 from lowdim.core.errors import InputError, ParameterError
-from lowdim.core.remote import refuse_to_gather
+from lowdim.core.fields import State
+from lowdim.core.remote import ShardFiles, refuse_to_gather
+from lowdim.data.duplicates import UniqueRows
 from lowdim.data.metrics import Metric, check_metric
 from lowdim.data.points import MOST_ROWS, Points
+from lowdim.data.spaces.features import DenseFeatures
 from lowdim.methods.base import Embedding
 from lowdim.methods.neighbor_embedding import NeighborEmbedding
 from lowdim.neighbors.given import check_graph, with_graph
@@ -59,6 +64,14 @@ class DaskBackend(CPUBackend):
     def transform(self, model: Embedding, X: Any) -> Any:
         return transform_lazily(model, X)
 
+    def open_shards(
+        self, files: ShardFiles, points: Points, saved: State, options: SearchOptions
+    ) -> NearestNeighbors:
+        """A saved model's points, whose rows the workers read, with the search across them."""
+        assert isinstance(points.space, DenseFeatures)
+        shards = import_shards(files, points.space, saved, options)
+        return _search_of(shards, options, points.unique, points.columns)
+
 
 def check_method(model: Embedding) -> None:
     """Refuse, before any work, what cannot be fitted from a kNN graph."""
@@ -88,9 +101,15 @@ def _build_search(blocks: Blocks, metric: Metric, options: SearchOptions) -> Nea
     if blocks.starts[-1] > MOST_ROWS:
         raise InputError(f"X has {blocks.starts[-1]:,} rows, and a graph holds {MOST_ROWS:,}.")
     shards = Shards.build(blocks, metric, options.method, options.seed)
+    return _search_of(shards, options, blocks.unique, blocks.columns)
+
+
+def _search_of(
+    shards: Shards, options: SearchOptions, unique: UniqueRows, columns: tuple[Any, ...] | None
+) -> NearestNeighbors:
     encoder, no_columns = shards.encoder, np.empty((len(shards.shard_of), 0), np.float32)
-    space = RemoteFeatures(metric, encoder.center, encoder.scale, no_columns, shards)
-    points = RemotePoints(blocks.unique, space, (metric, {}), blocks.columns, blocks.width)
+    space = RemoteFeatures(encoder.metric, encoder.center, encoder.scale, no_columns, shards)
+    points = RemotePoints(unique, space, (encoder.metric, {}), columns, encoder.n_columns)
     router = Router(shards, options.method, options.seed)
     return NearestNeighbors(points, RemoteSearch(router, options.recall, current_client()))
 

@@ -40,7 +40,7 @@ class Placer:
         if not rows.shape[0]:
             return np.empty((0, self.model.embedding_.shape[1]), self.model.embedding_.dtype)
         worker = _worker()
-        with _cluster_access(worker and self.model._points.is_remote), self._lock:
+        with _cluster_access(worker and _searches_a_cluster(self.model)), self._lock:
             if worker:
                 self.model.n_jobs = worker.state.nthreads
             return np.asarray(self.model.transform(rows))
@@ -55,6 +55,10 @@ def transform_lazily(model: Any, X: Any) -> Any:
     # scikit-learn's set_output asks for a local container, and cannot fill one from Dask's.
     output = getattr(model, "_sklearn_output_config", {}).get("transform")
     return placed if (output or get_config()["transform_output"]) == "default" else placed.compute()
+
+
+def _searches_a_cluster(model: Any) -> bool:
+    return bool(model._points.is_remote and not model._points.space.shards.are_here)
 
 
 def _snapshot(model: Any) -> Any:
@@ -75,7 +79,7 @@ def _placed_collection(model: Any, X: Any) -> Any:
     lengths = X.chunks[0] if isinstance(X, da.Array) else [math.nan] * len(blocks)
     placed: list[Task] = []
     for number, (block, start) in enumerate(zip(blocks, np.cumsum([0, *lengths]), strict=False)):
-        waits = model._points.is_remote and number >= _BLOCKS_IN_FLIGHT
+        waits = _searches_a_cluster(model) and number >= _BLOCKS_IN_FLIGHT
         after = placed[-_BLOCKS_IN_FLIGHT] if waits else None
         placed.append(delayed(_place)(placer, block, number, start, after))
     if isinstance(X, da.Array):

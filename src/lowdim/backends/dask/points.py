@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lowdim.backends.dask.shards import Shards, grouped, sample_limit
-from lowdim.backends.dask.tasks import Task, constant, in_waves
+from lowdim.backends.dask.tasks import Task, constant
 from lowdim.core.remote import refuse_to_gather
 from lowdim.core.sampling import draw
 from lowdim.core.types import Array, Matrix
@@ -56,7 +56,7 @@ class RemoteFeatures(DenseFeatures):
             return self.shards.on_rows(group[0], which[group[1]], function, shared)
 
         out = None
-        for (_, positions), result in in_waves(groups, make):
+        for (_, positions), result in self.shards.in_waves(groups, make):
             out = np.empty((len(which), result.shape[1]), result.dtype) if out is None else out
             out[positions] = result
         assert out is not None

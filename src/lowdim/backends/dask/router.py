@@ -9,7 +9,7 @@ import numpy as np
 
 from lowdim.backends.dask.regions import Regions
 from lowdim.backends.dask.shards import Shard, Shards, grouped
-from lowdim.backends.dask.tasks import Task, constant, in_waves, task
+from lowdim.backends.dask.tasks import Task, constant, task
 from lowdim.core.sampling import draw
 from lowdim.core.types import Array
 from lowdim.data.spaces.base import Batch
@@ -86,7 +86,7 @@ class Router:
             return task(Shard.query, subset, queries, k, 1)
 
         jobs = [(shard, bundle) for shard in by_shard for bundle in self._bundles(sources)]
-        for (shard, bundle), answer in in_waves(jobs, make):
+        for (shard, bundle), answer in self.shards.in_waves(jobs, make):
             self._merge(found, batch, np.concatenate(bundle), by_shard[shard], answer)
         return found
 
@@ -149,7 +149,7 @@ class Router:
             rows, positions = shards.fetch(sample.which), np.arange(len(sample.which))
             queries, homes = constant([rows]), self._homes(sample)
             exact, kth_distance = self._empty(sample, k), np.full(len(positions), np.inf)
-            for shard, answer in in_waves(
+            for shard, answer in self.shards.in_waves(
                 range(len(shards.tasks)),
                 lambda shard: task(Shard.query, shards.tasks[shard], queries, k + 1, 1),
             ):
@@ -182,7 +182,7 @@ class Router:
             queries = [self._rows(batch, positions) for positions in job[1]]
             return task(Shard.query, shards.tasks[job[0]], queries, k, plan.recall)
 
-        for (shard, positions), answer in in_waves(homes, at_home, label, self._weight):
+        for (shard, positions), answer in self.shards.in_waves(homes, at_home, label, self._weight):
             self._merge(found, batch, positions, shards.members[shard], answer)
         kth_distance = self._euclidean(found.distances[:, -1])
         radii = np.multiply(
@@ -190,7 +190,7 @@ class Router:
         )
         jobs = list(self._visits(batch, homes, radii))
         label = label and "Searching other shards"
-        for (shard, bundle), answer in in_waves(
+        for (shard, bundle), answer in self.shards.in_waves(
             jobs, visit, label, lambda job: sum(map(len, job[1])) / shards.max_rows
         ):
             self._merge(found, batch, np.concatenate(bundle), shards.members[shard], answer)
@@ -211,7 +211,7 @@ class Router:
                 )
             return task(_route, self._rows(batch, positions), regions, radii[positions])
 
-        for (home, positions), reached in in_waves(homes, route, None, self._weight):
+        for (home, positions), reached in self.shards.in_waves(homes, route, None, self._weight):
             for shard, chosen in enumerate(reached):
                 if shard != home and len(chosen):
                     queries[shard].append(positions[chosen].astype(np.int32))

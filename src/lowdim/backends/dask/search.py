@@ -6,8 +6,9 @@ from contextvars import ContextVar
 from typing import Any
 
 from lowdim.backends.dask.router import Router
+from lowdim.backends.dask.saving import export_shards, shard_rows
 from lowdim.core.errors import InputError
-from lowdim.core.remote import ON_A_SAMPLE, refuse_to_gather
+from lowdim.core.fields import State
 from lowdim.core.types import Array
 from lowdim.data.spaces.base import Batch
 from lowdim.neighbors.knn import KNN
@@ -35,7 +36,10 @@ class RemoteSearch:
 
     def __reduce__(self) -> tuple[Any, ...]:
         if not _shipping.get():
-            refuse_to_gather("Saving or copying a fitted model")
+            raise InputError(
+                "The fitted rows are in Dask's shards, which a pickle or a copy cannot hold. "
+                "Keep a model with lowdim.save, which writes them beside it."
+            )
         return RemoteSearch, (self.router, self.options.recall)
 
     def knn_graph(self, k: int) -> KNN:
@@ -53,10 +57,19 @@ class RemoteSearch:
     def with_recall(self, recall: float) -> "RemoteSearch":
         return RemoteSearch(self.router, recall, self._client)
 
+    def export_shards(self) -> State:
+        """What a saved model holds of the shards."""
+        self.check_cluster()
+        return export_shards(self.router.shards)
+
+    def shard_rows(self) -> Iterator[Array]:
+        """Each shard's working rows, fetched when they are asked for."""
+        return shard_rows(self.router.shards)
+
     def check_cluster(self) -> None:
         """Refuse to search once the workers that hold the points are gone."""
         if self._client is not None and self._client.status != "running":
             raise InputError(
                 "The fitted rows were on a Dask cluster, and its client is closed. "
-                f"For a model that outlives the cluster: {ON_A_SAMPLE}"
+                "To keep a model, call lowdim.save while its client is open, and lowdim.load later."
             )

@@ -1,9 +1,9 @@
 """Moving the points into shards: regions of space, each small enough for one task."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import dask
@@ -12,7 +12,15 @@ from dask.utils import parse_bytes
 
 from lowdim.backends.dask.blocks import Blocks
 from lowdim.backends.dask.regions import Regions, Voronoi
-from lowdim.backends.dask.tasks import Task, compute, constant, in_waves, persist, task
+from lowdim.backends.dask.tasks import (
+    Task,
+    compute,
+    constant,
+    current_client,
+    in_waves,
+    persist,
+    task,
+)
 from lowdim.core.sampling import draw
 from lowdim.core.types import Array
 from lowdim.core.validation import Input
@@ -98,6 +106,7 @@ class Shards:
     shard_of: Array  # for each point
     tasks: list[Task]
     max_rows: int  # rows in one task
+    are_here: bool  # in this process, since there was no cluster when they were made
 
     @classmethod
     def build(cls, blocks: Blocks, metric: Metric, method: str, seed: int) -> "Shards":
@@ -120,12 +129,17 @@ class Shards:
             labels = _assign_points(blocks, encoder, voronoi)[0]
         regions, shard_of = Regions.build(voronoi, labels, max_rows)
         tasks = _shuffle(blocks, encoder, shard_of, method, seed)
-        return cls(encoder, regions, shard_of, tasks, max_rows)
+        return cls(encoder, regions, shard_of, tasks, max_rows, not current_client())
 
     @cached_property
     def members(self) -> list[Array]:
         """Each shard's points, in ascending order."""
         return [positions.astype(np.int32) for _, positions in grouped(self.shard_of)]
+
+    @property
+    def in_waves(self) -> Callable[..., Iterator[tuple[Any, Any]]]:
+        """`in_waves` for tasks on these shards, which run where the shards are."""
+        return partial(in_waves, here=self.are_here)
 
     def numbers(self, shard: int, points: Array) -> Array:
         """The places of some points in their shard."""
@@ -142,7 +156,7 @@ class Shards:
     def fetch(self, points: Array) -> Array:
         """Bring back a few points, as working rows."""
         groups = grouped(self.shard_of[points])
-        rows = compute(self.rows_of(shard, points[positions]) for shard, positions in groups)
+        rows = compute((self.rows_of(shard, points[at]) for shard, at in groups), self.are_here)
         return np.concatenate(rows)[
             np.argsort(np.concatenate([positions for _, positions in groups]))
         ]

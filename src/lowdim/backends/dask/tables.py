@@ -79,7 +79,7 @@ class RemotePlacing(Placing):
 
     def __iter__(self) -> Iterator[EmbeddedBlock]:
         if self.model.estimator._points.is_remote:
-            return self._counted(self._fitted())
+            return super().__iter__()  # the model's own search goes to the shards on the workers
         return self._counted(self._placed_remotely())
 
     def _counted(self, pieces: Iterator[_PlacedPiece]) -> Iterator[EmbeddedBlock]:
@@ -87,15 +87,6 @@ class RemotePlacing(Placing):
         for blocks, notes in pieces:
             self.notes.add(notes)
             yield from blocks
-
-    def _fitted(self) -> Iterator[_PlacedPiece]:
-        """Yield the fitted map with the rows' other columns, for a model fitted on these rows."""
-        shared, start = constant((self.model._steps, self.carried)), 0
-        pieces = _pieces(self.source)
-        for _, (block, kept, notes) in in_waves(pieces, lambda p: task(_carry, p, shared)):
-            stop = start + int(kept.sum())
-            yield [EmbeddedBlock.from_block(block, kept, self.model.embedding_[start:stop])], notes
-            start = stop
 
     def _placed_remotely(self) -> Iterator[_PlacedPiece]:
         """Yield each piece as a worker placed it."""
@@ -108,6 +99,22 @@ class RemotePlacing(Placing):
         finally:
             if client.status == "running":
                 client.unregister_worker_plugin(name)
+
+
+class FittedRows(RemotePlacing):
+    """The rows that a model was fitted on, with their places in its map."""
+
+    def __iter__(self) -> Iterator[EmbeddedBlock]:
+        return self._counted(self._fitted())
+
+    def _fitted(self) -> Iterator[_PlacedPiece]:
+        """Yield the fitted map with the rows' other columns."""
+        shared, start = constant((self.model._steps, self.carried)), 0
+        pieces = _pieces(self.source)
+        for _, (block, kept, notes) in in_waves(pieces, lambda p: task(_carry, p, shared)):
+            stop = start + int(kept.sum())
+            yield [EmbeddedBlock.from_block(block, kept, self.model.embedding_[start:stop])], notes
+            start = stop
 
 
 class _Resident(WorkerPlugin):  # type: ignore[misc]

@@ -17,7 +17,7 @@ from dask.delayed import delayed
 from lowdim.runtime.parallel import execution_context
 from lowdim.runtime.progress import progress
 
-_JOBS_A_THREAD = 4  # in a wave: more keep the workers busier, and hold more results in memory
+JOBS_A_THREAD = 4  # in a wave: more keep the workers busier, and hold more results in memory
 
 Task: TypeAlias = Any  # a dask.delayed value
 Job = TypeVar("Job")
@@ -34,9 +34,11 @@ def constant(value: Any) -> Task:
     return delayed(value, name=f"{type(value).__name__}-{uuid.uuid4().hex}", traverse=False)
 
 
-def compute(tasks: Iterable[Task]) -> list[Any]:
+def compute(tasks: Iterable[Task], here: bool = False) -> list[Any]:
+    """The tasks' results. With `here` they run in this process, even if a cluster is current."""
+    scheduler = "threads" if here and current_client() else None
     with _large_graphs():
-        return list(dask.compute(*tasks, optimize_graph=False))
+        return list(dask.compute(*tasks, optimize_graph=False, scheduler=scheduler))
 
 
 def persist(tasks: Iterable[Task]) -> list[Task]:
@@ -49,15 +51,17 @@ def in_waves(
     make: Callable[[Job], Task],
     label: str | None = None,
     weight: Callable[[Job], float] = lambda job: 1,
+    here: bool = False,
 ) -> Iterator[tuple[Job, Any]]:
     """Yield each job with its result, in order. Only a few jobs a thread are in memory at once."""
-    budget, start = _JOBS_A_THREAD * thread_total(), 0
+    budget, start = JOBS_A_THREAD * thread_total(), 0
     with progress(label, len(jobs)) as report:
         while start < len(jobs):
             stop, load = start, 0.0
             while stop < len(jobs) and load < budget:
                 stop, load = stop + 1, load + weight(jobs[stop])
-            yield from zip(jobs[start:stop], compute(map(make, jobs[start:stop])), strict=True)
+            wave = jobs[start:stop]
+            yield from zip(wave, compute(map(make, wave), here), strict=True)
             report(start := stop)
 
 

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from lowdim.core.types import Array, Sparse
 from lowdim.data.points import Points
 from lowdim.graph.edges import csr_pattern, directed, symmetrized
+from lowdim.layout.ring import draw_ring, measure_ring
 from lowdim.runtime.jit import jit
 from lowdim.runtime.parallel import parallel_for
 from lowdim.runtime.simd.vector import WIDTH, load, lowest_bit, not_above, splat
@@ -25,19 +26,20 @@ def mid_near_partners(points: Points, count: int, seed: int) -> Array:
     offset. So each point's are a uniform sample, and five are still in cache from the one before.
     """
     size, rng = len(points), np.random.default_rng([seed, 1])
-    ring, partners = rng.permutation(size).astype(np.int32), np.empty((size, count), np.int32)
-    runs = np.resize(rng.permutation(max((size - 1) // _CANDIDATES, 1)), count)
+    partners = np.empty((size, count), np.int32)
+    if not count:
+        return partners
+    ring, reach = draw_ring(points, rng)
+    n_runs = min(max(reach // _CANDIDATES, count), (size - 1) // _CANDIDATES)
+    runs = np.resize(rng.permutation(max(n_runs, 1)), count)
     offsets = 1 + (_CANDIDATES * runs[:, None] + np.arange(_CANDIDATES)).ravel() % (size - 1)
 
-    def choose(start: int, stop: int) -> None:
-        candidates = ring[(np.arange(start, stop)[:, None] + offsets) % size]
-        distances = points.space.measure(points.batch(ring[start:stop]), candidates)
-        second = np.argsort(distances.reshape(-1, _CANDIDATES), axis=1, kind="stable")[:, 1:2]
-        chosen = np.take_along_axis(candidates.reshape(-1, _CANDIDATES), second, axis=1)
-        partners[ring[start:stop]] = chosen.reshape(-1, count)
+    def choose(places: slice, distances: Array) -> None:
+        second = np.argsort(distances.reshape(-1, count, _CANDIDATES), kind="stable")[..., 1]
+        steps = offsets[second + _CANDIDATES * np.arange(count)]
+        partners[ring[places]] = ring[(np.r_[places][:, None] + steps) % size]
 
-    if count:
-        parallel_for(choose, size, _BLOCK, serial=points.is_serial)
+    measure_ring(points, ring, offsets, choose)
     return partners
 
 

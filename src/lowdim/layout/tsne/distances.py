@@ -17,6 +17,7 @@ import numpy as np
 from lowdim.core.sampling import evenly
 from lowdim.core.types import Array
 from lowdim.data.points import Points
+from lowdim.layout.ring import draw_ring, measure_ring
 from lowdim.runtime.jit import inlined, jit
 from lowdim.runtime.parallel import parallel_for
 from lowdim.runtime.simd.vector import WIDTH
@@ -46,14 +47,12 @@ class DistancePairs(NamedTuple):
     def draw(cls, points: Points, weight: float, seed: int) -> "DistancePairs | None":
         """Draw and measure the pairs. There are none if all of their distances are equal."""
         size, rng = len(points), np.random.default_rng([seed, 1])
-        ring = rng.permutation(size)
-        offsets = 1 + rng.choice(size // 2, min(N_OFFSETS, size // 2), replace=False)
-
-        def measure(start: int, stop: int) -> Array:
-            partners = ring[(np.arange(start, stop)[:, None] + offsets) % size].astype(np.int32)
-            return points.space.measure(points.batch(ring[start:stop]), partners).T
-
-        targets = np.hstack(parallel_for(measure, size, _BLOCK, serial=points.is_serial))
+        ring, reach = draw_ring(points, rng)
+        reach = min(reach, size // 2)
+        offsets = 1 + rng.choice(reach, min(N_OFFSETS, reach), replace=False)
+        distances = np.empty((size, len(offsets)))
+        measure_ring(points, ring, offsets, distances.__setitem__)
+        targets = distances.T
         sample = targets.ravel()[evenly(_SAMPLED_PAIRS, targets.size)]
         median, far = np.quantile(sample, [0.5, _FAR_QUANTILE])
         np.minimum(targets, 2 * far - median, out=targets)
