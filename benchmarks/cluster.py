@@ -2,6 +2,8 @@
 
 The workers are processes on this machine, and Dask kills one that passes its memory limit.
 The client, which also runs the scheduler and the layout, has its peak measured.
+Once the cluster is closed, the local search is timed on the same rows and cores. Both searches
+first run on a few rows, so that neither time includes imports or loading kernels.
 """
 
 import argparse
@@ -23,6 +25,7 @@ from scipy.spatial import KDTree
 import lowdim
 
 CLASSES, LATENT, K = 30, 12, 15
+WARM_UP_ROWS = 40_000  # enough for shards that are searched as the large ones are
 
 
 def labels_of(start, stop):
@@ -73,6 +76,22 @@ def peak_megabytes():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
 
 
+def timed(function, *arguments, **options):
+    start = time.perf_counter()
+    return function(*arguments, **options), time.perf_counter() - start
+
+
+def time_local_search(X, remote_seconds):
+    lowdim.neighbor_graph(X[:WARM_UP_ROWS].compute(), K)
+    rows, reading = timed(X.compute)
+    graph, seconds = timed(lowdim.neighbor_graph, rows, K)
+    print(f"Local     graph {seconds:.1f} s at recall {graph.recall:.3f}, rows {reading:.1f} s")
+    print(
+        f"Ratio     {remote_seconds / seconds:.1f} to the local search of rows in memory, "
+        f"{remote_seconds / (seconds + reading):.1f} if it too must first make them"
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=300_000)
@@ -96,13 +115,11 @@ def main():
             silence_logs=logging.ERROR,
         ) as client,
     ):
-        processes, start = set(client.run(os.getpid).values()), time.perf_counter()
-        graph = lowdim.neighbor_graph(X, K)
-        searched = time.perf_counter()
-        Y = lowdim.UMAP(n_neighbors=K).fit_transform(X, neighbors=graph)
-        print(
-            f"Time      graph {searched - start:.1f} s, UMAP {time.perf_counter() - searched:.1f} s"
-        )
+        processes = set(client.run(os.getpid).values())
+        lowdim.neighbor_graph(X[:WARM_UP_ROWS], K)
+        graph, searching = timed(lowdim.neighbor_graph, X, K)
+        Y, laying_out = timed(lowdim.UMAP(n_neighbors=K).fit_transform, X, neighbors=graph)
+        print(f"Time      graph {searching:.1f} s, UMAP {laying_out:.1f} s")
         peaks, own = client.run(peak_megabytes).values(), peak_megabytes()
         lost = len(processes - set(client.run(os.getpid).values()))
         listed = ", ".join(f"{peak:,.0f}" for peak in peaks)
@@ -112,6 +129,7 @@ def main():
             f"Recall    {true_recall(X, graph):.3f}, by the graph's own measure {graph.recall:.3f}"
         )
         print(f"Accuracy  {label_accuracy(Y):.3f} of labels, by 10 neighbours in the map")
+    time_local_search(X, searching)
 
 
 if __name__ == "__main__":
