@@ -50,6 +50,10 @@ def _tasks() -> Iterator[Callable[[], Any]]:
             # Few columns keep the larger fits brief.
             X = double[: case.n_rows, : 12 if case.n_rows <= len(small) else 3]
             yield partial(_fit, method.load(), case.parameters, X)
+    # SciPy solves small eigenproblems. These reach multigrid, the factor of a sheet, and GMRES.
+    yield partial(_fit, lowdim.LaplacianEigenmap, {}, single[:, :2])
+    for X in single[:, :2], single[:_FLOAT64_ROWS]:
+        yield partial(_fit, lowdim.LocallyLinearEmbedding, {}, X)
     yield partial(lowdim.sweep, lowdim.ClassicalMDS(verbose=False), small, random_state=[0, 1])
 
 

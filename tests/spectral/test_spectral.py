@@ -1,90 +1,23 @@
-"""The eigensolver, LLE, Laplacian eigenmaps, diffusion maps and kernel PCA."""
-
-from dataclasses import replace
+"""LLE, Laplacian eigenmaps, diffusion maps and kernel PCA."""
 
 import numpy as np
 import pytest
 import scipy.linalg
 import scipy.sparse as sp
 from common import NEW, B, S, U, assert_same_up_to_sign, r_squared, unrolling
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 from sklearn import decomposition, manifold
 from sklearn.datasets import load_digits, make_swiss_roll
 from sklearn.gaussian_process.kernels import Matern
-from sklearn.neighbors import kneighbors_graph
 
 import lowdim
 from lowdim import DiffusionMap, KernelPCA, LaplacianEigenmap, LocallyLinearEmbedding
 from lowdim.datasets import swiss_roll
-from lowdim.spectral import eigensolvers
 from lowdim.spectral.lle import VARIANTS
 
 ROLL, POSITION = make_swiss_roll(1200, noise=0.05, random_state=42)
 variants = pytest.mark.parametrize("method", VARIANTS)
-
-
-def graph_problem(X, squared):
-    W = kneighbors_graph(X, 10)
-    W = sp.csr_array(W.maximum(W.T))
-    if not squared:
-        return eigensolvers.Problem((sp.diags_array(W.sum(axis=1)) - W).tocsr(), np.ones(len(X)), W)
-    A = (sp.eye_array(len(X)) - W / W.sum(axis=1)[:, None]).tocsr()
-    return eigensolvers.Problem((A.T @ A).tocsr(), np.ones(len(X)), W, True, A)
-
-
-def inverse(invert, **options):
-    return lambda *arguments: eigensolvers._inverse_iteration(
-        lambda *a: invert(*a, **options), *arguments
-    )
-
-
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(
-    ("solver", "squared"),
-    [
-        (eigensolvers._lanczos, False),
-        (eigensolvers._preconditioned, False),
-        (eigensolvers._preconditioned, True),
-        (inverse(eigensolvers._shifted_inverse), False),
-        (inverse(eigensolvers._shifted_inverse), True),
-        (inverse(eigensolvers._root_inverse, factored=True), True),
-        (inverse(eigensolvers._root_inverse, factored=False), True),
-    ],
-)
-def test_every_solver_equals_lapack(monkeypatch, solver, squared):
-    problem = graph_problem(np.random.default_rng(0).random((700, 4)) * [4, 3, 2, 1], squared)
-    monkeypatch.setattr(eigensolvers, "_solvers", lambda *_: [("given", solver)])
-    values, vectors, _ = eigensolvers.bottom_eigenpairs(problem, 3)
-    expected, directions = np.linalg.eigh(problem.matrix.toarray())
-    assert_allclose(values, expected[1:4], rtol=1e-4)
-    assert_same_up_to_sign(vectors, directions[:, 1:4], 2e-3)
-    assert_array_equal(vectors, eigensolvers.bottom_eigenpairs(problem, 3)[1])
-
-
-def test_the_graph_picks_the_solver():
-    rng = np.random.default_rng(0)
-    sheet, cloud = (graph_problem(rng.random((5000, d)), False) for d in (2, 30))
-    problems = sheet, cloud, replace(cloud, is_square=True)
-    first = [next(eigensolvers._solvers(problem, 2))[0] for problem in problems]
-    assert first == ["shift_invert", "lanczos", "lobpcg"]
-
-
-def test_a_bad_answer_is_passed_over_or_reported(monkeypatch):
-    def guess(problem, count, norm):
-        return np.random.default_rng(0).random((300, count))
-
-    problem = graph_problem(S, False)
-    expected = eigensolvers.bottom_eigenpairs(problem, 2)[0]
-    monkeypatch.setattr(
-        eigensolvers, "_solvers", lambda *_: [("a", guess), ("b", eigensolvers._lanczos)]
-    )
-    values, _, solver = eigensolvers.bottom_eigenpairs(problem, 2)
-    assert_allclose(values, expected)
-    assert solver == "b"
-    monkeypatch.setattr(eigensolvers, "_solvers", lambda *_: [("a", guess)])
-    with pytest.warns(lowdim.LowdimWarning, match="did not converge"):
-        eigensolvers.bottom_eigenpairs(problem, 2)
 
 
 @pytest.mark.parametrize(

@@ -18,11 +18,16 @@ _EDGES_AHEAD = 8  # points in the queue
 _ROWS_AHEAD = 32  # edges
 
 
+def breadth_first(graph: Sparse, first: int = 0) -> tuple[Array, Array]:
+    """The points in breadth-first order from `first`, and how many are 0, 1, 2, … hops from it."""
+    queue, sizes = np.zeros(graph.shape[0] + 1, np.uint32), np.zeros(graph.shape[0] + 1, np.int64)
+    _levels(*csr_pattern(graph), first, queue, sizes)
+    return queue[: sizes.sum()], sizes[sizes > 0]
+
+
 def level_sizes(graph: Sparse, first: int = 0) -> Array:
     """The number of points that are 0, 1, 2, … hops from the point `first`."""
-    sizes = np.zeros(graph.shape[0] + 1, np.int64)
-    _levels(*csr_pattern(graph), first, sizes)
-    return sizes[sizes > 0]
+    return breadth_first(graph, first)[1]
 
 
 @singledispatch
@@ -44,10 +49,10 @@ def smoothed(graph: Sparse, Y: Array, rounds: int) -> Array:
 
 
 @jit
-def _levels(indptr: Array, indices: Array, first: int, sizes: Array) -> None:
-    """Write the size of each level of a breadth-first search."""
+def _levels(indptr: Array, indices: Array, first: int, queue: Array, sizes: Array) -> None:
+    """Write the order of a breadth-first search, and the size of each level."""
     size = len(indptr) - 1
-    queue, seen = np.zeros(size + 1, np.uint32), np.zeros(size, np.bool_)
+    seen = np.zeros(size, np.bool_)
     queue[0], seen[first], done, count, level = first, True, 0, 1, 0
     while done < count:
         sizes[level], level = count - done, level + 1

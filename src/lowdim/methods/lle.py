@@ -67,7 +67,7 @@ class LocallyLinearEmbedding(Embedding):
     reconstruction_error_ : float
         The sum of the coordinates' eigenvalues, over all embedded connected components.
     eigen_solver_ : str
-        "dense", "shift_invert", "inverse_bicgstab" or "lobpcg", for the largest connected
+        "dense", "shift_invert", "inverse_gmres" or "lobpcg", for the largest connected
         component.
     component_labels_ : ndarray of shape (n_rows,)
         Each row's connected component of the kNN graph, numbered from the largest.
@@ -160,7 +160,7 @@ class LocallyLinearEmbedding(Embedding):
                 LLEEmbedding.fit(points, members, within.indices, edges, *options)
                 for members, within, edges in each
             ]
-        except MemoryError:  # how far a sparse factor fills in is not known beforehand
+        except MemoryError:  # not every solver knows its needs beforehand
             raise InputError(
                 f"LLE of {len(points):,} rows ran out of memory. {LESS_MEMORY}"
             ) from None

@@ -1,78 +1,104 @@
 """The smallest eigenpairs of a graph's sparse, positive semidefinite matrix.
 
-A thin graph, such as a sheet's, has tiny spectral gaps but factors cheaply, so it gets
-shift-invert. A wide one fills its factors in but has wider gaps, so it gets Lanczos.
-Where the matrix is a square its gaps are squared too, and it gets iterative solves with the
-root, or a preconditioned block method. Each answer is checked, and a failure tries the next.
+Most get LOBPCG under multigrid. The square of a Laplacian, as in LLE, has gaps too small for that
+on a sheet, and gets shift-invert. So does standard LLE anywhere, with iterative solves where a wide
+graph would fill a factor in. Small problems are left to SciPy, which has nothing to compile.
+Each answer is checked, and a failure tries the next solver.
 """
 
-import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.csgraph import dijkstra, reverse_cuthill_mckee
-from scipy.sparse.linalg import ArpackError, LinearOperator, bicgstab, eigsh, lobpcg, spilu, splu
+from scipy.sparse.linalg import LinearOperator, eigsh, splu
 
-from lowdim.core.sampling import draw
 from lowdim.core.types import Array, Sparse
-from lowdim.graph.edges import with_weights
-from lowdim.graph.traversal import level_sizes
-from lowdim.linalg.eigen import DENSE_UP_TO, top_eigenpairs, warn_unconverged, with_columns
+from lowdim.graph.traversal import breadth_first
+from lowdim.linalg.eigen import DENSE_UP_TO, warn_unconverged, with_columns
+from lowdim.linalg.incomplete import RefiningSolver, incomplete_factor
+from lowdim.linalg.krylov import Operator, lanczos, lobpcg
+from lowdim.linalg.multifrontal import Multifrontal
+from lowdim.linalg.multigrid import Multigrid
+from lowdim.linalg.sparse import COLUMNS, product, renumbered, unsigned_csr
 from lowdim.runtime.memory import require_memory
-from lowdim.runtime.parallel import interruptibly, parallel_for
+from lowdim.runtime.parallel import interruptibly
 
 # Rules that switch at a number of points. The dense solver also takes all up to `DENSE_UP_TO`.
 _DENSE_POINTS_PER_VECTOR = 10  # with fewer, an iterative solver's basis nears the whole space
-_THIN_WIDTH = 8  # times √n: a sheet's widest breadth-first level grows as √n
-_THIN_SQUARE_WIDTH = 2000  # a square's other solvers are slow, so it is factored up to this width
-_REGIONS, _POINTS_PER_REGION = 2000, 10  # LOBPCG's coarse solve inverts a dense matrix over them
+_SMALL = 20_000  # SciPy solves for fewer points in much less time than compiling takes
+# The widest level of a breadth-first search bounds the dense matrix that a factor ends in.
+_SHEET_WIDTH = 8  # times √n: a sheet's widest level grows as √n
+_SMALL_WIDTH = 1000  # SuperLU, which is slow on dense matrices, takes a square up to this width
+_FACTOR_WORK = 1e5  # a root is factored first if its width cubed is at most so much for each entry
+_FALLBACK_WIDTH = 12_000  # up to this, a factor of some gigabytes takes over if iterations fail
 
 _TOLERANCE = 1e-3  # for a residual, as a share of the largest eigenvalue sought
 _EIGENVALUE_FLOOR = 1e-10  # of the matrix's norm, added to that eigenvalue in case it is round-off
 _SPARE_VECTORS = 2  # in a block beyond those wanted, which speed up convergence
-_FACTOR_BYTES = 12  # for an entry of a sparse factor: a float64 and its index
+_HEAVIEST_ROWS = 64  # of AᵀA, which stand for all in its norm
 
 # Shift-invert
 _SHIFT = 1e-14  # of the matrix's norm: just enough to make it regular
 _ROOT_PIVOTING = 1e-3  # the root is not symmetric, so it needs some pivoting, which adds fill-in
+_EXACT = 1e-13  # a solve's backward error, beyond which the residual's check may fail
 _INVERSE_TOLERANCES = 1e-12, 1e-5  # of the inverse's largest eigenvalue, and of each one's own
-_INVERSE_PASSES = 25  # at most, before the answer is checked
+_INVERSE_RESTARTS = 4  # at most, before the answer is checked
 
-# BiCGSTAB, under an incomplete factor that trades memory for iterations
-_ILU_SHIFT = 0.05  # keeps that factor stable
-_ILU_OPTIONS = {"drop_tol": 0.03, "fill_factor": 3, "permc_spec": "NATURAL"}
-_BICGSTAB_TOLERANCE = 1e-9  # far below the outer iteration's, which takes each solve as exact
-_BICGSTAB_ITERATIONS = 5000  # at most, before the next solver is tried
-
-# Lanczos and LOBPCG
+# Lanczos
 _LANCZOS_SPARE_VECTORS = 24  # a longer basis takes more memory, and fewer restarts
 _LANCZOS_TOLERANCE = _TOLERANCE / 100  # so that its answer passes the check with a margin
-_MOST_ITERATIONS = 300  # of one call to either
-_LOBPCG_ROUNDS = 8  # at most; each takes its tolerance from the eigenvalues of the last
-_LOBPCG_FIRST_TOLERANCE = 1e-4  # of the matrix's norm, before any eigenvalue is known
+_LANCZOS_RESTARTS = 300
+
+# LOBPCG's iterations, at most
+_MOST_SOLVES = 100  # by GMRES
+_CYCLES_BEFORE_FACTOR = 150  # of multigrid, where a factor can take over
+_MOST_CYCLES = 3000
 
 
 @dataclass(frozen=True)
 class Problem:
     """A sparse eigenproblem: a matrix whose one null vector is known, and is not wanted."""
 
-    matrix: Sparse
-    null: Array
+    matrix: Sparse  # or, with `anchor`, its root A, which is much sparser than AᵀA
+    null: Array  # positive
     graph: Sparse  # symmetric, connected, and local to the matrix's pattern
     is_square: bool = False  # it behaves as the square of a Laplacian
-    root: Sparse | None = None  # A, if the matrix is AᵀA; it factors in a quarter of the time
-    anchor: int = 0  # a row of A that the others combine to give
+    anchor: int | None = None  # a row of A that the others combine to give
+
+    @cached_property
+    def explicit(self) -> Sparse:
+        """The matrix itself, even if it was given by its root."""
+        return self.matrix if self.anchor is None else self.matrix.T.tocsr() @ self.matrix
+
+    @cached_property
+    def norm(self) -> float:
+        """The largest sum of a row's absolute values."""
+        rows = self.matrix
+        if self.anchor is not None:
+            diagonal = np.bincount(rows.indices, rows.data**2)
+            rows = rows[:, np.argsort(diagonal)[-_HEAVIEST_ROWS:]].T.tocsr() @ rows
+        sizes = sp.csr_array((np.abs(rows.data), rows.indices, rows.indptr), rows.shape)
+        return float(sizes.sum(axis=1).max()) or 1.0
+
+    @property
+    def anchored(self) -> tuple[Sparse, Array]:
+        """A with 1 added at the anchor, which makes it regular; and the anchor's unit vector."""
+        unit = (np.arange(len(self.null)) == self.anchor).astype(float)
+        return self.matrix + sp.diags_array(unit, format="csr"), unit[:, None]
 
     def deflated(self, vectors: Array) -> Array:
         """The vectors less their projections on the null vector."""
-        return vectors - np.multiply.outer(self.null, self.null @ vectors / (self.null @ self.null))
+        return _without(self.null, vectors)
+
+    def misfit(self, values: Array, residuals: Array) -> float:
+        """The largest of some eigenpairs' residuals, as a share of the last eigenvalue."""
+        return float(residuals.max() / (abs(values[-1]) + _EIGENVALUE_FLOOR * self.norm))
 
 
-Solver: TypeAlias = Callable[[Problem, int, float], Array]
+Solver: TypeAlias = Callable[[Problem, int], Array]
 
 
 class Eigenpairs(NamedTuple):
@@ -88,187 +114,200 @@ def bottom_eigenpairs(problem: Problem, count: int) -> Eigenpairs:
 
     The vectors have unit length. It warns if no solver converges.
     """
-    matrix, wanted = problem.matrix, min(count, len(problem.null) - 1)
-    norm = float(abs(matrix).sum(axis=1).max()) or 1.0
+    size = len(problem.null)
+    wanted, rank = min(count, size - 1), np.arange(size)
+    if size <= max(DENSE_UP_TO, _DENSE_POINTS_PER_VECTOR * (wanted + _SPARE_VECTORS)):
+        solvers: Any = [("dense", _dense)]
+    else:  # in breadth-first order, a row's neighbours are in cache
+        order, widths = breadth_first(problem.graph)
+        rank[order] = np.arange(size)
+        anchor = None if problem.anchor is None else int(rank[problem.anchor])
+        matrix = renumbered(problem.matrix, order)
+        problem = replace(problem, matrix=matrix, null=problem.null[order], anchor=anchor)
+        solvers = _solvers(problem, int(widths.max()))
     best: tuple[float, Array, Array, str] | None = None
-    for name, solver in _solvers(problem, wanted):
+    for name, solver in solvers:
         try:
-            found = solver(problem, wanted, norm)
-        except (RuntimeError, ArpackError, np.linalg.LinAlgError):  # a singular factor, or no end
+            values, vectors, misfit = _checked(problem, solver(problem, wanted), wanted)
+        except (RuntimeError, np.linalg.LinAlgError):  # a singular factor, or no end
             continue
-        basis = np.linalg.qr(problem.deflated(found))[0]
-        values, turn = np.linalg.eigh(basis.T @ (matrix @ basis))
-        values, vectors = values[:wanted], basis @ turn[:, :wanted]
-        residual = np.linalg.norm(matrix @ vectors - vectors * values, axis=0).max()
-        misfit = residual / (abs(values[-1]) + _EIGENVALUE_FLOOR * norm + 1e-300)
         if best is None or misfit < best[0]:
-            best = misfit, values, vectors, name
+            best = misfit, values, vectors[rank], name
         if misfit <= 2 * _TOLERANCE:
             break
-    assert best is not None, "the last solver always answers"
+    assert best is not None, "LOBPCG always answers"
     if not best[0] <= 2 * _TOLERANCE:
         warn_unconverged(best[0])
     misfit, values, vectors, name = best
     return Eigenpairs(with_columns(values.clip(min=0), count), with_columns(vectors, count), name)
 
 
-def _solvers(problem: Problem, count: int) -> Iterator[tuple[str, Solver]]:
-    """The solvers to try, in order, with their names for `eigen_solver_`."""
-    size = len(problem.null)
-    if size <= max(DENSE_UP_TO, _DENSE_POINTS_PER_VECTOR * (count + _SPARE_VECTORS)):
-        yield "dense", _dense
-        return
-    # The widest level of a breadth-first search bounds the dense submatrix that a factor ends in.
-    widest = level_sizes(problem.graph).max()
-    is_thin = widest <= _THIN_WIDTH * size**0.5 or (
-        problem.is_square and widest <= _THIN_SQUARE_WIDTH
+def _checked(problem: Problem, found: Array, count: int) -> tuple[Array, Array, float]:
+    """The best eigenvalues and eigenvectors within the span of some vectors, and their misfit."""
+    basis = np.linalg.qr(problem.deflated(found))[0]
+    images = problem.matrix @ basis
+    # The root resolves eigenvalues that are round-off in its square.
+    values, turn = np.linalg.eigh((basis if problem.anchor is None else images).T @ images)
+    values, vectors, images = values[:count], basis @ turn[:, :count], images @ turn[:, :count]
+    images = images if problem.anchor is None else problem.matrix.T @ images
+    return (
+        values,
+        vectors,
+        problem.misfit(values, np.linalg.norm(images - vectors * values, axis=0)),
     )
-    if is_thin:  # a sheet's factor has about n log n entries
-        needed = _FACTOR_BYTES * problem.graph.nnz * np.log2(size)
-        work = f"Finding the eigenvectors of {size:,} rows"
-        require_memory(needed, work, "Fit a sample of the rows, and transform the rest.")
-    if problem.root is not None:
-        name = "shift_invert" if is_thin else "inverse_bicgstab"
-        yield name, partial(_inverse_iteration, partial(_root_inverse, factored=is_thin))
-    if is_thin:
-        yield "shift_invert", partial(_inverse_iteration, _shifted_inverse)
-    elif not problem.is_square:
+
+
+def _solvers(problem: Problem, width: int) -> Iterator[tuple[str, Solver]]:
+    """The solvers to try on a graph of this width, in order, with names for `eigen_solver_`."""
+    size, has_root = len(problem.null), problem.anchor is not None
+    is_sheet = width <= _SHEET_WIDTH * size**0.5
+    is_small = size < _SMALL and (is_sheet or (problem.is_square and width <= _SMALL_WIDTH))
+    is_cheap = has_root and width**3 <= _FACTOR_WORK * problem.matrix.nnz
+    factors_first = is_small or is_cheap or (is_sheet and problem.is_square)
+    may_factor = factors_first or is_sheet or width <= _FALLBACK_WIDTH
+    if size < _SMALL and not is_sheet and not problem.is_square:
         yield "lanczos", _lanczos
-    yield "lobpcg", _preconditioned
+    if has_root and not factors_first:
+        yield "inverse_gmres", _inexact_inverse_iteration
+    elif may_factor and not factors_first:
+        # A sheet's factor is cheap, and separates even eigenvalues that are near round-off.
+        least = _EIGENVALUE_FLOOR * problem.norm if is_sheet else -np.inf
+        yield "lobpcg", partial(_multigrid, most=_CYCLES_BEFORE_FACTOR, least=least)
+    if may_factor:
+        factor = _superlu if is_small else _multifrontal
+        for invert in [_root_inverse] * has_root + [_shifted_inverse]:
+            yield "shift_invert", partial(_inverse_iteration, partial(invert, factor))
+    yield "lobpcg", _multigrid
 
 
 def _starting_vectors(size: int, width: int) -> Array:
     return np.random.default_rng(0).standard_normal((size, width))
 
 
-def _dense(problem: Problem, count: int, norm: float) -> Array:
+def _block_width(count: int) -> int:
+    """The number of vectors that are iterated: some spare, and as many more as cost nothing."""
+    return -(-(count + _SPARE_VECTORS) // COLUMNS) * COLUMNS
+
+
+def _without(direction: Array, vectors: Array) -> Array:
+    """The vectors less their projections on a direction."""
+    return vectors - np.outer(direction, direction @ vectors / (direction @ direction))
+
+
+def _dense(problem: Problem, count: int) -> Array:
     """Solve by a full decomposition, with the null vector lifted above every eigenvalue."""
-    null = problem.null / np.linalg.norm(problem.null)
-    lifted = problem.matrix.toarray() + (2 * norm + 1) * np.outer(null, null)
+    matrix, null = problem.explicit.toarray(), problem.null / np.linalg.norm(problem.null)
+    lifted = matrix + (2 * problem.norm + 1) * np.outer(null, null)
     return np.linalg.eigh(lifted)[1][:, :count]
 
 
-def _factor(matrix: Sparse, pivoting: float = 0.0) -> Any:
-    """A sparse LU factor, ordered for a pattern that is about symmetric."""
+def _lanczos(problem: Problem, count: int) -> Array:
+    """Solve by ARPACK's Lanczos, with the null vector lifted to the top of the spectrum."""
+    matrix, null = problem.matrix, problem.null / np.linalg.norm(problem.null)
+    operator = LinearOperator(
+        matrix.shape, lambda x: matrix @ x + problem.norm * (null @ x) * null, dtype=float
+    )
+    width, start = 2 * count + _LANCZOS_SPARE_VECTORS, _starting_vectors(len(null), 1)[:, 0]
+    options = {"which": "SA", "ncv": width, "tol": _LANCZOS_TOLERANCE, "maxiter": _LANCZOS_RESTARTS}
+    return eigsh(operator, count, v0=start, **options)[1]
+
+
+def _superlu(matrix: Sparse, is_symmetric: bool) -> Any:
+    """SciPy's LU factor, ordered for a pattern that is about symmetric."""
     options = {"permc_spec": "MMD_AT_PLUS_A", "options": {"SymmetricMode": True}}
+    pivoting = 0.0 if is_symmetric else _ROOT_PIVOTING
     return interruptibly(partial(splu, matrix.tocsc(), diag_pivot_thresh=pivoting, **options))
 
 
-class _IterativeSolver:
-    """Solves linear systems as an LU factor does, but by BiCGSTAB under an incomplete one."""
-
-    def __init__(self, matrix: Sparse) -> None:
-        self.order = reverse_cuthill_mckee(matrix)
-        matrix = matrix[self.order][:, self.order]
-        shifted = (matrix + _ILU_SHIFT * sp.eye_array(len(self.order))).tocsc()
-        self.rough = interruptibly(partial(spilu, shifted, diag_pivot_thresh=0, **_ILU_OPTIONS))
-        self.matrices = {"N": matrix, "T": matrix.T.tocsr()}
-
-    def solve(self, vectors: Array, trans: str = "N") -> Array:
-        if vectors.ndim == 2:
-            return np.column_stack([self.solve(vector, trans) for vector in vectors.T])
-        matrix, size = self.matrices[trans], np.linalg.norm(vectors)
-        rough = LinearOperator(matrix.shape, partial(self.rough.solve, trans=trans), dtype=float)
-        # A dense first residual, since BiCGSTAB breaks down on a sparse one.
-        guess = _starting_vectors(len(vectors), 1)[:, 0] / len(vectors)
-        solved, failed = bicgstab(
-            matrix,
-            vectors[self.order] / size,
-            guess,
-            rtol=_BICGSTAB_TOLERANCE,
-            maxiter=_BICGSTAB_ITERATIONS,
-            M=rough,
-        )
-        if failed > 0:
-            raise RuntimeError("BiCGSTAB did not converge.")
-        return solved[np.argsort(self.order)] * size
+def _multifrontal(matrix: Sparse, is_symmetric: bool) -> Multifrontal:
+    """The multifrontal factor, or an error if it would not fit in memory."""
+    work = f"Finding the eigenvectors of {matrix.shape[0]:,} rows"
+    remedy = "Fit a sample of the rows, and transform the rest."
+    return Multifrontal(matrix, is_symmetric, partial(require_memory, work=work, remedy=remedy))
 
 
-def _shifted_inverse(problem: Problem, norm: float) -> Callable[[Array], Array]:
+def _shifted_inverse(factor: Any, problem: Problem) -> Operator:
     """Multiplication by the inverse of the matrix, once a tiny shift has made it regular."""
-    return _factor(problem.matrix + _SHIFT * norm * sp.eye_array(len(problem.null))).solve
+    shift = _SHIFT * problem.norm * sp.eye_array(len(problem.null), format="csr")
+    return factor(problem.explicit + shift, True).solve
 
 
-def _root_inverse(problem: Problem, norm: float, factored: bool) -> Callable[[Array], Array]:
-    """(AᵀA)⁺ by two solves. Adding 1 at the anchor makes A regular and changes no solution."""
-    anchor = np.zeros(len(problem.null))
-    anchor[problem.anchor] = 1
-    regular = (problem.root + sp.diags_array(anchor)).tocsr()
-    factor = _factor(regular, pivoting=_ROOT_PIVOTING) if factored else _IterativeSolver(regular)
-    left_null = interruptibly(partial(factor.solve, anchor, "T"))
-    left_null /= np.linalg.norm(left_null)
+def _root_inverse(factor: Any, problem: Problem) -> Operator:
+    """(AᵀA)⁺ by two solves, between which A's left null vector is removed."""
+    root, unit = problem.anchored
+    direct = factor(root, False).solve
+    left_null = direct(unit, "T")
+    is_exact = np.linalg.norm(root.T @ left_null - unit) <= _EXACT * np.linalg.norm(left_null)
 
-    def solve(vectors: Array) -> Array:
-        half = factor.solve(vectors, "T")
-        return factor.solve(half - np.outer(left_null, left_null @ half))
+    def solve(vectors: Array, trans: str = "N") -> Array:
+        solved = direct(vectors, trans)
+        if not is_exact:  # small pivots cost digits, which a step of refinement restores
+            solved += direct(vectors - (root if trans == "N" else root.T) @ solved, trans)
+        return solved
 
-    return solve
+    left_null = (left_null if is_exact else solve(unit, "T"))[:, 0]
+    return lambda vectors: solve(_without(left_null, solve(vectors, "T")))
 
 
-def _inverse_iteration(invert: Any, problem: Problem, count: int, norm: float) -> Array:
+def _inverse_iteration(invert: Any, problem: Problem, count: int) -> Array:
     """Solve by block Lanczos on the inverse that `invert` gives, whose largest pairs are wanted."""
-    solve = invert(problem, norm)
+    solve = invert(problem)
 
     def multiply(vectors: Array) -> Array:
-        vectors = problem.deflated(vectors)
-        columns = partial(parallel_for, lambda at, _: solve(vectors[:, [at]]), vectors.shape[1], 1)
-        solved = interruptibly(columns)
-        return problem.deflated(np.hstack(solved))
+        return problem.deflated(solve(problem.deflated(vectors)))
 
-    start = multiply(_starting_vectors(len(problem.null), count + _SPARE_VECTORS))
-    vectors = top_eigenpairs(multiply, start, count, *_INVERSE_TOLERANCES, most=_INVERSE_PASSES)[1]
+    start = multiply(_starting_vectors(len(problem.null), _block_width(count)))
+    vectors = lanczos(multiply, start, count, *_INVERSE_TOLERANCES, _INVERSE_RESTARTS)
     # A last solve damps the rough errors, which dominate the residual.
     return multiply(vectors[:, :count])
 
 
-def _lanczos(problem: Problem, count: int, norm: float) -> Array:
-    """Solve by ARPACK's Lanczos, with the null vector lifted to the top of the spectrum."""
-    order = reverse_cuthill_mckee(problem.matrix, symmetric_mode=True)  # keeps products in cache
-    matrix, size = problem.matrix[order][:, order], len(order)
-    null = problem.null[order] / np.linalg.norm(problem.null)
-    operator = LinearOperator(
-        (size, size), lambda x: matrix @ x + norm * (null @ x) * null, dtype=float
+def _inexact_inverse_iteration(problem: Problem, count: int) -> Array:
+    """Solve by LOBPCG on the vectors' images under (AᵀA)⁺, which GMRES refines as they settle.
+
+    Solving for the residuals would square the condition number that GMRES has to overcome.
+    """
+    root, unit = problem.anchored
+    lower, upper = incomplete_factor(root)
+    first, second = RefiningSolver(root.T, upper.T, lower.T), RefiningSolver(root, lower, upper)
+
+    def improve(values: Array, vectors: Array, residuals: Array) -> Array:
+        half = first.solve(np.c_[problem.deflated(vectors), unit])  # ends in the left null vector
+        return second.solve(np.linalg.qr(_without(half[:, -1], half[:, :-1]))[0])
+
+    factors = [problem.matrix, problem.matrix.T.tocsr()]
+    return _lobpcg(
+        problem, factors, improve, count, _block_width(count) + COLUMNS - 1, _MOST_SOLVES
     )
-    width = 2 * count + _LANCZOS_SPARE_VECTORS
-    options = {"which": "SA", "ncv": width, "tol": _LANCZOS_TOLERANCE, "maxiter": _MOST_ITERATIONS}
-    return eigsh(operator, count, v0=_starting_vectors(size, 1)[:, 0], **options)[1][
-        np.argsort(order)
-    ]
 
 
-def _preconditioned(problem: Problem, count: int, norm: float) -> Array:
-    """Solve by LOBPCG. The diagonal preconditions rough errors, and coarse regions smooth ones."""
-    matrix, size = problem.matrix, len(problem.null)
-    seeds = draw(min(size // _POINTS_PER_REGION, _REGIONS), size, 0)
-    hops = with_weights(problem.graph, np.ones(problem.graph.nnz))
-    nearest = dijkstra(hops, indices=seeds, min_only=True, return_predecessors=True)[2]
-    spread = sp.csr_array(
-        (problem.null, (np.arange(size), np.unique(nearest, return_inverse=True)[1]))
-    )
-    coarse = (spread.T @ matrix @ spread).toarray()
-    coarse = np.linalg.inv(coarse + np.diag(coarse.diagonal() * 1e-9 + 1e-14 * norm))
-    diagonal = (matrix.diagonal() + 1e-12 * norm)[:, None]
+def _multigrid(
+    problem: Problem, count: int, most: int = _MOST_CYCLES, least: float = -np.inf
+) -> Array:
+    """Solve by LOBPCG under multigrid. It gives up on an eigenvalue below `least`."""
+    cycle = Multigrid(problem.explicit, problem.null)
 
-    def precondition(residuals: Array) -> Array:
-        return residuals / diagonal + spread @ (coarse @ (spread.T @ residuals))
+    def improve(values: Array, vectors: Array, residuals: Array) -> Array:
+        if values[0] < least:
+            raise RuntimeError("An eigenvalue is too small for its residual to tell much.")
+        return cycle.solve(residuals)
 
-    vectors, tolerance = (
-        _starting_vectors(size, count + _SPARE_VECTORS),
-        _LOBPCG_FIRST_TOLERANCE * norm,
-    )
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # the caller judges
-        for _ in range(_LOBPCG_ROUNDS):
-            values, vectors = lobpcg(
-                matrix,
-                vectors,
-                M=precondition,
-                Y=problem.null[:, None],
-                tol=tolerance,
-                maxiter=_MOST_ITERATIONS,
-                largest=False,
-            )
-            residuals = np.linalg.norm(matrix @ vectors - vectors * values, axis=0)[:count]
-            tolerance = _TOLERANCE * (values[count - 1] + _EIGENVALUE_FLOOR * norm)
-            if residuals.max() <= tolerance:
-                break
-    return vectors
+    return _lobpcg(problem, [problem.explicit], improve, count, _block_width(count), most)
+
+
+def _lobpcg(
+    problem: Problem, factors: list[Sparse], improve: Any, count: int, width: int, most: int
+) -> Array:
+    """Iterate on the matrix that applies the `factors` in turn, until the check would pass."""
+    rows = [unsigned_csr(factor) for factor in factors]
+
+    def multiply(vectors: Array) -> Array:
+        for factor in rows:
+            vectors = product(factor, vectors)
+        return vectors
+
+    def is_done(values: Array, residuals: Array) -> bool:
+        return problem.misfit(values[:count], residuals[:count]) <= _TOLERANCE
+
+    start = _starting_vectors(len(problem.null), width)
+    return lobpcg(multiply, improve, problem.null, start, is_done, most)[:, :count]

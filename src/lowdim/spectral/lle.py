@@ -23,7 +23,8 @@ from lowdim.spectral.eigensolvers import Problem, bottom_eigenpairs
 
 VARIANTS = ("standard", "modified", "hessian", "ltsa")
 LESS_MEMORY = "Lower n_neighbors, or fit a sample of the rows and transform the rest."
-_PATCH_BYTES = 28  # for a cell of a patch: its value in two copies, and its column in two widths
+_PATCH_BYTES = 16  # for a cell of a patch: its value, in a block and then among all
+_BLOCK_CELLS = 1 << 19  # of patches, that a thread sums at a time
 _MOST_OPENINGS = 100  # rounds of linking closed groups, which may join into larger closed ones
 
 
@@ -72,11 +73,9 @@ class LLEEmbedding:
         if method != "standard":
             work = f"LLE with method={method!r} of {size:,} rows"
             require_memory(_PATCH_BYTES * size * (indices.shape[1] + 1) ** 2, work, LESS_MEMORY)
-        root = None
         if method == "standard":
             weights = solve(lambda G, at: patches.reconstruction_weights(G, present[at], reg))
-            root = sp.eye_array(size, format="csr") - directed(indices, weights)
-            matrix = (root.T @ root).tocsr()
+            matrix = sp.eye_array(size, format="csr") - directed(indices, weights)
         elif method == "modified":
             typical = float(np.median(solve(lambda G, _: patches.flatness(G, n_components))))
             matrix = _assembled(
@@ -88,7 +87,9 @@ class LLEEmbedding:
                 solve(lambda G, at: patches.tangent_patches(G, inside[at], n_components, hessian)),
                 indices,
             )
-        problem = Problem(matrix, np.ones(size), graph, True, root, anchor)
+        problem = Problem(
+            matrix, np.ones(size), graph, True, anchor if method == "standard" else None
+        )
         values, vectors, solver = bottom_eigenpairs(problem, n_components)
         return cls(with_fixed_signs(vectors), reg, values, solver)
 
@@ -119,11 +120,11 @@ def _opened(indices: Array, graph: Sparse, needs_one_core: bool) -> tuple[Array,
     A group that lists only its own members can be moved at no cost. It adds a null vector,
     which turns the map into a few dots. So one member also lists a point that links to it.
     """
-    heads = heads_of(graph)
+    heads, indices = heads_of(graph), indices.copy()
     for _ in range(_MOST_OPENINGS):
         listed = directed(indices, np.ones(indices.shape))
         count, groups = csgraph.connected_components(listed, connection="strong")
-        leaving = groups[heads_of(listed)][groups[heads_of(listed)] != groups[listed.indices]]
+        leaving = groups[((groups[indices] != groups[:, None]) & (indices >= 0)).any(axis=1)]
         closed = np.setdiff1d(np.arange(count), leaving)
         core = closed[np.bincount(groups)[closed].argmax()]
         # A point that lists nothing is such a group too, and has no patch.
@@ -156,12 +157,20 @@ def _needs_own_patch(indices: Array) -> Array:
 
 
 def _assembled(forms: Array, indices: Array) -> Sparse:
-    """The sum of the patches, as Sᵀ (block diagonal) S, where S picks each patch's points."""
+    """The sum of the patches. Each point's row sums its rows in the patches that hold it."""
     size, width = forms.shape[:2]
-    members = np.c_[np.arange(size), indices].clip(min=0).astype(np.int32)
-    steps = np.arange(size * width + 1)
-    rows = sp.csr_array(
-        (forms.ravel(), members.repeat(width, axis=0).ravel(), steps * width), (size * width, size)
-    )
-    picks = sp.csr_array((np.ones(size * width), members.ravel(), steps), (size * width, size))
-    return picks.T.tocsr() @ rows
+    members, rows = np.c_[np.arange(size), indices].astype(np.int32), forms.reshape(-1, width)
+    holders = directed(members.reshape(-1, 1), np.ones((size * width, 1), bool), size).tocsc()
+
+    def work(start: int, stop: int) -> Sparse:
+        starts = holders.indptr[start : stop + 1]
+        held = holders.indices[starts[0] : starts[-1]]
+        columns = members[held // width].clip(min=0).ravel()
+        block = sp.csr_array(
+            (rows[held].ravel(), columns, (starts - starts[0]) * width), (stop - start, size)
+        )
+        block.sum_duplicates()
+        block.eliminate_zeros()
+        return block.copy()  # without the room of the duplicates
+
+    return sp.vstack(parallel_for(work, size, _BLOCK_CELLS // width**2), format="csr")

@@ -118,6 +118,9 @@ class ComponentSplit:
 
     def neighbors_within(self, neighbors: KNN) -> Iterator[KNN]:
         """The kNN graph within each group, numbered among its members."""
+        if len(self.groups[0]) == len(self.labels):
+            yield neighbors
+            return
         group_of, local = self.numbering()
         for number, members in enumerate(self.groups):
             own = neighbors.rows(members)
