@@ -25,15 +25,10 @@ def breadth_first(graph: Sparse, first: int = 0) -> tuple[Array, Array]:
     return queue[: sizes.sum()], sizes[sizes > 0]
 
 
-def level_sizes(graph: Sparse, first: int = 0) -> Array:
-    """The number of points that are 0, 1, 2, … hops from the point `first`."""
-    return breadth_first(graph, first)[1]
-
-
 @singledispatch
 def reaches(graph: Sparse, first: int, hops: int) -> bool:
     """Whether the shortest path from `first` to some point takes at least so many hops."""
-    return len(level_sizes(graph, first)) > hops
+    return len(breadth_first(graph, first)[1]) > hops
 
 
 @singledispatch

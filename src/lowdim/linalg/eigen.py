@@ -24,19 +24,13 @@ def top_solver(size: int, width: int) -> str:
 
 
 def top_eigenpairs(
-    multiply: Callable[[Array], Array],
-    start: Array,
-    count: int,
-    tolerance: float,
-    relative: float = 0.0,
-    most: int | None = None,
+    multiply: Callable[[Array], Array], start: Array, count: int, tolerance: float
 ) -> tuple[Array, Array]:
     """The largest eigenpairs, by block Lanczos from the more than `count` columns of `start`.
 
     A block reads a large matrix once for several vectors, finds repeated eigenvalues, and can
     start from an earlier answer. As many pairs as `start` has columns come back, largest first.
-    The first `count` have residuals below `tolerance` times the largest eigenvalue, plus
-    `relative` times their own. A caller that limits the passes with `most` checks the result.
+    The first `count` have residuals below `tolerance` times the largest eigenvalue.
     """
     size, width = start.shape
     if top_solver(size, width) == "dense":
@@ -44,8 +38,8 @@ def top_eigenpairs(
         return values[::-1][:width], vectors[:, ::-1][:, :width]
     basis = images = np.empty((size, 0))
     block = start
-    with progress("Finding eigenvectors", most or _MOST_PASSES) as report:
-        for done in range(most or _MOST_PASSES):
+    with progress("Finding eigenvectors", _MOST_PASSES) as report:
+        for done in range(_MOST_PASSES):
             # Orthogonalising once is not enough where the block nearly lies in the basis.
             for _ in range(2 if done else 1):
                 block = scipy.linalg.qr(block - basis @ (basis.T @ block), mode="economic")[0]
@@ -54,8 +48,7 @@ def top_eigenpairs(
             scale, values, rotation = np.abs(values).max(), values[::-1], rotation[:, ::-1]
             vectors = basis @ rotation[:, :width]
             block = images @ rotation[:, :width] - vectors * values[:width]
-            residuals = np.linalg.norm(block[:, :count], axis=0)
-            worst = (residuals - relative * np.abs(values[:count])).max()
+            worst = np.linalg.norm(block[:, :count], axis=0).max()
             if worst <= tolerance * scale:
                 break
             if basis.shape[1] >= _RESTART_AT * width:
@@ -63,8 +56,7 @@ def top_eigenpairs(
                 basis, images = basis @ kept, images @ kept
             report(done)
         else:
-            if most is None:
-                warn_unconverged(worst / scale)
+            warn_unconverged(worst / scale)
     return values[:width], vectors
 
 
