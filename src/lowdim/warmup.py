@@ -9,8 +9,11 @@ import numpy as np
 import scipy.sparse as sp
 
 import lowdim
+from lowdim.affinity.thinning import thinned
 from lowdim.core.types import Matrix
+from lowdim.graph.edges import lengths, symmetrized
 from lowdim.methods.registry import METHODS
+from lowdim.neighbors.knn import KNN
 from lowdim.runtime.parallel import execution_context
 from lowdim.runtime.progress import progress
 
@@ -54,6 +57,7 @@ def _tasks() -> Iterator[Callable[[], Any]]:
     yield partial(_fit, lowdim.LaplacianEigenmap, {}, single[:, :2])
     for X in single[:, :2], single[:_FLOAT64_ROWS]:
         yield partial(_fit, lowdim.LocallyLinearEmbedding, {}, X)
+    yield _large_graph
     yield partial(lowdim.sweep, lowdim.ClassicalMDS(verbose=False), small, random_state=[0, 1])
 
 
@@ -64,6 +68,14 @@ def _search(X: Matrix, metric: str) -> None:
     graph.query(X[:2] * 2)
     Y = np.random.default_rng(0).random((X.shape[0], 2))
     lowdim.evaluate(X, Y, labels=np.arange(len(Y)) % 3, metric=metric)
+
+
+def _large_graph() -> None:
+    """Reach the kernels that only a graph with many edges takes."""
+    indices = (np.arange(_FLOAT32_ROWS)[:, None] + np.arange(1, 17)) % _FLOAT32_ROWS
+    found = KNN(indices.astype(np.int32), np.ones(indices.shape, np.float32))
+    symmetrized(thinned(found.indices, found.distances), 1.0)
+    lengths(found)
 
 
 def _fit(estimator: Any, given: dict[str, Any], X: Matrix) -> None:

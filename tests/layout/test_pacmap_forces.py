@@ -10,6 +10,7 @@ from scipy.stats import chisquare, rankdata
 from lowdim.affinity.scaled import ScaledAffinity
 from lowdim.backends.cpu import CPUBackend
 from lowdim.backends.cuda.device import ON_HOST
+from lowdim.layout.fixed import FixedMap
 from lowdim.layout.pacmap.forces import PaCMAPForces
 from lowdim.layout.pacmap.pairs import draw_far_partners, mid_near_partners, pair_graph
 from lowdim.layout.pacmap.schedule import ADAM_WEIGHTS, PaCMAPSchedule
@@ -136,7 +137,7 @@ def test_a_new_row_rests_where_its_near_pairs_cost_least(device):
     # The four nearest neighbours are in one cluster, and six in another.
     indices = np.c_[rng.integers(100, size=(30, 4)), rng.integers(100, 200, size=(30, 6))]
     weights = backend.resident(np.ones((30, 10), np.float32))
-    placed = backend.place(fixed, indices, weights, PaCMAPForces(), None)
+    placed = backend.place(FixedMap(fixed), indices, weights, PaCMAPForces(), None)
     for place, around in zip(placed, fixed[indices], strict=True):
         best = minimize(
             lambda y, around: -np.sum(10 / (11 + np.square(y - around).sum(axis=1))),

@@ -53,7 +53,7 @@ def test_weak_edges_pull_too_when_they_take_turns(monkeypatch):
     X = np.random.default_rng(0).normal(size=(5100, 4))
     model = lowdim.TSNE(init=X[:, :2], max_iter=1, learning_rate=100)
     lazy = model.fit_transform(X) - X[:, :2]
-    monkeypatch.setattr("lowdim.layout.tsne.optimizer.LAZY_EDGES_ABOVE", len(X))
+    monkeypatch.setattr("lowdim.layout.tsne.optimizer.LAZY_ABOVE", len(X))
     plain = model.fit_transform(X) - X[:, :2]
     assert np.linalg.norm(lazy - plain) < 1e-3 * np.linalg.norm(plain)
 
@@ -73,3 +73,10 @@ def test_far_points_do_not_set_the_scale_of_an_initialization(seed, log_distance
     drawn = drawn_in(Y)
     assert drawn[n_far:].std() > 0.6 * drawn.std()
     assert np.linalg.norm(drawn[:n_far], axis=1).min() > 2 * drawn.std()
+
+
+def test_tsne_builds_its_tree_for_new_rows_once(monkeypatch):
+    model = lowdim.TSNE(max_iter=30).fit(B[5:])
+    together = model.transform(B[:5])
+    monkeypatch.setattr("lowdim.layout.tsne.barnes_hut._split", None)
+    assert_array_equal(np.vstack([model.transform(row[None]) for row in B[:5]]), together)

@@ -76,7 +76,7 @@ def test_an_index_without_its_own_copy_finds_the_same(monkeypatch, method):
     expected = stored.query(new)
     monkeypatch.setattr("lowdim.neighbors.ann.scan._MOST_STORED", 0)
     lean = lowdim.neighbor_graph(X, method=method)
-    assert not lean._nearest.search.indexes.approximate.packed.offsets.size
+    assert not lean._nearest.search.indexes.approximate.packed.codes.size
     assert_array_equal(lean.indices, stored.indices)
     assert_array_equal(lean.query(new), expected)
 

@@ -5,6 +5,7 @@ from typing import ClassVar, NamedTuple
 
 from lowdim.core.types import Array, Sparse
 from lowdim.data.points import Points
+from lowdim.graph.edges import directed
 from lowdim.neighbors.knn import KNN
 from lowdim.neighbors.nearest import NearestNeighbors
 
@@ -44,6 +45,10 @@ class Affinity(ABC):
     @abstractmethod
     def weights(self, distances: Array, n_points: int) -> Array:
         """The directed affinities of each row, which depend on that row alone."""
+
+    def graph(self, indices: Array, weights: Array) -> Sparse:
+        """The directed graph of the points' affinities. It may overwrite `weights`."""
+        return directed(indices, weights)
 
     @abstractmethod
     def symmetrize(self, graph: Sparse) -> AffinityGraph:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from lowdim.affinity.base import Affinity, AffinityGraph
+from lowdim.affinity.thinning import thinned
 from lowdim.core.errors import ParameterError, warn
 from lowdim.core.sampling import evenly
 from lowdim.core.types import Array, Sparse
@@ -27,6 +28,7 @@ _NEIGHBORS_PER_PERPLEXITY = 3  # beyond so many a Gaussian has next to no weight
 # themselves they have about this share of that perplexity.
 _ABRIDGED_SHARE = 0.6
 _LEAST_ABRIDGED = 30  # neighbours, so that a low perplexity keeps all of its own
+THINNED_ABOVE = 100_000  # points
 _EDGE_BYTES = 28  # an edge in both directions, and again in the optimiser's order
 _PAIR_BYTES = 40  # the same for all pairs, with their float64 distances
 _CHECKED_ROWS = 1024  # a sample that shows how many neighbours a given graph holds
@@ -78,6 +80,12 @@ class PerplexityAffinity(Affinity):
 
     def weights(self, distances: Array, n_points: int) -> Array:
         return conditionals(distances, self.usable(n_points))
+
+    def graph(self, indices: Array, weights: Array) -> Sparse:
+        is_large = len(indices) > THINNED_ABOVE and indices.shape[1] > _LEAST_ABRIDGED
+        if is_large and isinstance(weights, np.ndarray):  # a card has the bandwidth for all edges
+            return thinned(indices, weights)
+        return super().graph(indices, weights)
 
     def symmetrize(self, graph: Sparse) -> AffinityGraph:
         P = symmetrized(graph, 0.5 / (int(np.count_nonzero(np.diff(graph.indptr))) or 1))

@@ -8,6 +8,7 @@ from lowdim.core.types import Array, Sparse
 from lowdim.core.validation import check_input
 from lowdim.data.points import Points
 from lowdim.layout.backend import Forces, LayoutOptimizer
+from lowdim.layout.fixed import FixedMap
 from lowdim.layout.pacmap.forces import PaCMAPForces
 from lowdim.layout.pacmap.optimizer import PaCMAPOptimizer
 from lowdim.layout.pacmap.transform import pacmap_transform
@@ -61,11 +62,11 @@ class CPUBackend:
         return TSNEOptimizer(graph, initial, forces, schedule)
 
     def place(
-        self, fixed: Array, indices: Array, weights: Array, forces: Forces, schedule: Any
+        self, fixed: FixedMap, indices: Array, weights: Array, forces: Forces, schedule: Any
     ) -> Array:
         """Place new rows among the `fixed` points, given their neighbours and affinities."""
         if isinstance(forces, UMAPForces):
-            return umap_transform(fixed, indices, weights, forces, schedule, UMAPOptimizer)
+            return umap_transform(*fixed.around(indices), weights, forces, schedule, UMAPOptimizer)
         if isinstance(forces, PaCMAPForces):
-            return pacmap_transform(fixed, indices, weights, PaCMAPOptimizer)
-        return tsne_transform(fixed, indices, weights, forces.student(fixed.shape[1]))
+            return pacmap_transform(*fixed.around(indices), weights, PaCMAPOptimizer)
+        return tsne_transform(fixed, indices, weights, forces.student(fixed.table.shape[1]))

@@ -5,6 +5,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from lowdim.core.types import Array, Sparse
+from lowdim.layout.fixed import FixedMap
 from lowdim.layout.loop import Optimizer
 from lowdim.layout.pacmap.forces import PaCMAPForces
 from lowdim.layout.tsne.forces import TSNEForces
@@ -43,6 +44,6 @@ class LayoutBackend(Protocol):
         """An optimiser of the initial coordinates `initial`, under the symmetric `graph`."""
 
     def place(
-        self, fixed: Array, indices: Array, weights: Array, forces: Forces, schedule: Any
+        self, fixed: FixedMap, indices: Array, weights: Array, forces: Forces, schedule: Any
     ) -> Array:
         """The coordinates of new rows in a fixed map, from their neighbours and affinities."""

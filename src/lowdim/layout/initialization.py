@@ -20,6 +20,7 @@ from lowdim.layout.unfold import could_be_flat, unfold, without_steps
 from lowdim.linalg.eigen import with_columns
 from lowdim.neighbors.nearest import NARROW_EDGES
 from lowdim.runtime.backend import in_host_memory
+from lowdim.runtime.parallel import parallel_for
 from lowdim.spectral.laplacian import laplacian_eigenpairs
 
 NAMES = ("auto", "pca", "spectral", "random")
@@ -37,6 +38,7 @@ _NOISE = 1e-4  # lets points leave a line, a plane or each other
 _SKETCH_NOISE = 1e-2  # a sketch may put a whole cluster on one spot
 _SAMPLED_POINTS = 1024  # for the mean edge length, a centre and a unit, which only set a scale
 _FARTHEST_CENTROID = 3  # in spreads, so that a remote connected component cannot dwarf the rest
+_BLOCK = 16384  # points
 _ROOM = 2.2  # the radius kept clear around a connected component, in its own spreads
 
 
@@ -96,13 +98,14 @@ def initialize(
         Y, used = Y + _SCATTER * rng.standard_normal(Y.shape), "random"
     if name != "pca" or not points.is_fully_measurable:
         centroids = component_means(Y, labels)
-        local = _smoothed(Y - centroids[labels], graph)
+        local = _smoothed(Y - centroids.take(labels, axis=0), graph)
         used, degrees = f"smoothed_{used}", np.diff(graph.indptr)
         for number, members in enumerate(members_of(labels)[:_MOST_SHAPED]):
             if len(members) > n_components + 2:
                 shape, is_flat = _shape(name, points, graph, degrees, members, n_components, rng)
-                own = local[members] if shape is None else _aligned(shape, local[members])
-                local[members] = own if is_flat else drawn_in(own)
+                at = members if len(members) < len(local) else slice(None)
+                own = local[at] if shape is None else _aligned(shape, local[at])
+                local[at] = own if is_flat else drawn_in(own)
                 unfolded += len(members) * is_flat
                 if shape is not None and number == 0:
                     used = "spectral" if name == "spectral" else "isomap"
@@ -128,8 +131,7 @@ def drawn_in(Y: Array) -> Array:
     at which the distances, once drawn in, have a root mean square of 1.
     """
     Y = Y - np.median(Y[evenly(_SAMPLED_POINTS, len(Y))], axis=0)
-    radii = np.linalg.norm(Y, axis=1)
-    sample = radii[evenly(_SAMPLED_POINTS, len(Y))]
+    sample = np.linalg.norm(Y[evenly(_SAMPLED_POINTS, len(Y))], axis=1)
     if not sample.any():
         return Y
 
@@ -144,8 +146,14 @@ def drawn_in(Y: Array) -> Array:
     high = np.log(2 * sample.max())
     low = high + np.log(np.finfo(float).eps)
     unit = np.exp(brentq(excess, low, high) if excess(low) > 0 else low)
-    Y *= (bounded(radii / unit) / np.where(radii > 0, radii, 1))[:, None]
-    return Y - Y.mean(axis=0)
+
+    def work(start: int, stop: int) -> Array:
+        radii = np.linalg.norm(block := Y[start:stop], axis=1)
+        block *= (bounded(radii / unit) / np.where(radii > 0, radii, 1))[:, None]
+        return block.sum(axis=0)
+
+    Y -= sum(parallel_for(work, len(Y), _BLOCK)) / len(Y)
+    return Y
 
 
 def mean_edge_length(Y: Array, graph: Sparse) -> float:
@@ -198,7 +206,7 @@ def _aligned(shape: Array, like: Array) -> Array:
 
 def _side_by_side(local: Array, centroids: Array, labels: Array, rng: np.random.Generator) -> Array:
     """Give each connected component room in proportion to its points, towards its centroid."""
-    local = local - component_means(local, labels)[labels]
+    local = local - component_means(local, labels).take(labels, axis=0)
     if len(centroids) == 1:
         return local
     sizes = np.bincount(labels)
@@ -212,4 +220,4 @@ def _side_by_side(local: Array, centroids: Array, labels: Array, rng: np.random.
 
 def _spread(Y: Array) -> float:
     """The root-mean-square standard deviation of the first two coordinates, or 1 if it is 0."""
-    return float(np.sqrt(Y.var(axis=0)[:2].mean())) or 1.0
+    return float(np.sqrt(np.mean([column.var() for column in Y.T[:2]]))) or 1.0

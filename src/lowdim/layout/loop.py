@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -56,6 +56,14 @@ class Optimizer(Protocol):
         """The points' current coordinates."""
 
 
+@runtime_checkable
+class Runner(Protocol):
+    """An optimiser that never stops early, and takes many steps faster than one at a time."""
+
+    def run(self, first: int, stop: int) -> int:
+        """Take some steps from `first`, up to `stop`. Return the next one's number."""
+
+
 def check_callback(callback: Any) -> Callback | None:
     if callback is not None and not callable(callback):
         refuse("callback", callback, "a function of one step, or None")
@@ -72,7 +80,10 @@ class Run(NamedTuple):
 def optimize(optimizer: Optimizer, most: int, callback: Callback | None, unique: UniqueRows) -> Run:
     """Step until convergence, a callback's True or `most` iterations."""
     with progress("Laying out", most) as report:
-        for iteration in range(most):
+        done = 0
+        while done < most and not callback and isinstance(optimizer, Runner):
+            report(done := optimizer.run(done, most))
+        for iteration in range(done, most):
             finished = optimizer.step(iteration)
             report(iteration + 1)
             if callback:

@@ -4,30 +4,42 @@ Kernels read an edge's head from the slices, and gather its tail from a table wi
 point. Their argument `axes` comes from `static_axes`.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
 
+from lowdim.core.sampling import evenly
 from lowdim.core.types import Array, Sparse
-from lowdim.graph.edges import csr_graph
+from lowdim.graph.edges import csr_graph, row_degrees
 from lowdim.runtime.jit import inlined, jit
 from lowdim.runtime.parallel import parallel_for, thread_count
-from lowdim.runtime.simd.bits import prefetch, stream
-from lowdim.runtime.simd.vector import WIDTH, Vector, gather, gather_pairs, load, splat, store
+from lowdim.runtime.simd.bits import prefetch
+from lowdim.runtime.simd.vector import (
+    WIDTH,
+    Vector,
+    gather,
+    gather_pairs,
+    load,
+    splat,
+    store,
+    store_pairs,
+)
 
 _WINDOW = 1024  # sorting by degree within so many points leaves little padding, and keeps locality
+_TILE = 16 * _WINDOW  # points that a thread puts in order at a time
 
 # Rules that switch at a number of points
 _SPATIAL_ORDER_ABOVE = 16 * _WINDOW  # fewer points stay in cache in any order
 
 _CACHED = 1 << 19  # coordinates; gathers from a larger table wait for memory unless fetched ahead
-_TAILS_AHEAD = 3  # columns by which the prefetch of the tails' coordinates leads
-_EDGES_AHEAD = 12  # the same for the edges themselves, which that prefetch must read first
+_TAILS_AHEAD = 5  # columns by which the prefetch of the tails' coordinates leads
+_EDGES_AHEAD = 30  # the same for the edges themselves, which that prefetch must read first
 _MOST_UNROLLED = 5  # coordinates; each number up to this compiles kernels of its own
 _LEAST_COLUMNS = 8000  # in a block, since waking a thread costs as much as a few thousand
 _MOST_COLUMNS = 4e6  # in a block, since Ctrl-C is seen only between blocks
-_PACK_BLOCK, _COUNT_BLOCK = 8192, 4096  # rows, enough to be worth a thread
+_PACK_BLOCK = 4096  # rows, enough to be worth a thread
 
 
 class SlicedELL(NamedTuple):
@@ -45,12 +57,12 @@ class SlicedELL(NamedTuple):
         cls, graph: Sparse, order: Array, new_number: Array, kept: Array | None = None
     ) -> "SlicedELL":
         """The rows `order` of a graph, or only their `kept` edges, with the tails renumbered."""
-        widths = to_slices(row_degrees(graph, kept)[order, None]).max(axis=(1, 2))
+        widths = to_slices(row_degrees(graph, kept)[:, None], order).max(axis=(1, 2))
         slice_ptr = np.r_[0, np.cumsum(widths, dtype=np.int64)]
         shape = slice_ptr[-1], WIDTH
         edges = cls(slice_ptr, np.zeros(shape, np.uint32), np.zeros(shape, np.float32))
         rows = csr_graph(graph)
-        mask = np.ones(graph.nnz, bool) if kept is None else kept
+        mask = np.empty(0, bool) if kept is None else kept
         numbers = order.astype(np.int64), new_number.astype(np.uint32)
         parallel_for(
             lambda start, stop: _pack(start, stop, rows, mask, *numbers, edges),
@@ -59,12 +71,21 @@ class SlicedELL(NamedTuple):
         )
         return edges
 
-    def blocks(self, extra_columns: float = 0) -> list[tuple[int, int]]:
-        """Ranges of slices for threads. A slice's other work counts as `extra_columns`."""
-        return slice_blocks(
-            len(self.slice_ptr) - 1,
-            len(self.indices) + extra_columns * (len(self.slice_ptr) - 1),
-        )
+    def row_sums(self) -> Array:
+        """The weight of each point's edges, in slices."""
+        sums = np.zeros((len(self.slice_ptr) - 1, 1, WIDTH), np.float32)
+
+        def work(start: int, stop: int) -> None:
+            bounds = self.slice_ptr[start : stop + 1]
+            used, weights = np.diff(bounds) > 0, self.weights[bounds[0] : bounds[-1]]
+            sums[start:stop, 0][used] = np.add.reduceat(weights, bounds[:-1][used] - bounds[0])
+
+        parallel_for(work, len(sums), _TILE // WIDTH)
+        return sums
+
+    def blocks(self) -> list[tuple[int, int]]:
+        """Ranges of slices for threads."""
+        return slice_blocks(len(self.slice_ptr) - 1, len(self.indices))
 
 
 def slice_blocks(n_slices: int, n_columns: float) -> list[tuple[int, int]]:
@@ -79,36 +100,54 @@ def slice_blocks(n_slices: int, n_columns: float) -> list[tuple[int, int]]:
     return [(start, min(start + size, n_slices)) for start in range(0, n_slices, size)]
 
 
-def row_degrees(graph: Sparse, kept: Array | None = None) -> Array:
-    """How many edges each row has, or how many `kept` ones. With `kept`, no row may be empty."""
-    if kept is None:
-        return np.diff(graph.indptr)
-
-    def count(start: int, stop: int) -> Array:
-        bounds = graph.indptr[start : stop + 1]
-        return np.add.reduceat(
-            kept[bounds[0] : bounds[-1]], bounds[:-1] - bounds[0], dtype=np.int32
-        )
-
-    return np.concatenate(parallel_for(count, graph.shape[0], _COUNT_BLOCK))
-
-
 def slice_order(degrees: Array, positions: Array) -> tuple[Array, Array]:
     """An order in which neighbours share cache lines and slices share a degree; and its inverse."""
-    order = np.arange(len(positions))
-    if len(order) > _SPATIAL_ORDER_ABOVE:
-        order = KDTree(positions[:, :3], _WINDOW // 4, False, balanced_tree=False).indices
-    order = order[np.lexsort((degrees[order], np.arange(len(order)) // _WINDOW))]
-    inverse = np.empty_like(order)
-    inverse[order] = np.arange(len(order))
+    order, inverse = _tiled(positions), np.empty(len(positions), np.intp)
+
+    def work(start: int, stop: int) -> None:
+        own = order[start:stop]
+        if len(order) > _SPATIAL_ORDER_ABOVE:
+            near = positions.take(own, axis=0)[:, :3]
+            own = own[KDTree(near, _WINDOW // 4, False, balanced_tree=False).indices]
+        own = own[np.lexsort((degrees[own], np.arange(len(own)) // _WINDOW))]
+        order[start:stop], inverse[own] = own, np.arange(start, stop)
+
+    parallel_for(work, len(order), _TILE)
     return order, inverse
 
 
-def to_slices(rows: Array) -> Array:
-    """Rows as float32 slices of shape (slices, values of a row, 16), padded with zeros."""
-    padded = np.zeros((-(-len(rows) // WIDTH) * WIDTH, rows.shape[1]), np.float32)
-    padded[: len(rows)] = rows
-    return np.ascontiguousarray(padded.reshape(-1, WIDTH, rows.shape[1]).transpose(0, 2, 1))
+def _tiled(positions: Array) -> Array:
+    """An order in which every `_TILE` points fill a rectangle: strips, each cut across."""
+    size = len(positions)
+    if size <= _SPATIAL_ORDER_ABOVE:
+        return np.arange(size)
+    cuts = np.quantile(positions[evenly(_TILE, size), 0], np.arange(1, 256) / 256)
+    columns = parallel_for(lambda a, b: np.searchsorted(cuts, positions[a:b, 0]), size, _TILE)
+    order = np.argsort(np.concatenate(columns, dtype=np.uint8, casting="unsafe"), kind="stable")
+
+    def work(start: int, stop: int) -> None:
+        own = order[start:stop]
+        order[start:stop] = own[np.argsort(positions[own, min(positions.shape[1], 2) - 1])]
+
+    parallel_for(work, size, _TILE * math.isqrt(size // _TILE))
+    return order
+
+
+def to_slices(rows: Array, order: Array | None = None) -> Array:
+    """Rows, in some order, as float32 slices of shape (slices, values of a row, 16).
+
+    The last is padded with zeros.
+    """
+    slices = np.empty((-(-len(rows) // WIDTH), rows.shape[1], WIDTH), np.float32)
+
+    def work(start: int, stop: int) -> None:
+        own = slices[start // WIDTH : -(-stop // WIDTH)]
+        padded = np.zeros((len(own) * WIDTH, rows.shape[1]), np.float32)
+        padded[: stop - start] = rows[start:stop] if order is None else rows[order[start:stop]]
+        own[:] = padded.reshape(len(own), WIDTH, -1).transpose(0, 2, 1)
+
+    parallel_for(work, len(rows), _TILE)
+    return slices
 
 
 def from_slices(slices: Array, count: int) -> Array:
@@ -128,12 +167,15 @@ def static_axes(n_components: int) -> Any:
 def _pack(
     start: int, stop: int, rows: Any, kept: Array, order: Array, new_number: Array, edges: SlicedELL
 ) -> None:
-    """Copy the kept edges of a range of points from the CSR `rows` into their lanes of `edges`."""
+    """Copy the kept edges of a range of points from the CSR `rows` into their lanes of `edges`.
+
+    An empty mask keeps all.
+    """
     indptr, indices, data = rows
     for point in range(start, stop):
         lane, column = np.uint64(point % WIDTH), edges.slice_ptr[point // WIDTH]
         for entry in range(np.uint64(indptr[order[point]]), np.uint64(indptr[order[point] + 1])):
-            if kept[entry]:
+            if not len(kept) or kept[entry]:
                 edges.indices[np.uint64(column), lane] = new_number[np.uint32(indices[entry])]
                 edges.weights[np.uint64(column), lane] = data[entry]
                 column += 1
@@ -143,8 +185,8 @@ def _pack(
 def fetch_ahead(axes: Any, table: Array, tails: Array, weights: Array, column: int) -> None:
     """Prefetch the edges and tails of later columns, if the table is too large for the cache."""
     if table.size > _CACHED:
-        stream(tails, (column + _EDGES_AHEAD) * WIDTH)
-        stream(weights, (column + _EDGES_AHEAD) * WIDTH)
+        prefetch(tails, (column + _EDGES_AHEAD) * WIDTH)
+        prefetch(weights, (column + _EDGES_AHEAD) * WIDTH)
         soon = np.uint64(min(column + _TAILS_AHEAD, len(tails) - 1))
         for lane in range(WIDTH):
             prefetch(table, np.int64(tails[soon, lane]) * len(axes))
@@ -152,38 +194,61 @@ def fetch_ahead(axes: Any, table: Array, tails: Array, weights: Array, column: i
 
 @inlined
 def edge_offsets(
-    axes: Any, heads: Array, at: int, table: Array, tails: Array, column: int, out: Array
+    axes: Any,
+    heads: Array,
+    at: int,
+    table: Array,
+    tails: Array,
+    column: int,
+    out: Array,
+    step: int = 0,
 ) -> Vector:
     """Write a slice's offsets from the tails of one column, and return their squared lengths.
 
     `heads` is in slices, with this one at position `at`, and `table` has a row for each tail.
+    `out` has the offsets of several columns, of which these are number `step`.
     """
-    if len(axes) == 2:
-        x, y = gather_pairs(table, tails, column * WIDTH)
-        dx, dy = load(heads, at) - x, load(heads, at + WIDTH) - y
-        store(out, 0, dx)
-        store(out, WIDTH, dy)
-        return dx * dx + dy * dy
-    squared = splat(0)
-    for axis in range(len(axes)):
-        offset = load(heads, at + axis * WIDTH) - gather(
-            table, tails, column * WIDTH, len(axes), axis
-        )
-        store(out, axis * WIDTH, offset)
+    width, squared = len(axes), splat(0)
+    for pair in range(width // 2):
+        x, y = gather_pairs(table, tails, column * WIDTH, width, 2 * pair)
+        own, to = at + 2 * pair * WIDTH, (step * width + 2 * pair) * WIDTH
+        dx, dy = load(heads, own) - x, load(heads, own + WIDTH) - y
+        store(out, to, dx)
+        store(out, to + WIDTH, dy)
+        squared += dx * dx + dy * dy
+    if width % 2:
+        last = gather(table, tails, column * WIDTH, width, width - 1)
+        offset = load(heads, at + (width - 1) * WIDTH) - last
+        store(out, (step * width + width - 1) * WIDTH, offset)
         squared += offset * offset
     return squared
 
 
 @inlined
-def add_scaled(axes: Any, sums: Array, offsets: Array, factor: Vector) -> None:
-    """Add `factor` times `offsets` to `sums`, in every lane and axis."""
+def squared_lengths(axes: Any, offsets: Array, step: int, least: Any) -> Vector:
+    """The squared lengths of one step's offsets, plus `least`."""
+    squared = splat(least)
     for axis in range(len(axes)):
-        store(sums, axis * WIDTH, load(sums, axis * WIDTH) + factor * load(offsets, axis * WIDTH))
+        offset = load(offsets, (step * len(axes) + axis) * WIDTH)
+        squared += offset * offset
+    return squared
+
+
+@inlined
+def add_scaled(axes: Any, sums: Array, offsets: Array, factor: Vector, step: int = 0) -> None:
+    """Add `factor` times one step's offsets to `sums`, in every lane and axis."""
+    for axis in range(len(axes)):
+        offset = load(offsets, (step * len(axes) + axis) * WIDTH)
+        store(sums, axis * WIDTH, load(sums, axis * WIDTH) + factor * offset)
 
 
 @inlined
 def write_rows(axes: Any, heads: Array, slice_id: int, table: Array) -> None:
     """Copy a slice into a table of rows, which is padded to whole slices."""
+    if len(axes) == 2:
+        at = slice_id * 2 * WIDTH
+        store_pairs(table, at, load(heads, at), load(heads, at + WIDTH))
+        return
     for lane in range(WIDTH):
         for axis in range(len(axes)):
             table[np.uint64(slice_id * WIDTH + lane), axis] = heads[np.uint64(slice_id), axis, lane]

@@ -5,6 +5,7 @@ import numpy as np
 from lowdim.core.types import Array
 from lowdim.runtime.jit import inlined, jit
 from lowdim.runtime.parallel import parallel_for
+from lowdim.runtime.simd.integers import add_pair_products, as_floats
 from lowdim.runtime.simd.intrinsics import WIDTH
 from lowdim.runtime.simd.vector import load, splat, splat_from, store
 
@@ -69,3 +70,24 @@ def multiply_tile(tile: Array, panels: Array, panel: int, out: Array) -> None:
     store(out, 3 * WIDTH, d)
     store(out, 4 * WIDTH, e)
     store(out, 5 * WIDTH, f)
+
+
+@inlined
+def multiply_codes(tile: Array, panels: Array, panel: int, out: Array) -> None:
+    """The same micro-kernel for int16. A panel has a vector of pairs for every two columns."""
+    width = tile.shape[1]
+    a = b = c = d = e = f = splat(0)
+    for pair in range(panels.shape[1]):
+        at, column = (panel * panels.shape[1] + pair) * 2 * WIDTH, 2 * pair
+        a = add_pair_products(a, panels, at, tile, column)
+        b = add_pair_products(b, panels, at, tile, column + width)
+        c = add_pair_products(c, panels, at, tile, column + 2 * width)
+        d = add_pair_products(d, panels, at, tile, column + 3 * width)
+        e = add_pair_products(e, panels, at, tile, column + 4 * width)
+        f = add_pair_products(f, panels, at, tile, column + 5 * width)
+    store(out, 0, as_floats(a))
+    store(out, WIDTH, as_floats(b))
+    store(out, 2 * WIDTH, as_floats(c))
+    store(out, 3 * WIDTH, as_floats(d))
+    store(out, 4 * WIDTH, as_floats(e))
+    store(out, 5 * WIDTH, as_floats(f))

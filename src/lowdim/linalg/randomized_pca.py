@@ -1,13 +1,18 @@
 """Randomised PCA: the directions in which a sample of rows varies most."""
 
+from collections.abc import Callable
+
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
+from scipy.linalg import qr
 
 from lowdim.core.sampling import evenly
 from lowdim.core.types import Array
+from lowdim.runtime.parallel import parallel_for
 
 _POWER_ITERATIONS = 3  # each sharpens the axes, for two more passes over the sample
 _ROUGH_POWER_ITERATIONS = 1  # for callers that need only the space that the axes span
+_SPARE_AXES = 10  # sharpen them too
+_BLOCK_ROWS = 256  # fixed, since the blocks' products are summed
 _MEDIAN_SAMPLE = 64  # rows whose median is the centre from which outliers are judged
 # An outlier lies this many times farther out than this quantile of the rows.
 _OUTLIER_FACTOR = 4
@@ -23,15 +28,30 @@ def principal_axes(
     """
     sample = clip_outliers(sample)
     sample /= np.abs(sample).max() or 1
-    options = (
-        {"n_iter": _ROUGH_POWER_ITERATIONS, "n_oversamples": 0}
-        if is_rough
-        else {"n_iter": _POWER_ITERATIONS}
+    width = min(count + (0 if is_rough else _SPARE_AXES), *sample.shape)
+
+    def transposed_times(factors: Callable[[slice], Array]) -> Array:
+        def work(start: int, stop: int) -> Array:
+            return sample[start:stop].T @ factors(slice(start, stop))
+
+        return np.sum(parallel_for(work, len(sample), _BLOCK_ROWS), axis=0)
+
+    mixtures = rng.standard_normal((len(sample), width), np.float32)
+    basis = _orthonormal(transposed_times(mixtures.__getitem__))
+
+    def projected(rows: slice) -> Array:
+        return sample[rows] @ basis
+
+    for _ in range(_ROUGH_POWER_ITERATIONS if is_rough else _POWER_ITERATIONS):
+        basis = _orthonormal(transposed_times(projected))
+    placed = np.vstack(
+        parallel_for(lambda *span: projected(slice(*span)), len(sample), _BLOCK_ROWS)
     )
-    axes = randomized_svd(
-        sample, count, power_iteration_normalizer="LU", random_state=rng.integers(2**31), **options
-    )[2]
-    return np.ascontiguousarray(axes.T)
+    return basis @ np.linalg.eigh(placed.T @ placed)[1][:, : -count - 1 : -1]
+
+
+def _orthonormal(vectors: Array) -> Array:
+    return qr(vectors, mode="economic", check_finite=False)[0]
 
 
 def clip_outliers(rows: Array) -> Array:

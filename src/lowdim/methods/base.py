@@ -366,7 +366,7 @@ class Embedding(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
         self._nearest, self._backend = self._nearest.without_graph().on_cpu(), backend_for()
         self._coordinates = coordinates
         points = self._points
-        self.embedding_ = coordinates[points.unique.inverse]
+        self.embedding_ = coordinates.take(points.unique.inverse, axis=0)
         self.n_features_in_ = points.n_columns
         if points.columns and all(isinstance(name, str) for name in points.columns):
             self.feature_names_in_ = np.array(points.columns, object)

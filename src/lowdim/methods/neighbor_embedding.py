@@ -19,8 +19,8 @@ from lowdim.core.types import Array, Sparse
 from lowdim.data.points import Points
 from lowdim.data.spaces.base import Batch
 from lowdim.graph.components import connected_components, warn_of_components
-from lowdim.graph.edges import directed
 from lowdim.layout.backend import Forces, LayoutOptimizer
+from lowdim.layout.fixed import FixedMap
 from lowdim.layout.growth.alignment import laid_on
 from lowdim.layout.growth.hops import hop
 from lowdim.layout.growth.start import MethodHooks, grown_start
@@ -160,8 +160,10 @@ class NeighborEmbedding(GraphEmbedding, Growing):
             self._keep_search(found)
             forces = self._forces(found, settings, seed)
             settings = replace(settings, forces=forces)
-            graph = directed(self._backend.resident(found.indices), self._weights(found, settings))
+            lists = self._backend.resident(found.indices), self._weights(found, settings)
             del found  # each of these is as large as the next, so none is kept longer than needed
+            graph = affinity.graph(*lists)
+            del lists
             weights, union = affinity.symmetrize(graph)
             del graph
             labels = connected_components(union)
@@ -194,12 +196,21 @@ class NeighborEmbedding(GraphEmbedding, Growing):
 
     def _place(self, batch: Batch, settings: Recipe) -> Array:
         found = self._nearest.query(batch, settings.affinity.n_neighbors(len(self._points)))
-        scale = self._growth.scale
-        return self._placed(self._coordinates / scale, found, settings) * scale
+        return self._placed(self._fixed, found, settings) * self._growth.scale
 
-    def _placed(self, fixed: Array, found: KNN, recipe: Recipe) -> Array:
+    def _keep(self, coordinates: Array) -> None:
+        super()._keep(coordinates)
+        self._keep_fixed()
+
+    def _keep_fixed(self) -> None:
+        scale = self._growth.scale
+        self._fixed = FixedMap(self._coordinates if scale == 1 else self._coordinates / scale)
+
+    def _placed(self, fixed: FixedMap, found: KNN, recipe: Recipe) -> Array:
         """The places of rows that have these neighbours in the map `fixed`."""
-        weights = recipe.affinity.weights(self._backend.resident(found.distances), len(fixed))
+        weights = recipe.affinity.weights(
+            self._backend.resident(found.distances), len(fixed.coordinates)
+        )
         return self._backend.place(fixed, found.indices, weights, recipe.forces, recipe.schedule)
 
     def _check_can_grow(self) -> None:
@@ -224,7 +235,7 @@ class NeighborEmbedding(GraphEmbedding, Growing):
         scale = earlier._growth.scale * (n_old / size) ** recipe.schedule.swelling
         old, n_neighbors = earlier._coordinates / scale, recipe.affinity.n_neighbors(size)
         hooks = MethodHooks(
-            lambda fixed, found: self._placed(fixed, found.nearest(n_neighbors), recipe),
+            lambda fixed, found: self._placed(FixedMap(fixed), found.nearest(n_neighbors), recipe),
             partial(self._alone, recipe=recipe, seed=seed),
             self._keeps_distances,
         )
@@ -256,3 +267,4 @@ class NeighborEmbedding(GraphEmbedding, Growing):
 
     def _import_state(self, state: State) -> None:
         self._growth = Growth.from_state(state)
+        self._keep_fixed()

@@ -11,6 +11,7 @@ from lowdim.core import parameters
 from lowdim.core.types import Array, Sparse
 from lowdim.data.points import Points
 from lowdim.layout.backend import Forces
+from lowdim.layout.fixed import FixedMap
 from lowdim.layout.loop import Callback
 from lowdim.layout.pacmap.forces import PaCMAPForces
 from lowdim.layout.pacmap.pairs import mid_near_partners
@@ -208,6 +209,6 @@ class PaCMAP(NeighborEmbedding):
         mid_near = mid_near_partners(self._points, 0 if has_shape else n_mid_near, seed)
         return replace(recipe.forces, mid_near=mid_near, n_far=n_far)
 
-    def _placed(self, fixed: Array, found: KNN, recipe: Recipe) -> Array:
+    def _placed(self, fixed: FixedMap, found: KNN, recipe: Recipe) -> Array:
         weights = self._weights(found, recipe)
         return self._backend.place(fixed, found.indices, weights, recipe.forces, None)

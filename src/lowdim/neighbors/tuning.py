@@ -74,7 +74,7 @@ def tune(
     while True:
         distances = attempt(params)
         if truth.recall_lower_bound(distances) >= target:
-            return params._replace(n_candidates=_fewest_candidates(distances, truth, target)), True
+            return _traded(attempt, cost, truth, target, params, distances, max_probes), True
         # What the second half of the candidates adds tells what more of them would add.
         whole = truth.recalls(distances).mean()
         half = truth.recalls(distances[:, : max(params.n_candidates // 2, truth.k)]).mean()
@@ -91,6 +91,30 @@ def tune(
                 )
             ), False
         params = more
+
+
+def _traded(
+    attempt: Callable[[SearchParams], Array],
+    cost: Callable[[SearchParams], float],
+    truth: GroundTruth,
+    target: float,
+    params: SearchParams,
+    distances: Array,
+    max_probes: int,
+) -> SearchParams:
+    """Parameters that reach the target, with more probes while those save costlier candidates."""
+    best = params._replace(n_candidates=_fewest_candidates(distances, truth, target))
+    while best.n_probes < max_probes:
+        more = best._replace(n_probes=min(math.ceil(best.n_probes * _PROBE_GROWTH), max_probes))
+        if cost(more._replace(n_candidates=truth.k)) >= cost(best):
+            break
+        if truth.recall_lower_bound(distances := attempt(more)) < target:
+            break
+        more = more._replace(n_candidates=_fewest_candidates(distances, truth, target))
+        if cost(more) >= cost(best):
+            break
+        best = more
+    return best
 
 
 def _fewest_candidates(distances: Array, truth: GroundTruth, target: float) -> int:

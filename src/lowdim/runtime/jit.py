@@ -28,8 +28,12 @@ def jit(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """Compile a helper that only kernels call, and that is inlined into them."""
-    bare = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    """Compile a helper that only kernels call, and that is inlined into them.
+
+    It cannot allocate. In return it counts no references to its arrays, which would take atomic
+    operations in inner loops, on memory that all threads share.
+    """
+    bare = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
     return njit(forceinline=True, **bare, **_OPTIONS)(function)
 
 

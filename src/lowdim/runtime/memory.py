@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 
 from lowdim.core.errors import InputError
+from lowdim.runtime.limits import memory_limits
 
 _UNCHECKED_BYTES = 1e8  # smaller requests are not worth reading the limits for
-_CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 _USAGE = Path("/proc/self/statm")
 
 
@@ -21,7 +21,7 @@ def require_memory(n_bytes: float, work: str, remedy: str) -> None:
 
 
 def memory_left() -> float:
-    """The bytes that the machine, its container and this process's limits still allow."""
+    """The bytes that the machine, a container or Slurm, and this process's limits still allow."""
     if sys.platform == "win32":
         return float("inf")
     import resource
@@ -29,11 +29,10 @@ def memory_left() -> float:
     page = os.sysconf("SC_PAGE_SIZE")
     usage = [page * int(n) for n in _USAGE.read_text().split()] if _USAGE.exists() else [0] * 7
     mapped, private, data = usage[0], usage[1] - usage[2], usage[5]
-    texts = [Path(file).read_text().strip() for file in _CONTAINER_LIMITS if os.path.exists(file)]
     limits = [
         (os.sysconf("SC_PHYS_PAGES") * page, private),
         (resource.getrlimit(resource.RLIMIT_AS)[0], mapped),
         (resource.getrlimit(resource.RLIMIT_DATA)[0], data),
-        *((int(text), private) for text in texts if text.isdigit()),
+        *((limit, private) for limit in memory_limits()),
     ]
     return max(min(limit - used for limit, used in limits if limit > 0), 0)

@@ -5,16 +5,17 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from concurrent.futures import Future
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar, copy_context
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
-import joblib
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the limit reaches it)
 from threadpoolctl import ThreadpoolController
 
 from lowdim.core.parameters import is_integer, refuse
+from lowdim.runtime.limits import cpu_count
 from lowdim.runtime.progress import progress, verbosity
 
 _MOST_THREADS = 256  # only a ceiling, since the pool starts its threads on demand
@@ -22,6 +23,46 @@ _MOST_THREADS = 256  # only a ceiling, since the pool starts its threads on dema
 Result = TypeVar("Result")
 
 _thread_count: ContextVar[int] = ContextVar("thread_count", default=1)
+
+
+class _Pool:
+    """Threads that help with a loop. It holds the GIL for a third as long as `concurrent.futures`,
+    which counts when dozens of threads share a few milliseconds of work.
+    """
+
+    def __init__(self) -> None:
+        self.jobs: SimpleQueue[tuple[threading.Lock, Callable[[], None]]] = SimpleQueue()
+        self.lock, self.n_threads, self.n_wanted = threading.Lock(), 0, 0
+
+    @contextmanager
+    def helping(self, job: Callable[[], None], count: int) -> Iterator[None]:
+        """Offer a job to so many threads. At the end, wait for those that have taken it up."""
+        claims = [threading.Lock() for _ in range(count)]
+        try:
+            with self.lock, suppress(RuntimeError):  # an exiting interpreter starts no threads
+                self.n_wanted += count
+                while self.n_threads < min(self.n_wanted, _MOST_THREADS):
+                    threading.Thread(target=self._serve, name="lowdim", daemon=True).start()
+                    self.n_threads += 1
+            for claim in claims:
+                self.jobs.put((claim, job))
+            yield
+        finally:
+            with self.lock:
+                self.n_wanted -= count
+            for claim in claims:
+                claim.acquire()
+
+    def _serve(self) -> None:
+        _limit_own_blas()
+        while True:
+            claim, job = self.jobs.get()
+            if claim.acquire(blocking=False):
+                job()
+                del job  # its arrays must go when the caller drops them
+                claim.release()
+            else:
+                del job
 
 
 class _Shared:
@@ -32,7 +73,7 @@ class _Shared:
 
     def restart(self) -> None:
         """Start with a new pool and no fits, as a forked child has none of its parent's threads."""
-        self.pool = ThreadPoolExecutor(_MOST_THREADS, "lowdim", _limit_own_blas)
+        self.pool = _Pool()
         self.lock, self.fits = threading.Lock(), set[object]()
         self.released, self.keeper = threading.Event(), threading.Thread()
 
@@ -97,7 +138,7 @@ def execution_context(n_jobs: Any = -1, verbose: Any = None) -> Iterator[None]:
         refuse("n_jobs", n_jobs, "a number of threads, or -1 for all cores")
     if verbose is not None and not (is_integer(verbose) or verbose in (True, False)):
         refuse("verbose", verbose, "True, False or None")
-    threads = _thread_count.set(n_jobs if n_jobs > 0 else max(joblib.cpu_count() + 1 + n_jobs, 1))
+    threads = _thread_count.set(n_jobs if n_jobs > 0 else max(cpu_count() + 1 + n_jobs, 1))
     shown = verbosity.set(None if verbose is None else bool(verbose))
     try:
         with _shared.serial_blas():
@@ -125,9 +166,11 @@ def parallel_for(
     and never waits for a pool that other fits keep busy.
     """
     size = max(size, 1)
-    count = -(-total // size)
+    if (count := -(-total // size)) == 1 and label is None:
+        return [work(0, total)]
     waiting = deque(range(count))
     results: dict[int, Result] = {}
+    errors: list[BaseException] = []
 
     def take_blocks(report: Callable[[int], object]) -> None:
         try:
@@ -137,18 +180,21 @@ def parallel_for(
         finally:
             waiting.clear()  # a failure stops the other threads too
 
-    helpers = []
-    try:
-        for _ in range(0 if serial else min(thread_count(), count) - 1):
-            with suppress(RuntimeError):  # the interpreter is exiting, and starts no threads
-                helpers.append(_shared.pool.submit(take_blocks, lambda done: None))
-        with progress(label, count) as report:
-            take_blocks(report)
-    finally:
-        waiting.clear()
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+    def help_out() -> None:
+        try:
+            take_blocks(lambda done: None)
+        except BaseException as error:
+            errors.append(error)
+
+    n_helpers = 0 if serial else max(min(thread_count(), count) - 1, 0)
+    with _shared.pool.helping(help_out, n_helpers) if n_helpers else nullcontext():
+        try:
+            with progress(label, count) as report:
+                take_blocks(report)
+        finally:
+            waiting.clear()
+    if errors:
+        raise errors[0]
     return [results[block] for block in range(count)]
 
 

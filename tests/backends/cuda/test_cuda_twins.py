@@ -16,6 +16,7 @@ from lowdim.backends.cuda.tsne import DeviceRepulsion
 from lowdim.graph.components import connected_components
 from lowdim.graph.edges import directed, symmetrized
 from lowdim.graph.traversal import reaches, smoothed
+from lowdim.layout.fixed import FixedMap
 from lowdim.layout.tsne.edges import strong_graph
 from lowdim.layout.tsne.forces import TSNEForces
 from lowdim.layout.tsne.schedule import TSNESchedule
@@ -162,7 +163,7 @@ def test_new_rows(card, forces, n_components):
     fixed = 5 * np.random.default_rng(0).normal(size=(300, 4))[:, :n_components]
     weights = conditionals(distances, [4])
     ours, theirs = (
-        backend.place(fixed, indices, backend.resident(weights), forces, UMAPSchedule())
+        backend.place(FixedMap(fixed), indices, backend.resident(weights), forces, UMAPSchedule())
         for backend in (card, CPU)
     )
     assert np.quantile(np.linalg.norm(ours - theirs, axis=1), 0.95) < 0.03

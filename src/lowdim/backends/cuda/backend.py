@@ -22,6 +22,7 @@ from lowdim.core.sampling import draw
 from lowdim.core.types import Array, Sparse
 from lowdim.data.points import FIT_A_SAMPLE
 from lowdim.layout.backend import Forces, LayoutOptimizer
+from lowdim.layout.fixed import FixedMap
 from lowdim.layout.pacmap.forces import PaCMAPForces
 from lowdim.layout.pacmap.transform import pacmap_transform
 from lowdim.layout.tsne.forces import TSNEForces
@@ -116,16 +117,18 @@ class CUDABackend(CPUBackend):
         return CUDATSNEOptimizer(graph, initial, forces, schedule)
 
     def place(
-        self, fixed: Array, indices: Array, weights: Any, forces: Forces, schedule: Any
+        self, fixed: FixedMap, indices: Array, weights: Any, forces: Forces, schedule: Any
     ) -> Array:
         if isinstance(forces, UMAPForces):
             on_host = self.device.download(weights.array)
-            return umap_transform(fixed, indices, on_host, forces, schedule, CUDAUMAPOptimizer)
+            return umap_transform(
+                *fixed.around(indices), on_host, forces, schedule, CUDAUMAPOptimizer
+            )
         if isinstance(forces, PaCMAPForces):
             on_host = self.device.download(weights.array)
-            return pacmap_transform(fixed, indices, on_host, CUDAPaCMAPOptimizer)
-        table = self.device.upload(fixed, np.float32)
-        tree = DeviceTree(self.device, table, forces.student(fixed.shape[1]))
+            return pacmap_transform(*fixed.around(indices), on_host, CUDAPaCMAPOptimizer)
+        table = self.device.upload(fixed.table)
+        tree = DeviceTree(self.device, table, forces.student(fixed.table.shape[1]))
         return tree.place(indices, weights.array)
 
     def _reserve(self, recipe: Recipe, size: int) -> int:

@@ -25,6 +25,7 @@ from lowdim.graph.components import connected_components
 from lowdim.graph.edges import directed
 from lowdim.graph.traversal import reaches, smoothed
 from lowdim.layout.backend import Forces
+from lowdim.layout.fixed import FixedMap
 from lowdim.layout.pacmap.forces import PaCMAPForces
 from lowdim.layout.pacmap.pairs import mid_near_partners
 from lowdim.layout.pacmap.schedule import PaCMAPSchedule
@@ -155,7 +156,7 @@ def _placed(
 ) -> Array:
     new = found.rows(slice(_NEW_ROWS))
     weights = affinity.weights(backend.resident(new.distances), _ROWS)
-    return backend.place(Y, new.indices, weights, forces, schedule)
+    return backend.place(FixedMap(Y), new.indices, weights, forces, schedule)
 
 
 def _descent(

@@ -56,18 +56,18 @@ class CUDAUMAPOptimizer(UMAPDescent):
             targets = forces.density.standardized()
             self.density = DeviceDensityForces(self.kernels, self.graph, initial.shape, targets)
 
-    def step(self, iteration: int) -> bool:
-        terms, rates, negatives, seed = self.epoch(iteration)
+    def run(self, first: int, stop: int) -> int:
+        terms, rates, negatives, seed = self.epoch(first)
         table = self.heads if self.fixed is None else self.fixed
         numbers = self.forces.push_per_weight, *terms, *rates, negatives, seed
         points = self.heads, table, len(table)
-        forces = self.density_forces(iteration, table, terms)
+        forces = self.density_forces(first, table, terms)
         extra = (table, 0) if forces is None else (forces, 1)  # a launch takes no null pointer
         results = *self.moments, self.next_heads
         self.kernels.epoch(len(self.heads), *self.graph.arrays, *points, *numbers, *extra, *results)
         self.heads, self.next_heads = self.next_heads, self.heads
         self.pacer.step()
-        return False
+        return first + 1
 
     def coordinates(self) -> Array:
         return self.device.download(self.heads).astype(np.float64) * self.forces.spread

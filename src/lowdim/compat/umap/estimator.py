@@ -30,6 +30,7 @@ from lowdim.core.matrices import as_dense
 from lowdim.core.types import Array, Matrix, Sparse
 from lowdim.core.validation import check_input, check_same_columns
 from lowdim.data.points import Points
+from lowdim.layout.fixed import FixedMap
 from lowdim.layout.inverse import blended_rows
 from lowdim.layout.umap.forces import UMAPForces
 from lowdim.layout.umap.schedule import UMAPSchedule
@@ -382,7 +383,9 @@ class UMAP(Adapter):
             weights = smooth_knn(distances, float(self.local_connectivity))
             forces = UMAPForces(float(self._a), float(self._b), spread=self.spread)
             schedule = UMAPSchedule(learning_rate=self.learning_rate)
-            out[new] = backend_for().place(np.nan_to_num(fixed), indices, weights, forces, schedule)
+            out[new] = backend_for().place(
+                FixedMap(np.nan_to_num(fixed)), indices, weights, forces, schedule
+            )
         return out
 
     def _links(self, search: NearestNeighbors, rows: Matrix) -> Sparse:

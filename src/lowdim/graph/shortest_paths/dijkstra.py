@@ -27,7 +27,7 @@ class EdgeList(NamedTuple):
     lengths: Array
 
 
-@inlined
+@jit
 def new_heap(graph: CSR, spare: Any) -> Heap:
     """A heap that is large enough for one search and `spare` more entries.
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from lowdim.core.types import Array, Sparse
+from lowdim.graph.edges import row_degrees
 from lowdim.layout.adam import AdamRates, AdamState, adam_step
 from lowdim.layout.pacmap.descent import PaCMAPDescent, Terms
 from lowdim.layout.pacmap.forces import FAR, NEAR, PaCMAPForces
@@ -20,7 +21,6 @@ from lowdim.layout.sell import (
     edge_offsets,
     fetch_ahead,
     from_slices,
-    row_degrees,
     slice_blocks,
     slice_order,
     static_axes,
@@ -50,7 +50,7 @@ class PaCMAPOptimizer(PaCMAPDescent):
         self.order, self.new_number = slice_order(degrees, initial)
         numbers = self.new_number if fixed is None else np.arange(len(fixed))
         self.edges = [SlicedELL.from_csr(graph, self.order, numbers) for graph in self.graphs]
-        self.heads = heads = to_slices(initial[self.order])
+        self.heads = heads = to_slices(initial, self.order)
         self.adam = AdamState(np.zeros_like(heads), np.zeros((len(heads), 1, WIDTH), np.float32))
         tails = from_slices(heads, len(heads) * WIDTH) if fixed is None else fixed
         self.table = np.ascontiguousarray(tails, np.float32)

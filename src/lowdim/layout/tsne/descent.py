@@ -10,7 +10,7 @@ from lowdim.core.types import Array
 from lowdim.layout.tsne.distances import DistanceTerm
 from lowdim.layout.tsne.forces import TSNEForces
 from lowdim.layout.tsne.repulsion import RepulsionChoice
-from lowdim.layout.tsne.schedule import CHECK_EVERY, TSNESchedule
+from lowdim.layout.tsne.schedule import CHECK_EVERY, CHECKS, TSNESchedule
 from lowdim.layout.tsne.stitches import Stitches
 
 # Exaggeration can shrink a map until float32 merges its points, so a tiny one is magnified.
@@ -111,9 +111,10 @@ class TSNEDescent(ABC):
         """Whether the gradient has vanished, or the divergence has long stopped falling."""
         if math.sqrt(self._squared_gradient()) <= self.schedule.min_grad_norm:
             return True
-        if since % CHECK_EVERY:
+        patience = self.schedule.n_iter_without_progress
+        if since % (CHECK_EVERY * max(patience // (CHECKS * CHECK_EVERY), 1)):
             return False
         divergence = self._objective(self.repulsion.normalizer)
         if divergence < self.best:
             self.best, self.best_at = divergence, iteration
-        return iteration - self.best_at >= self.schedule.n_iter_without_progress
+        return iteration - self.best_at >= patience

@@ -4,12 +4,14 @@ from functools import singledispatch
 
 import numpy as np
 
+from lowdim.core.sampling import evenly
 from lowdim.core.types import Array, Sparse
 from lowdim.graph.components import connected_components
-from lowdim.graph.edges import symmetrized, with_weights
+from lowdim.graph.edges import heads_of, only, symmetrized
 from lowdim.runtime.parallel import parallel_for
 
 _BACKBONE = 0.9  # of their row's mean weight: about as many edges as the perplexity
+_SAMPLE = 256  # rows
 _BLOCK = 4096  # rows, which bounds a thread's temporary arrays
 
 
@@ -26,10 +28,17 @@ def strong_edges(P: Sparse, share: float) -> Array:
     return np.concatenate(parallel_for(work, P.shape[0], _BLOCK))
 
 
+def weak_limit(P: Sparse, share: float) -> float:
+    """The share of their row's mean below which edges together have this share of the weight."""
+    rows = P[evenly(_SAMPLE, P.shape[0])]
+    ratios = rows.data / (rows.sum(axis=1) / np.diff(rows.indptr).clip(min=1))[heads_of(rows)]
+    return float(np.quantile(ratios, share, method="inverted_cdf", weights=rows.data))
+
+
 @singledispatch
 def strong_graph(P: Sparse, share: float) -> Sparse:
     """The mean of the strong edges of a symmetric P and of their reverses."""
-    return symmetrized(with_weights(P, P.data * strong_edges(P, share)), 0.5)
+    return symmetrized(only(P, strong_edges(P, share)), 0.5)
 
 
 def backbone(P: Sparse, labels: Array) -> Sparse:

@@ -4,16 +4,19 @@ With φ = Σ w, the repulsion is −½∇φ and the normaliser is Σφ − n. Cu
 spread the points onto the grid's nodes, and their slopes read ∇φ back.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import fft
 
+from lowdim.core.sampling import evenly
 from lowdim.core.types import Array
 from lowdim.layout.tsne.student import Student
 from lowdim.runtime.jit import inlined, jit
-from lowdim.runtime.parallel import parallel_for
+from lowdim.runtime.parallel import parallel_for, thread_count
 from lowdim.runtime.simd.vector import WIDTH, load, load_square, splat, store_square, total
 
 MOST_NODES = 1 << 23  # about 0.5 GB of transforms; a wider map goes to Barnes–Hut
@@ -25,6 +28,10 @@ _HALVED_BELOW, _QUARTERED_BELOW = 40, 12
 # A side's nodes are rounded up, so that a growing map keeps one spectrum for many iterations.
 _NODE_STEP = 16
 _STEPS_ADDED = 1.4  # 1 rounds up, and the rest leaves room for the splines of the outermost points
+# Spreading is a fifth of an iteration, and runs beside the attraction, so it needs few strips.
+_THREADS_A_STRIP, _LEAST_STRIP_POINTS = 3, 8192
+_RUN = 1024  # points of which those in a strip are picked at a time
+_STRIP_SAMPLE = 64  # points that set each strip's width
 
 
 # The cubic B-spline's four pieces as polynomials, by power, laid out over a square of nodes:
@@ -50,7 +57,7 @@ def plan(extent: Array, student: Student) -> tuple[float, tuple[int, ...]]:
 
 
 class FFTRepulsion:
-    """The grid and its buffers. A round is `cover`, `spread`, `convolve` and then `read`."""
+    """The grid and its buffers. A round is `cover`, `spreading`, `convolve` and then `read`."""
 
     def __init__(self, student: Student) -> None:
         self.student = student
@@ -60,7 +67,7 @@ class FFTRepulsion:
         """Lay the grid over the box from `low` to `high`, keeping the buffers if they still fit."""
         spacing, nodes = planned = plan(high - low, self.student)
         if planned != self.planned:
-            self.planned, self.padded = planned, [fft.next_fast_len(2 * n, True) for n in nodes]
+            self.planned, self.padded = planned, [2 * fft.next_fast_len(n, True) for n in nodes]
             self.spectrum = _similarity_spectrum(self.padded, spacing, self.student)
             self.masses = np.empty(nodes, np.float32)
             self.potential = np.empty(nodes, np.float32)
@@ -72,10 +79,28 @@ class FFTRepulsion:
         """Whether its transforms are too short to share among threads."""
         return self.masses.size < 2 * _BLOCK
 
-    def spread(self, table: Array) -> None:
-        """Spread each point's unit mass over the 4 × 4 nodes around it."""
+    def spreading(self, table: Array) -> list[Callable[[], None]]:
+        """Tasks that spread each point's unit mass over the 4 × 4 nodes around it.
+
+        Each fills a strip of the grid, from all points in their order, so any strips give one sum.
+        """
+        count = min(thread_count() // _THREADS_A_STRIP, len(table) // _LEAST_STRIP_POINTS)
+        if count <= 1:
+            return [partial(self._spread_whole, table)]
+        along = np.sort(table[evenly(_STRIP_SAMPLE * count, len(table)), 0])
+        nodes = (along[::_STRIP_SAMPLE][1:] - self.frame.origin[0]) * self.frame.inverse_spacing
+        cuts = sorted({0, *nodes.astype(int).tolist(), len(self.masses)})
+        return [partial(self._spread_strip, table, *rows) for rows in pairwise(cuts)]
+
+    def _spread_whole(self, table: Array) -> None:
         self.masses.fill(0)
-        _spread(table, self.frame, _SPLINE, self.masses)
+        _spread(table, self.frame, _SPLINE, self.masses, 0)
+
+    def _spread_strip(self, table: Array, start: int, stop: int) -> None:
+        """Fill some rows of the grid, by way of a strip that has three more on each side."""
+        strip = np.zeros((stop - start + 6, self.masses.shape[1]), np.float32)
+        _spread(table, self.frame, _SPLINE, strip, start - 3)
+        self.masses[start:stop] = strip[3:-3]
 
     def convolve(self) -> float:
         """Compute φ, and return its sum over the points. Rows of mere padding are skipped."""
@@ -112,16 +137,24 @@ def blurs(sizes: Sequence[int]) -> tuple[Array, Array]:
 
 def _similarity_spectrum(sizes: list[int], spacing: float, student: Student) -> Array:
     """The spectrum of the similarity, divided by the blur of spreading and of reading."""
-    x, y = ((fft.fftfreq(size) * size * spacing).astype(np.float32) ** 2 for size in sizes)
-    blur = np.outer(*blurs(sizes))
+    x, y = ((np.arange(size // 2 + 1) * spacing).astype(np.float32) ** 2 for size in sizes)
     q = 1 / (1 + student.inverse_width * x[:, None] + student.inverse_width * y)
-    return (fft.rfft2(q if student.is_usual else q**student.power).real / blur).astype(np.float32)
+    # The similarity is even, so a quarter of it and a cosine transform give the whole spectrum.
+    half = fft.dctn(q if student.is_usual else q**student.power, 1)
+    across, along = (blur.astype(np.float32) for blur in blurs(sizes))
+    return np.vstack([half, half[-2:0:-1]]) / across[:, None] / along
 
 
 @inlined
-def _locate(table: Array, point: int, axis: Any, frame: _Frame, spline: Array) -> Any:
+def _position(table: Array, point: Any, axis: Any, frame: _Frame) -> Any:
+    """A coordinate, counted in nodes from the grid's first."""
+    return (table[np.uint64(point), axis] - frame.origin[axis]) * frame.inverse_spacing
+
+
+@inlined
+def _locate(table: Array, point: Any, axis: Any, frame: _Frame, spline: Array) -> Any:
     """A coordinate's first node, and the spline's weights and slopes over the square there."""
-    position = (table[point, axis] - frame.origin[axis]) * frame.inverse_spacing
+    position = _position(table, point, axis, frame)
     node = np.int64(position)
     t, at = splat(position - np.float32(node)), 4 * WIDTH * axis
     a = load(spline, at)
@@ -132,13 +165,20 @@ def _locate(table: Array, point: int, axis: Any, frame: _Frame, spline: Array) -
 
 
 @jit
-def _spread(table: Array, frame: _Frame, spline: Array, masses: Array) -> None:
-    stride = masses.shape[1]
-    for point in range(len(table)):
-        i, across, _ = _locate(table, point, np.int64(0), frame, spline)
-        j, along, _ = _locate(table, point, np.int64(1), frame, spline)
-        at = i * stride + j
-        store_square(masses, at, stride, load_square(masses, at, stride) + across * along)
+def _spread(table: Array, frame: _Frame, spline: Array, strip: Array, first_row: int) -> None:
+    """Add the points whose squares lie within a strip of the grid."""
+    stride, chosen = strip.shape[1], np.empty(_RUN, np.uint64)
+    for first in range(0, len(table), _RUN):
+        count = np.uint64(0)
+        for point in range(np.uint64(first), np.uint64(min(first + _RUN, len(table)))):
+            row = np.int64(_position(table, point, np.int64(0), frame)) - first_row
+            chosen[count] = point
+            count += np.uint64(np.uint64(row) < np.uint64(len(strip) - 3))
+        for step in range(count):
+            i, across, _ = _locate(table, chosen[step], np.int64(0), frame, spline)
+            j, along, _ = _locate(table, chosen[step], np.int64(1), frame, spline)
+            at = (i - first_row) * stride + j
+            store_square(strip, at, stride, load_square(strip, at, stride) + across * along)
 
 
 @jit

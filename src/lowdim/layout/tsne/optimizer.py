@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lowdim.core.types import Array, Sparse
+from lowdim.graph.edges import row_degrees
 from lowdim.layout.sell import (
     SlicedELL,
     add_scaled,
     edge_offsets,
     fetch_ahead,
     from_slices,
-    row_degrees,
     slice_blocks,
     slice_order,
     static_axes,
@@ -22,16 +22,17 @@ from lowdim.layout.sell import (
 )
 from lowdim.layout.tsne.descent import Rates, TSNEDescent
 from lowdim.layout.tsne.distances import CPUDistanceTerm
-from lowdim.layout.tsne.edges import strong_edges
+from lowdim.layout.tsne.edges import strong_edges, weak_limit
 from lowdim.layout.tsne.forces import TSNEForces
 from lowdim.layout.tsne.repulsion import Repulsion
 from lowdim.layout.tsne.schedule import (
     GAIN_FALL,
     GAIN_RISE,
-    LAZY_EDGES_ABOVE,
+    LAZY_ABOVE,
     LONGEST_STEP,
-    WEAK_EDGE,
+    REPEL_EVERY,
     WEAK_EVERY,
+    WEAK_SHARE,
     TSNESchedule,
 )
 from lowdim.layout.tsne.stitches import CPUStitches
@@ -40,6 +41,7 @@ from lowdim.runtime.jit import jit
 from lowdim.runtime.parallel import parallel_for, run_parallel
 from lowdim.runtime.simd.vector import (
     WIDTH,
+    gather,
     if_negative,
     load,
     log,
@@ -70,7 +72,7 @@ class TSNEOptimizer(TSNEDescent):
     """Minimises KL(P ‖ Q) for a symmetric P that sums to 1.
 
     Most of a large P's edges together weigh little. Their pull is kept for a few iterations,
-    which halves the work and leaves the minima where they are.
+    and the repulsion for two. That saves most of the work, and leaves the minima where they are.
     """
 
     repulsion: Repulsion
@@ -80,19 +82,20 @@ class TSNEOptimizer(TSNEDescent):
     ) -> None:
         super().__init__(initial.shape, forces, schedule)
         method = forces.repulsion
-        lazy = self.size > LAZY_EDGES_ABOVE and method != "exact" and np.diff(P.indptr).all()
-        strong = strong_edges(P, WEAK_EDGE) if lazy else None
+        lazy = self.size > LAZY_ABOVE and method != "exact"
+        strong = strong_edges(P, weak_limit(P, WEAK_SHARE)) if lazy else None
         order, self.new_number = slice_order(row_degrees(P, strong), initial)
         self.strong = SlicedELL.from_csr(P, order, self.new_number, strong)
         self.weak = (
             None if strong is None else SlicedELL.from_csr(P, order, self.new_number, ~strong)
         )
-        heads = to_slices(initial[order])
+        heads = to_slices(initial, order)
         zeros = np.zeros((3, *heads.shape), np.float32)
         self.state = _State(heads, zeros[0], zeros[1], zeros[2], zeros[0] + 1, np.zeros(len(heads)))
         self.padded = from_slices(heads, len(heads) * WIDTH).astype(np.float32, order="C")
         self.table, self.axes = self.padded[: self.size], static_axes(initial.shape[1])
         self.repulsion = Repulsion(initial.shape, method, self.student)
+        self.corners, self.repels = _corners_of(self.table), True
         held = self.table, self.new_number, self.state.strong_pull
         self.term = forces.pairs and CPUDistanceTerm(forces.pairs, *held)
         self.stitches = forces.seams and CPUStitches(forces.seams, *held)
@@ -107,7 +110,7 @@ class TSNEOptimizer(TSNEDescent):
         return self._objective(repulsion.normalizer)
 
     def _forces(self, low: Array, high: Array, iteration: int | None) -> None:
-        """Compute both forces. Given an iteration, only some slices renew their weak pull."""
+        """Compute the forces that are due in an iteration, or else all."""
         state = self.state
         pull = partial(_pull, self.axes, self.student, state.heads, self.padded)
         tasks = [partial(pull, self.strong, state.strong_pull, *s) for s in self.strong.blocks()]
@@ -118,29 +121,50 @@ class TSNEOptimizer(TSNEDescent):
             count = min(share, len(state.heads) - first)
             for start, stop in slice_blocks(count, len(self.weak.indices) / turns):
                 tasks.append(partial(pull, self.weak, state.weak_pull, first + start, first + stop))
-        self.repulsion.compute(self.table, low, high, tasks)
+        self.repels = self.weak is None or iteration is None or not iteration % REPEL_EVERY
+        if self.repels:
+            self.repulsion.compute(self.table, low, high, tasks)
+        else:
+            run_parallel(tasks)
 
     def _move(self, rates: Rates) -> None:
         state, inverse_z = self.state, np.float32(1 / self.repulsion.normalizer)
 
-        def move(start: int, stop: int) -> None:
-            self.repulsion.finish(self.table, start * WIDTH, stop * WIDTH)
-            _move(self.axes, state, self.repulsion.push, inverse_z, rates, self.padded, start, stop)
-
         blocks = slice_blocks(len(state.heads), _MOVE_COLUMNS * len(state.heads))
-        run_parallel([partial(move, *block) for block in blocks])
+        corners = np.empty((len(blocks), 2, *state.heads.shape[1:]), np.float32)
+        forces = self.repulsion.push, inverse_z
+
+        def move(block: int, _: int) -> None:
+            start, stop = blocks[block]
+            if self.repels:
+                self.repulsion.finish(self.table, start * WIDTH, stop * WIDTH)
+            _move(
+                self.axes,
+                state,
+                *forces,
+                rates,
+                self.padded,
+                self.size,
+                corners[block],
+                start,
+                stop,
+            )
+
+        parallel_for(move, len(blocks), 1)
+        self.corners = corners[:, 0].min(axis=(0, 2)), corners[:, 1].max(axis=(0, 2))
 
     def _restart(self) -> None:
         self.state.velocity[:], self.state.gains[:] = 0, 1
 
     def _corners(self) -> tuple[Array, Array]:
-        return _bounds(self.state.heads, self.size)
+        return self.corners
 
     def _magnify(self, center: Array, factor: float) -> None:
         self.state.heads[:] = (self.state.heads - center[:, None]) * factor
         self.state.heads[-1, :, (self.size - 1) % WIDTH + 1 :] = 0
         self.state.velocity[:] *= factor
         self.table[:] = from_slices(self.state.heads, self.size)
+        self.corners = _corners_of(self.table)
 
     def _squared_gradient(self) -> float:
         return self.state.squares.sum()
@@ -155,26 +179,9 @@ class TSNEOptimizer(TSNEDescent):
         return math.fsum(sums)
 
 
-def _bounds(heads: Array, size: int) -> tuple[Array, Array]:
-    """The lowest and the highest corner of the first `size` points in some slices."""
-    corners = np.empty((2, *heads.shape[1:]), np.float32)
-    _lane_bounds(heads, size, corners)
-    return corners[0].min(axis=1), corners[1].max(axis=1)
-
-
-@jit
-def _lane_bounds(heads: Array, size: int, corners: Array) -> None:
-    """Write each SIMD lane's least and greatest coordinates into `corners`."""
-    width = heads.shape[1]
-    for axis in range(width):
-        for lane in range(WIDTH):  # the last slice, without its padding
-            corners[0, axis, lane] = heads[-1, axis, min(lane, (size - 1) % WIDTH)]
-        low = high = load(corners, axis * WIDTH)
-        for slice_id in range(len(heads) - 1):
-            values = load(heads, (slice_id * width + axis) * WIDTH)
-            low, high = minimum(low, values), maximum(high, values)
-        store(corners, axis * WIDTH, low)
-        store(corners, (width + axis) * WIDTH, high)
+def _corners_of(table: Array) -> tuple[Array, Array]:
+    columns = table.T.copy()
+    return columns.min(axis=1), columns.max(axis=1)
 
 
 @jit
@@ -229,21 +236,31 @@ def _move(
     inverse_z: Any,
     rates: Rates,
     table: Array,
+    size: int,
+    corners: Array,
     start: int,
     stop: int,
 ) -> None:
-    """Take one step with momentum and gains for a range of slices, and copy them to `table`."""
+    """Take one step with momentum and gains for a range of slices, and copy them to `table`.
+
+    `corners` gets each lane's least and greatest coordinates, among the first `size` points.
+    """
     heads, strong, weak, velocity, gains, squares = state
     exaggeration, rate = rates.exaggeration, rates.learning_rate
-    lanes = np.empty(WIDTH, np.float32)
+    lanes, numbers = np.empty(WIDTH, np.uint32), np.empty(WIDTH, np.float32)
+    for lane in range(WIDTH):
+        lanes[lane] = numbers[lane] = lane
+    highs = len(axes) * WIDTH
+    for at in range(0, highs, WIDTH):
+        store(corners, at, splat(np.inf))
+        store(corners, highs + at, splat(-np.inf))
     for slice_id in range(start, stop):
-        squared = splat(0)
+        squared, beyond = splat(0), load(numbers, 0) - min(size - slice_id * WIDTH, WIDTH)
         for axis in range(len(axes)):
             at = (slice_id * len(axes) + axis) * WIDTH
-            for lane in range(WIDTH):
-                lanes[lane] = push[np.uint64(slice_id * WIDTH + lane), axis]
+            repulsion = gather(push, lanes, 0, len(axes), slice_id * WIDTH * len(axes) + axis)
             pull = load(strong, at) + load(weak, at)
-            gradient = rates.slope * (exaggeration * pull - inverse_z * load(lanes, 0))
+            gradient = rates.slope * (exaggeration * pull - inverse_z * repulsion)
             speed, gain = load(velocity, at), load(gains, at)
             # A coordinate that is still going downhill gains, and one that overshot loses.
             gain = maximum(
@@ -254,7 +271,11 @@ def _move(
             speed = minimum(maximum(speed, -LONGEST_STEP), LONGEST_STEP)
             store(gains, at, gain)
             store(velocity, at, speed)
-            store(heads, at, load(heads, at) + speed)
+            moved, own = load(heads, at) + speed, axis * WIDTH
+            store(heads, at, moved)
+            low, high = load(corners, own), load(corners, highs + own)
+            store(corners, own, minimum(low, if_negative(beyond, moved, low)))
+            store(corners, highs + own, maximum(high, if_negative(beyond, moved, high)))
             squared += gradient * gradient
         squares[slice_id] = total(squared)
         write_rows(axes, heads, slice_id, table)

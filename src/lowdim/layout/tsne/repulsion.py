@@ -117,16 +117,17 @@ class Repulsion(RepulsionChoice):
         if not self.uses_fft:
             run_parallel([*self._tree_tasks(table, low, high, precise), *beside])
             return
+        self.grid.cover(low, high)
+        self.sums[:], spreading = 0, self.grid.spreading(table)
 
-        def spread() -> None:
-            self.grid.cover(low, high)
-            self.grid.spread(table)
-            if self.grid.is_small:
-                self.sums[0] = self.grid.convolve()
+        def spread_and_convolve() -> None:
+            spreading[0]()
+            self.sums[0] = self.grid.convolve()
 
-        self.sums[:] = 0
-        run_parallel([spread, *beside])
-        if not self.grid.is_small:
+        if self.grid.is_small and len(spreading) == 1:
+            run_parallel([spread_and_convolve, *beside])
+        else:
+            run_parallel([*spreading, *beside])
             self.sums[0] = self.grid.convolve()
 
     def finish(self, table: Array, start: int, stop: int) -> None:

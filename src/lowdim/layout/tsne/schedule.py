@@ -10,14 +10,16 @@ from lowdim.layout.tsne.forces import TSNEForces
 EXACT_REPULSION_UP_TO = 500  # all pairs of so few are cheap, and spare Barnes–Hut's error
 FFT_NODES_PER_POINT = 10  # on a larger grid, the FFT costs more than Barnes–Hut
 ASKED_FFT_NODES, ASKED_FFT_FACTOR = 1 << 18, 10  # the wider limits under method="fft"
-LAZY_EDGES_ABOVE = 5000  # weak edges then renew their pull in turns, trading accuracy for time
+LAZY_ABOVE = 5000  # forces that change slowly are then kept for some iterations
 _LEAST_RATE = 50.0  # scikit-learn's floor, which holds up to 2,400 points by default
 _POINTS_PER_RATE = 4  # scikit-learn's rate is n / exaggeration / 4
 
-WEAK_EDGE = 0.3  # of their row's mean weight: over half the edges, with 4 % of the weight
-WEAK_EVERY = 5  # iterations; odd, since points near rest swing with a period of two
+WEAK_SHARE = 0.1  # of the weight; the lightest edges that have so much are two thirds of all
+WEAK_EVERY = 9  # iterations; odd, since points near rest swing with a period of two
+REPEL_EVERY = 2  # iterations; at 3, the lag slows the map's expansion enough to lose neighbours
 _FULL_EXAGGERATION = 90  # iterations, about half of the default early phase
 CHECK_EVERY = 50  # iterations between two looks at the divergence, as in scikit-learn
+CHECKS = 3  # within the patience for progress, if that allows looking less often
 LONGEST_STEP = 5.0  # along each axis, so that one large gradient cannot fling a point far
 GAIN_RISE, GAIN_FALL = 0.2, 0.8  # as in scikit-learn: added while going downhill, else a factor
 _RESUMED_RUN = 80  # iterations, in which a tenth more points settle

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from lowdim.core.types import Array
+from lowdim.layout.fixed import FixedMap
 from lowdim.layout.sell import add_scaled, static_axes
 from lowdim.layout.tsne.barnes_hut import (
     MOST_PRUNED_DIMENSIONS,
@@ -27,15 +28,12 @@ LONGEST_STEP = 0.5  # along each axis, so that a row stays near that ball
 _BLOCK, _UNPRUNED_BLOCK = 256, 16  # rows; fewer where each meets nearly every point
 
 
-def tsne_transform(fixed: Array, indices: Array, affinities: Array, student: Student) -> Array:
+def tsne_transform(fixed: FixedMap, indices: Array, affinities: Array, student: Student) -> Array:
     """Place each row by minimising −Σ p ln w over its neighbours, plus ln Σ w over all points."""
-    out = np.empty((len(indices), fixed.shape[1]), np.float32)
-    table = np.ascontiguousarray(fixed, np.float32)
-    tree = BarnesHutTree.build(table)
-    work = partial(
-        _place, static_axes(fixed.shape[1]), student, tree, table, indices, affinities, out
-    )
-    is_pruned = fixed.shape[1] <= MOST_PRUNED_DIMENSIONS
+    width = fixed.table.shape[1]
+    out, given = np.empty((len(indices), width), np.float32), (fixed.tree, fixed.table, indices)
+    work = partial(_place, static_axes(width), student, *given, affinities, out)
+    is_pruned = width <= MOST_PRUNED_DIMENSIONS
     parallel_for(work, len(out), _BLOCK if is_pruned else _UNPRUNED_BLOCK)
     return out.astype(np.float64)
 

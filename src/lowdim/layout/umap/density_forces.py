@@ -120,7 +120,7 @@ def _forces(
         for column in range(slice_ptr[slice_id], slice_ptr[slice_id + 1]):
             fetch_ahead(axes, table, tails, weights, column)
             squared = edge_offsets(axes, heads, at, table, tails, column, offsets) + LEAST_SQUARE
-            first, second = gather_pairs(factor_rows, tails, column * WIDTH)
+            first, second = gather_pairs(factor_rows, tails, column * WIDTH, 2, 0)
             odds = terms.a * power(squared, terms.b)
             similarity = 1 / (1 + odds)
             fall = terms.b * odds * similarity  # −d ln φ / d ln s

@@ -1,6 +1,7 @@
 """What UMAP's optimisers share on every back end: each epoch's numbers, and the cost."""
 
 from abc import ABC, abstractmethod
+from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -12,6 +13,7 @@ from lowdim.layout.umap.forces import DRAWS, PUSH, SOFTENING, UMAPForces
 from lowdim.layout.umap.schedule import UMAPSchedule
 
 POOL = 2048  # negatives come from a fresh sample each epoch, small enough to stay in cache
+SEED_STEP = 1 << 32  # from one epoch to the next
 _LARGEST_A = 1e12  # products with it then fit in float32
 _COST_SAMPLE = 8192  # edges, so that a callback's cost takes little time on any graph
 
@@ -32,6 +34,22 @@ class Epoch(NamedTuple):
     rates: AdamRates
     negatives: int  # for each point
     seed: int
+
+
+@lru_cache(8)  # every `transform` asks for the same
+def epoch_numbers(a: float, b: float, schedule: UMAPSchedule, first: int, stop: int) -> Array:
+    """A row of `Terms` and then `AdamRates` for each of some epochs."""
+    rows = [
+        (
+            a,
+            b,
+            schedule.push(epoch),
+            schedule.spring(epoch),
+            *AdamRates.from_rate(schedule.rate(epoch), epoch),
+        )
+        for epoch in range(first, stop)
+    ]
+    return np.array(rows, np.float32)
 
 
 class DensityKernels(Protocol):
@@ -55,11 +73,17 @@ class UMAPDescent(ABC):
         self.graph, self.forces, self.schedule = graph, forces, schedule
         self.seed = int(np.random.default_rng(seed).integers(1 << 62))
         self.total_weight = float(graph.tocsr().data.sum(dtype=np.float64)) if forces.density else 0
+        self.shape = min(forces.a * forces.spread ** (2 * forces.b), _LARGEST_A), forces.b
         self.density_cost = 0.0  # before the last epoch's move
 
     @abstractmethod
+    def run(self, first: int, stop: int) -> int:
+        """Run one or more epochs from `first`, up to `stop`. Return the next one's number."""
+
     def step(self, iteration: int) -> bool:
         """Run one epoch. UMAP never stops early, so return False."""
+        self.run(iteration, iteration + 1)
+        return False
 
     @abstractmethod
     def coordinates(self) -> Array:
@@ -67,15 +91,10 @@ class UMAPDescent(ABC):
 
     def epoch(self, iteration: int) -> Epoch:
         """The numbers of an epoch, counted from 0."""
-        forces, schedule = self.forces, self.schedule
-        a = min(forces.a * forces.spread ** (2 * forces.b), _LARGEST_A)
-        values = a, forces.b, schedule.push(iteration), schedule.spring(iteration)
-        return Epoch(
-            Terms(*map(np.float32, values)),
-            AdamRates.from_rate(schedule.rate(iteration), iteration),
-            DRAWS * forces.negative_sample_rate,
-            self.seed + (iteration << 32),
-        )
+        numbers = epoch_numbers(*self.shape, self.schedule, iteration, iteration + 1)[0]
+        negatives = DRAWS * self.forces.negative_sample_rate
+        terms, rates = Terms(*numbers[:4]), AdamRates(*numbers[4:])
+        return Epoch(terms, rates, negatives, self.seed + iteration * SEED_STEP)
 
     def density_forces(self, iteration: int, table: Any, terms: Terms) -> Any:
         """densMAP's forces on the points at `table`, or None in an epoch that has none."""

@@ -32,6 +32,7 @@ def umap_transform(
     forces = replace(forces, negative_sample_rate=0)
     schedule = UMAPSchedule(_EPOCHS, schedule.learning_rate / _SLOWDOWN)
     optimizer = build(graph, initial, forces, schedule, seed=0, fixed=fixed)
-    for epoch in range(_EPOCHS):
-        optimizer.step(epoch)
+    epoch = 0
+    while epoch < _EPOCHS:
+        epoch = optimizer.run(epoch, _EPOCHS)
     return optimizer.coordinates()

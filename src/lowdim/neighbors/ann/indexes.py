@@ -112,7 +112,8 @@ class Indexes:
         def work(start: int, stop: int) -> Array:
             return index.strangeness(self._as_features(batch.take(np.arange(start, stop))))
 
-        work(0, 1)  # makes what the threads would each make for themselves
+        if len(batch.which) > _BLOCK_ROWS:
+            work(0, 1)  # makes what the threads would each make for themselves
         return np.concatenate(parallel_for(work, len(batch.which), _BLOCK_ROWS))
 
     @cached_property

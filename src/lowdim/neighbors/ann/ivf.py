@@ -10,10 +10,11 @@ from lowdim.core.sampling import evenly
 from lowdim.core.types import Array
 from lowdim.data.metrics import measure_squared
 from lowdim.data.spaces.base import Batch
-from lowdim.neighbors.ann.quantizer import CoarseQuantizer, in_local_order, k_means
+from lowdim.neighbors.ann.quantizer import CoarseQuantizer, k_means, local_order
 from lowdim.neighbors.ann.scan import TOLERANCE, ExactRecheck, PackedLists, scan
 from lowdim.neighbors.ann.sketch import RESIDUAL_AGREEMENT, Sketch
 from lowdim.neighbors.topk import TopK
+from lowdim.runtime.parallel import parallel_for
 
 _CACHED_PROBES = 16  # nearest lists kept for each point, which most searches do not go past
 # There are 2√n lists, within these bounds on their mean length. Shorter lists waste fewer
@@ -23,15 +24,16 @@ _SHORTEST_LISTS = 128
 _LONGEST_LISTS = 160
 # Scanning a point takes roughly _SCAN_COST nanoseconds for every _SCAN_COLUMNS columns, counting
 # _SCAN_OVERHEAD more columns than it has.
-_SCAN_COST = 1.4
+_SCAN_COST = 0.8
 _SCAN_COLUMNS = 32
-_SCAN_OVERHEAD = 16
+_SCAN_OVERHEAD = 24
 _BEYOND_A_GROUP = 4  # a small group may draw a centroid or two, but hardly so many
 # A query whose last probe is hardly farther than its first has neighbours in the lists beyond. At
 # each stage, one whose margin is below a share of the usual one doubles its probes, to at least
 # a number of lists. The first share is small, so that few rows of ordinary data go on.
 _WIDENINGS = (1 / 4, _CACHED_PROBES), (1 / 2, 4 * _CACHED_PROBES)
 _MARGIN_SAMPLE = 256  # points whose median margin is the usual one
+_BLOCK_ROWS, _BLOCK_LISTS = 16384, 128  # a list's number in its block fits in a byte
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class IVFIndex:
         n_lists = min(size // _SHORTEST_LISTS, _LISTS_A_ROOT * math.isqrt(size))
         centroids = k_means(coordinates, max(n_lists, size // _LONGEST_LISTS, 1), rng)
         # Near lists get near numbers, so that a block of queries probes each list many times.
-        centroids = in_local_order(centroids)
+        centroids = centroids[local_order(centroids)]
         quantizer = CoarseQuantizer.build(centroids)
         point_probes = quantizer.rank(coordinates, min(_CACHED_PROBES, len(centroids)))
         packed = PackedLists.build(coordinates, point_probes[:, 0], centroids)
@@ -88,8 +90,7 @@ class IVFIndex:
         slack = np.zeros(len(queries))
         if self.sketch:
             queries[:, -1] *= RESIDUAL_AGREEMENT
-        tolerance = np.inf if self.sketch else TOLERANCE
-        recheck = ExactRecheck(batch.rows, batch.which, self.points, slack, tolerance)
+        recheck = ExactRecheck(queries, np.arange(len(queries)), self.coordinates, slack, TOLERANCE)
         return self._scan(batch, queries, probes, recheck, n_candidates)
 
     def exact(self, batch: Batch, k: int) -> Array:
@@ -147,9 +148,9 @@ class IVFIndex:
         remoteness = self._to_centroids(queries, lists[:, -1:])[:, 0]
         relative = remoteness / self._usual_remoteness[lists].min(axis=1)
         if not self.sketch:
-            return np.c_[remoteness, relative]
+            return np.column_stack([remoteness, relative])
         squared_length = np.einsum("ij,ij,j->i", queries, queries, 1 / self._variances)
-        return np.c_[remoteness, relative, queries[:, -1] ** 2, squared_length]
+        return np.column_stack([remoteness, relative, queries[:, -1] ** 2, squared_length])
 
     @property
     def _n_near(self) -> int:
@@ -164,12 +165,25 @@ class IVFIndex:
     @cached_property
     def _usual_remoteness(self) -> Array:
         """The median remoteness of each list's points. That of an empty list is infinite."""
-        lists = self.point_probes[:, : self._n_near]
-        remoteness = self._to_centroids(self.coordinates, lists[:, -1:])[:, 0]
-        sizes = np.bincount(lists[:, 0], minlength=self.max_probes)
-        middles = (np.cumsum(sizes) - sizes + sizes // 2)[sizes > 0]
-        usual = np.full(self.max_probes, np.inf)
-        usual[sizes > 0] = remoteness[np.lexsort((remoteness, lists[:, 0]))[middles]]
+        bounds, usual = self.packed.bounds, np.full(self.max_probes, np.inf)
+        remoteness = np.empty(len(self.points))
+
+        def measure(start: int, stop: int) -> None:
+            lists = self.point_probes[start:stop, self._n_near - 1 : self._n_near]
+            remoteness[start:stop] = self._to_centroids(self.coordinates[start:stop], lists)[:, 0]
+
+        def choose(start: int, stop: int) -> None:
+            members = self.packed.members[bounds[start] : bounds[stop]]
+            lists = np.repeat(np.arange(stop - start), np.diff(bounds[start : stop + 1]))
+            values = remoteness[members[members >= 0]]
+            lists = np.repeat(lists, (members >= 0).sum(axis=1)).astype(np.uint8)
+            sizes, order = np.bincount(lists, minlength=stop - start), np.argsort(values)
+            order = order[np.argsort(lists[order], kind="stable")]
+            middles = (np.cumsum(sizes) - sizes + sizes // 2)[sizes > 0]
+            usual[start:stop][sizes > 0] = values[order[middles]]
+
+        parallel_for(measure, len(self.points), _BLOCK_ROWS)
+        parallel_for(choose, self.max_probes, _BLOCK_LISTS)
         return usual.clip(min=1e-100)
 
     def _scan(

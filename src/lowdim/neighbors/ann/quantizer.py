@@ -10,17 +10,19 @@ from lowdim.core.sampling import evenly
 from lowdim.core.types import Array
 from lowdim.neighbors.ann.scan import TOLERANCE, ExactRecheck, PackedLists, scan
 from lowdim.neighbors.topk import TopK
-from lowdim.runtime.parallel import parallel_for
+from lowdim.runtime.parallel import parallel_for, thread_count
 
 _FLAT_UP_TO = 1024  # so many centroids are scanned whole, and more are put in groups
 _GROUP_SIZE = 48  # centroids in a group, on average: about three panels
+_ORDERED_TOGETHER = 6  # centroids or groups of them, at each level of `local_order`
 _LEAST_GROUP_PROBES = 10  # probing fewer groups would miss more of the nearest centroids
 _ORIGIN_SAMPLE = 32  # centroids whose median is the origin of a flat scan; any amid them will do
 # k-means is brief, since better centroids would save less than they cost.
 _POINTS_A_CENTROID = 32
 _ROUNDS = 3
+_TRAINING_PROBES = 4  # groups; a row that joins its second nearest centroid does no harm
 # Blocks of queries are few enough to share each panel, and many enough to divide among threads.
-_TARGET_BLOCKS = 8
+_BLOCKS_A_THREAD = 4
 _LEAST_BLOCK_ROWS = 256
 _MOST_BLOCK_ROWS = 3072
 
@@ -41,32 +43,35 @@ class CoarseQuantizer:
         if len(centroids) <= _FLAT_UP_TO:
             middle = np.sort(centroids[evenly(_ORIGIN_SAMPLE, len(centroids))], axis=0)
             return cls(centroids, PackedLists.single(centroids, middle[len(middle) // 2]), None)
-        means, group_of = _groups(centroids)
+        means, group_of = _groups(centroids, _GROUP_SIZE)
         return cls(centroids, PackedLists.build(centroids, group_of, means), cls.build(means))
 
-    def rank(self, rows: Array, count: int) -> Array:
+    def rank(self, rows: Array, count: int, least_probes: int = _LEAST_GROUP_PROBES) -> Array:
         """Each row's nearest centroids, nearest first. With groups, some may be missed or -1."""
+        ranked, order = np.empty((len(rows), count), np.int32), np.arange(len(rows))
+        if self.groups and (top := self.groups.groups) and len(rows) > _MOST_BLOCK_ROWS:
+            # Among so many groups, only a block of near rows would probe each one often.
+            order = np.argsort(top.rank(rows, 1)[:, 0].astype(np.uint16), kind="stable")
 
-        def work(start: int, stop: int) -> Array:
-            size, block = stop - start, rows[start:stop]
-            probes = np.zeros((size, 1), np.int32)
+        def work(start: int, stop: int) -> None:
+            size, which = stop - start, order[start:stop]
+            block, probes = rows.take(which, axis=0), np.zeros((size, 1), np.int32)
             if self.groups:
-                probes = self.groups.rank(
-                    block, min(max(count // 2, _LEAST_GROUP_PROBES), len(self.groups.centroids))
-                )
+                n_probes = min(max(count // 2, least_probes), len(self.groups.centroids))
+                probes = self.groups.rank(block, n_probes, least_probes)
             best = TopK.empty(np.full(size, -1), count, len(self.centroids))
-            recheck = ExactRecheck(
-                rows, np.arange(start, stop), self.centroids, np.zeros(size), TOLERANCE
-            )
+            recheck = ExactRecheck(rows, which, self.centroids, np.zeros(size), TOLERANCE)
             scan(self.packed, block, probes, recheck, best)
-            return best.neighbors().indices
+            ranked[which] = best.neighbors().indices
 
-        block_rows = min(_MOST_BLOCK_ROWS, max(len(rows) // _TARGET_BLOCKS, _LEAST_BLOCK_ROWS))
-        return np.concatenate(parallel_for(work, len(rows), block_rows))
+        even = len(rows) // (_BLOCKS_A_THREAD * thread_count()) + 1
+        block_rows = min(_MOST_BLOCK_ROWS, max(even, _LEAST_BLOCK_ROWS))
+        parallel_for(work, len(rows), block_rows)
+        return ranked
 
 
 def _assign(rows: Array, centroids: Array) -> Array:
-    return CoarseQuantizer.build(centroids).rank(rows, 1)[:, 0]
+    return CoarseQuantizer.build(centroids).rank(rows, 1, _TRAINING_PROBES)[:, 0]
 
 
 def k_means(
@@ -90,15 +95,16 @@ def k_means(
     return centroids
 
 
-def in_local_order(centroids: Array) -> Array:
-    """The centroids, renumbered so that near ones are near in memory if there are many."""
-    if len(centroids) <= _FLAT_UP_TO:
-        return centroids
-    return centroids[np.argsort(_groups(centroids)[1], kind="stable")]
+def local_order(centroids: Array) -> Array:
+    """An order of the centroids in which near ones are near, by groups of groups."""
+    if len(centroids) < _ORDERED_TOGETHER**2:
+        return np.arange(len(centroids))
+    means, group_of = _groups(centroids, _ORDERED_TOGETHER)
+    return np.argsort(np.argsort(local_order(means))[group_of], kind="stable")
 
 
-def _groups(centroids: Array) -> tuple[Array, Array]:
-    """The means of groups of nearby centroids, and each centroid's group."""
-    means = k_means(centroids, len(centroids) // _GROUP_SIZE, np.random.default_rng(0))
+def _groups(centroids: Array, size: int) -> tuple[Array, Array]:
+    """The means of groups of about so many nearby centroids, and each centroid's group."""
+    means = k_means(centroids, len(centroids) // size, np.random.default_rng(0))
     used, group_of = np.unique(CoarseQuantizer.build(means).rank(centroids, 1), return_inverse=True)
     return means[used], group_of.ravel()

@@ -34,5 +34,5 @@ class RarePoints:
 
 
 def _rare_and_far(strangeness: Array, limits: Array) -> tuple[Array, Array]:
-    is_rare, is_far = ((strangeness > factor * limits).any(axis=1) for factor in (1, _FAR))
-    return np.flatnonzero(is_rare), np.flatnonzero(is_far)
+    rare = np.unique(np.flatnonzero(strangeness > limits) // len(limits))
+    return rare, rare[(strangeness[rare] > _FAR * limits).any(axis=1)]

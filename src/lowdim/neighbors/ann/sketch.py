@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from lowdim.core.types import Array
+from lowdim.linalg.products import TILE, multiply_tile
 from lowdim.linalg.randomized_pca import principal_axes
-from lowdim.neighbors.ann.scan import PackedLists, project
+from lowdim.runtime.jit import jit
 from lowdim.runtime.parallel import parallel_for
 from lowdim.runtime.simd.vector import WIDTH
 
@@ -58,9 +59,10 @@ class Sketch:
         enough = np.flatnonzero(kept[WIDTH - 1 :: WIDTH] >= _KEPT_SHARE)
         if not len(enough):
             return None
-        axes = np.ascontiguousarray(basis[:, : min((enough[0] + 2) * WIDTH, longest)].T)
-        axes[-1] = 0
-        return cls(origin[None], PackedLists.single(axes.astype(rows.dtype), origin * 0).offsets)
+        axes = basis[:, : min((enough[0] + 2) * WIDTH, longest)]
+        axes[:, -1] = 0
+        panels = axes.reshape(len(axes), -1, WIDTH).transpose(1, 0, 2)
+        return cls(origin, np.ascontiguousarray(panels, np.float32))
 
     def transform(self, rows: Array, which: Array) -> Array:
         """The sketches of the rows `which`. The last column is the residual's length."""
@@ -68,7 +70,7 @@ class Sketch:
 
         def sketch(start: int, stop: int) -> None:
             block, norms = out[start:stop], np.empty(stop - start)
-            project(rows, which[start:stop], self.origin, self.axes, block, norms)
+            _project(rows, which[start:stop], self.origin, self.axes, block, norms)
             block[:, -1] = np.sqrt(np.maximum(norms - np.square(block).sum(axis=1), 0))
 
         parallel_for(sketch, len(which), _BLOCK_ROWS)
@@ -78,3 +80,26 @@ class Sketch:
     def slack(sketches: Array) -> Array:
         """A bound on the round-off in squared distances from these sketches to near points."""
         return _ROUND_OFF * np.square(sketches, dtype=np.float64).sum(axis=1)
+
+
+@jit
+def _project(
+    rows: Array, which: Array, origin: Array, axes: Array, out: Array, norms: Array
+) -> None:
+    """Write the products of rows - origin with the panels `axes`, and their squared lengths."""
+    tile = np.zeros((TILE, rows.shape[1]), np.float32)
+    products = np.empty((TILE, WIDTH), np.float32)
+    for start in range(0, len(which), TILE):
+        count = min(TILE, len(which) - start)
+        for slot in range(count):
+            row, norm = np.uint64(which[start + slot]), np.float32(0)
+            for column in range(tile.shape[1]):
+                offset = np.float32(rows[row, column] - origin[column])
+                tile[slot, column] = offset
+                norm += offset * offset
+            norms[start + slot] = norm
+        for panel in range(len(axes)):
+            multiply_tile(tile, axes, panel, products)
+            for slot in range(count):
+                for lane in range(WIDTH):
+                    out[start + slot, panel * WIDTH + lane] = products[slot, lane]

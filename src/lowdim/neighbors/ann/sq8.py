@@ -24,6 +24,7 @@ class ScalarQuantizer:
     """The points as int8 codes, in multiples of one `step` for all columns."""
 
     codes: Array
+    norms: Array  # their squared lengths
     step: float
 
     @classmethod
@@ -31,32 +32,40 @@ class ScalarQuantizer:
         """Encode the rows.
 
         Clipping, and leaving out columns, only shorten distances, so they rule out no neighbour.
+        A last column that would take a cache line for itself, as under cosine, is left out.
         """
         sizes = np.abs(rows[evenly(_RANGE_SAMPLE, len(rows))])
         step = float(np.quantile(sizes, _RANGE_QUANTILE)) / 127 or 1.0
-        rows = rows[:, :_MOST_COLUMNS]
+        width = min(rows.shape[1], _MOST_COLUMNS)
+        rows = rows[:, : width - 1 if width > 1 and width % _CACHE_LINE == 1 else width]
         codes = np.zeros((len(rows), -(-rows.shape[1] // _CACHE_LINE) * _CACHE_LINE), np.int8)
+        norms = np.empty(len(rows), np.int32)
 
         def work(start: int, stop: int) -> None:
             scaled = rows[start:stop] * (1 / step)
             codes[start:stop, : rows.shape[1]] = np.rint(scaled.clip(-127, 127, scaled), scaled)
+            norms[start:stop] = np.square(codes[start:stop], dtype=np.int32).sum(axis=1)
 
         parallel_for(work, len(rows), _BLOCK_CELLS // rows.shape[1] + 1)
-        return cls(codes, step)
+        return cls(codes, norms, step)
 
     def prune(self, which: Array, candidates: Array, radii: Array) -> Array:
         """The candidates that may be within each point's Euclidean radius, padded with -1."""
         # Rounding adds 1/6 a column to a squared distance, with a deviation of 0.8 distances.
         limits = (radii.astype(np.float64) / self.step + _MARGIN) ** 2 + self.codes.shape[1] / 6
-        return np.ascontiguousarray(candidates[:, : _prune(self.codes, which, candidates, limits)])
+        most = _prune(self.codes, self.norms, which, candidates, limits)
+        return np.ascontiguousarray(candidates[:, :most])
 
 
 @jit
-def _prune(codes: Array, which: Array, candidates: Array, limits: Array) -> int:
+def _prune(codes: Array, norms: Array, which: Array, candidates: Array, limits: Array) -> int:
     """Move the candidates within each row's limit to its front. Return the most that one keeps."""
     most, width = 1, codes.shape[1]
+    own = np.empty(width, np.int16)
     for row in range(len(which)):
-        kept, own = 0, np.uint64(which[row])
+        kept, limit = 0, limits[row] - norms[which[row]]
+        for column in range(width):
+            own[column] = codes[np.uint64(which[row]), column]
         for c in range(candidates.shape[1]):
             other, ahead = (
                 candidates[row, c],
@@ -66,13 +75,12 @@ def _prune(codes: Array, which: Array, candidates: Array, limits: Array) -> int:
                 break
             for column in range(0, width, _CACHE_LINE):
                 prefetch(codes, max(ahead, 0) * width + column)
-            squared = np.int32(0)
+            product = np.int32(0)
             for column in range(width):
-                difference = np.int16(codes[own, column] - codes[np.uint32(other), column])
-                squared = np.int32(squared + np.int32(difference * difference))
+                product = np.int32(product + own[column] * codes[np.uint32(other), column])
+            is_near = norms[np.uint32(other)] - 2 * product <= limit
             candidates[row, c] = -1
-            if squared <= limits[row]:
-                candidates[row, kept] = other
-                kept += 1
+            candidates[row, kept] = other if is_near else -1
+            kept += is_near
         most = max(most, kept)
     return most

@@ -25,18 +25,8 @@ def float_of(code: Code, bits: Any) -> Any:
 @instruction(types.none)
 def prefetch(code: Code, array: Any, position: Any) -> Any:
     """Start loading an element's cache line. Gathers from large arrays otherwise wait for each."""
-    return _prefetch(code, array, position, 3)
-
-
-@instruction(types.none)
-def stream(code: Code, array: Any, position: Any) -> Any:
-    """Prefetch a cache line that is read once, and should push no other out of the cache."""
-    return _prefetch(code, array, position, 0)
-
-
-def _prefetch(code: Code, array: Any, position: Any, locality: int) -> Any:
     address = code.build.bitcast(code.address(array, position), ir.IntType(8).as_pointer())
-    options = [ir.IntType(32)(value) for value in (0, locality, 1)]  # to read, as data
+    options = [ir.IntType(32)(value) for value in (0, 3, 1)]  # to read, into all caches, as data
     kind = ir.FunctionType(ir.VoidType(), [value.type for value in (address, *options)])
     function = cgutils.get_or_insert_function(code.build.module, kind, "llvm.prefetch.p0")
     code.build.call(function, [address, *options])

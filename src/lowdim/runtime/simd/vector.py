@@ -64,6 +64,38 @@ def store(code: Code, array: Any, position: Any, value: Any) -> Any:
     return code.context.get_dummy_value()
 
 
+@instruction(VECTOR)
+def load_difference(code: Code, a: Any, at_a: Any, b: Any, at_b: Any, count: Any) -> Any:
+    """The differences of `count` elements, at most a vector's, and then zeros.
+
+    They are taken in the arrays' own precision, and only then rounded to float32.
+    """
+    build, is_wide = code.build, types.float64 in (a[1].dtype, b[1].dtype)
+    limit = code.repeat(code.cast(count, types.int32), WIDTH)
+    mask = build.icmp_signed("<", INTEGERS(list(range(WIDTH))), limit)
+    values = []
+    for array, position in (a, at_a), (b, at_b):
+        code.check(array, position, 1)
+        kind = ir.VectorType(code.context.get_value_type(array[1].dtype), WIDTH)
+        given = build.bitcast(code.address(array, position), kind.as_pointer())
+        arguments = [given, ir.IntType(32)(4), mask, kind(0.0)]
+        name = f"llvm.masked.load.v{WIDTH}f{array[1].dtype.bitwidth}.p0"
+        signature = ir.FunctionType(kind, [argument.type for argument in arguments])
+        value = build.call(cgutils.get_or_insert_function(build.module, signature, name), arguments)
+        values.append(
+            build.fpext(value, ir.VectorType(ir.DoubleType(), WIDTH)) if is_wide else value
+        )
+    return build.fptrunc(build.fsub(*values), FLOATS)
+
+
+@instruction(types.none)
+def store_pairs(code: Code, table: Any, position: Any, x: Any, y: Any) -> Any:
+    """Store two vectors as sixteen rows of a two-column table."""
+    pairs = code.shuffle(x[0], y[0], [lane + side for lane in range(WIDTH) for side in (0, WIDTH)])
+    code.build.store(pairs, code.vector_at(table, position, pairs.type), align=4)
+    return code.context.get_dummy_value()
+
+
 def _quarters(code: Code, table: Any, position: Any, stride: Any) -> list[Any]:
     """Pointers to four cells in each of four rows of a table."""
     first, step = code.cast(position, types.intp), code.cast(stride, types.intp)
@@ -89,41 +121,44 @@ def store_square(code: Code, table: Any, position: Any, stride: Any, value: Any)
     return code.context.get_dummy_value()
 
 
-def _gather(code: Code, array: Any, indices: Any, position: Any, stride: Any, kind: Any) -> Any:
-    """Gather a vector with scalar loads, which beat the gather instruction on most processors."""
+def _gather(code: Code, kind: Any, order: Any, table: Any, indices: Any, *places: Any) -> Any:
+    """Gather a vector with scalar loads, which beat the gather instruction on most processors.
+
+    `order` gives the lane that each index fills.
+    """
+    position, width, column = places
     build, vector = code.build, ir.VectorType(kind, WIDTH)(ir.Undefined)
     code.check(indices, position, WIDTH)
-    first = code.address(indices, position)
-    for lane in map(ir.IntType(32), range(WIDTH)):
-        row = build.zext(build.load(build.gep(first, [lane])), ir.IntType(64))
-        at = (stride(row), types.intp)
-        code.check(array, at, 1)
-        value = build.load(build.bitcast(code.address(array, at), kind.as_pointer()), align=4)
-        vector = build.insert_element(vector, value, lane)
+    first, width, column = (
+        code.address(indices, position),
+        *(code.cast(n, types.intp) for n in (width, column)),
+    )
+    for index, lane in enumerate(order):
+        row = build.zext(build.load(build.gep(first, [ir.IntType(32)(index)])), ir.IntType(64))
+        at = build.add(build.mul(row, width), column), types.intp
+        code.check(table, at, 1)
+        value = build.load(build.bitcast(code.address(table, at), kind.as_pointer()), align=4)
+        vector = build.insert_element(vector, value, ir.IntType(32)(lane))
     return vector
 
 
 @instruction(VECTOR)
-def gather(code: Code, table: Any, indices: Any, position: Any, columns: Any, column: Any) -> Any:
-    """Gather one column of the rows `indices[position:][:WIDTH]` of a table `columns` wide."""
-    width, offset = code.cast(columns, types.intp), code.cast(column, types.intp)
-
-    def place(row: Any) -> Any:
-        return code.build.add(code.build.mul(row, width), offset)
-
-    return _gather(code, table, indices, position, place, ir.FloatType())
+def gather(code: Code, table: Any, indices: Any, position: Any, width: Any, column: Any) -> Any:
+    """Gather one column of the rows `indices[position:][:WIDTH]` of a table `width` wide."""
+    return _gather(code, ir.FloatType(), range(WIDTH), table, indices, position, width, column)
 
 
 @instruction(types.UniTuple(VECTOR, 2))
-def gather_pairs(code: Code, table: Any, indices: Any, position: Any) -> Any:
-    """Gather the rows `indices[position:][:WIDTH]` of a two-column table, with one load a row."""
-    build = code.build
-    pairs = _gather(
-        code, table, indices, position, lambda row: build.add(row, row), ir.DoubleType()
-    )
-    flat = build.bitcast(pairs, ir.VectorType(ir.FloatType(), 2 * WIDTH))
-    columns = [code.shuffle(flat, flat, range(first, 2 * WIDTH, 2)) for first in (0, 1)]
-    return cgutils.pack_array(build, columns)
+def gather_pairs(
+    code: Code, table: Any, indices: Any, position: Any, width: Any, column: Any
+) -> Any:
+    """Gather that column and the next, with one load a row."""
+    # In this order, parting the columns moves nothing between the halves of an AVX register.
+    order = [first + lane for first in (0, 8) for lane in (0, 1, 4, 5, 2, 3, 6, 7)]
+    pairs = _gather(code, ir.DoubleType(), order, table, indices, position, width, column)
+    flat = code.build.bitcast(pairs, ir.VectorType(ir.FloatType(), 2 * WIDTH))
+    columns = [code.shuffle(flat, flat, [2 * lane + first for lane in order]) for first in (0, 1)]
+    return cgutils.pack_array(code.build, columns)
 
 
 @instruction(VECTOR)
@@ -150,7 +185,7 @@ def power(code: Code, x: Any, exponent: Any) -> Any:
     it with polynomials would double the time of a force and change no map's scores.
     """
     build, one = code.build, FLOATS(127.0 * 2**23)
-    log = build.fsub(build.sitofp(build.bitcast(x[0], INTEGERS), FLOATS), one)
+    log = build.sitofp(build.sub(build.bitcast(x[0], INTEGERS), INTEGERS(127 << 23)), FLOATS)
     bits = build.fadd(build.fmul(log, code.lanes(exponent)), one)
     bits = code.pick("<", code.pick(">", bits, FLOATS(67.0 * 2**23)), FLOATS(187.0 * 2**23))
     return build.bitcast(build.fptosi(bits, INTEGERS), FLOATS)
