@@ -15,7 +15,17 @@ for module in pkgutil.walk_packages(lowdim.__path__, "lowdim."):
             print(value.__name__)
 """
 # Only other kernels call these, and carry their code.
-INNER = {"_pack_list", "_queries_by_list", "_spare_panels", "new_heap", "_settle", "pull_one"}
+INNER = {
+    "_pack_list",
+    "_queries_by_list",
+    "_spare_panels",
+    "new_heap",
+    "_search",
+    "_factor_front",
+    "_separate",
+    "_settle",
+    "pull_one",
+}
 
 
 def test_every_kernel_is_compiled():

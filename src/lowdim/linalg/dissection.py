@@ -101,7 +101,7 @@ def _reorder(graph: _Ordering, low: int, vertices: Array) -> None:
         graph.order[low + at], graph.rank[vertices[at]] = vertices[at], low + at
 
 
-@inlined
+@jit
 def _search(graph: _Ordering, low: int, high: int) -> int:
     """Put a part in breadth-first order from its last vertex. Return its middle level's size."""
     indptr, indices, order, rank = graph
@@ -126,7 +126,7 @@ def _search(graph: _Ordering, low: int, high: int) -> int:
     return width
 
 
-@inlined
+@jit
 def _separate(graph: _Ordering, low: int, high: int, left: int, right: int) -> Array:
     """Each vertex's side, 0 or 1, or 2 in the least separator of a part's two ends.
 

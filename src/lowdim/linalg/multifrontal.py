@@ -154,7 +154,7 @@ def _pack(dense: Array, start: int, stop: int, cells: Array) -> None:
             cell += np.uint64(1)
 
 
-@inlined
+@jit
 def _factor_front(dense: Array, n_pivots: int, scaled: Array) -> None:
     """Eliminate the pivots. A panel of rows takes all earlier pivots in one matrix product."""
     n_sides, size = dense.shape[:2]

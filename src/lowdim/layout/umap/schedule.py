@@ -18,7 +18,7 @@ _LONGEST_STEPS = 10  # times the usual step, which a million points reach
 
 # A map that grows takes this share of the epochs, with short steps. Its push starts near the mean
 # of a fit's last fifth: a stronger one scatters small groups, and a weaker one thins branches.
-_RESUMED_SHARE, _RESUMED_RATE, _RESUMED_PUSH = 0.125, 0.05, 1.5
+_RESUMED_SHARE, _RESUMED_RATE, _RESUMED_PUSH = 0.125, 0.03, 1.25
 
 _INIT_SPREAD = 5  # about that of a finished map in two dimensions
 _SHARE_POWER = 1.5  # how fast the spread and the step shrink with more dimensions
