@@ -118,8 +118,10 @@ def main():
         processes = set(client.run(os.getpid).values())
         lowdim.neighbor_graph(X[:WARM_UP_ROWS], K)
         graph, searching = timed(lowdim.neighbor_graph, X, K)
-        Y, laying_out = timed(lowdim.UMAP(n_neighbors=K).fit_transform, X, neighbors=graph)
-        print(f"Time      graph {searching:.1f} s, UMAP {laying_out:.1f} s")
+        model, laying_out = timed(lowdim.UMAP(n_neighbors=K).fit, X, neighbors=graph)
+        saving = timed(lowdim.save, model, os.path.join(folder, "model"))[1]
+        print(f"Time      graph {searching:.1f} s, UMAP {laying_out:.1f} s, saving {saving:.1f} s")
+        Y = model.embedding_
         peaks, own = client.run(peak_megabytes).values(), peak_megabytes()
         lost = len(processes - set(client.run(os.getpid).values()))
         listed = ", ".join(f"{peak:,.0f}" for peak in peaks)

@@ -71,10 +71,17 @@ def test_an_exact_graph_is_that_of_brute_force(metric):
     assert graph.recall == 1 == recall_of(graph, X, metric)
 
 
-def test_long_rows_are_routed_by_their_axes_and_stay_exact():
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_long_rows_are_routed_by_their_axes_and_stay_exact(dtype, monkeypatch):
+    if dtype == "float32":
+        monkeypatch.setattr("lowdim.data.spaces.features._SMALL_CELLS", 0)
     rng = np.random.default_rng(2)
     X = BLOBS[:1500] @ rng.normal(size=(24, 150)) + 3 * rng.normal(size=(1500, 150))
-    assert recall_of(lowdim.neighbor_graph(chunked(X), method="exact"), X) == 1
+    graph = lowdim.neighbor_graph(chunked(X), method="exact")
+    assert graph._nearest.points.space.shards.encoder.rows.dtype == dtype
+    np.testing.assert_allclose(graph.distances, true_distances(X, 15), rtol=1e-6)
+    other = lowdim.neighbor_graph(chunked(X, 410), method="exact")._nearest.points.space.shards
+    np.testing.assert_array_equal(other.shard_of, graph._nearest.points.space.shards.shard_of)
 
 
 @settings(max_examples=12)
@@ -113,6 +120,38 @@ def test_rows_of_structured_data_visit_few_shards(X, monkeypatch):
     assert len(graph._nearest.points.space.shards.tasks) >= 15
     assert sum(visits) < 1.5 * len(X)
     assert recall_of(graph, X) >= 0.95
+
+
+def test_a_cluster_that_fits_a_shard_stays_whole():
+    shard_of = lowdim.neighbor_graph(chunked(BLOBS), 1)._nearest.points.space.shards.shard_of
+    assert shard_of.max() >= 5
+    assert all(np.ptp(shard_of[label == LABELS]) == 0 for label in range(12))
+
+
+def test_a_crowded_voronoi_cell_fills_several_shards(monkeypatch):
+    monkeypatch.setattr("lowdim.backends.dask.shards._n_centroids", lambda *_: 2)
+    graph = lowdim.neighbor_graph(chunked(X := NOISE[:2500]))
+    shards = graph._nearest.points.space.shards
+    assert np.bincount(shards.shard_of).max() < 1.3 * shards.max_rows < len(X) / 2
+    assert recall_of(graph, X) == 1
+
+
+def test_x_is_computed_twice(monkeypatch):
+    calls = []
+    X = chunked(NOISE).rechunk({1: -1}).map_blocks(lambda b: calls.append(1) or b, meta=NOISE[:0])
+    monkeypatch.setattr("lowdim.backends.dask.shards._SAMPLE_CELLS", 0)  # as small as of large data
+    lowdim.neighbor_graph(X, 1)
+    assert len(calls) == 2 * X.numblocks[0]
+
+
+def test_a_shard_keeps_its_index_through_a_spill(monkeypatch):
+    space = lowdim.neighbor_graph(NOISE, 1)._nearest.points.space
+    shard, queries = Shard(space, "auto", 0), [space.rows[:50] + 0.1]
+    found, spilled = shard.query(queries, 5, 0.9), pickle.dumps(shard)
+    monkeypatch.setattr("lowdim.neighbors.ann.ivf.IVFIndex.fit", None)
+    again = pickle.loads(spilled).query(queries, 5, 0.9)
+    assert again.search["index"] == "ivf"
+    np.testing.assert_array_equal(again.indices, found.indices)
 
 
 def test_chunks_and_container_change_no_bit():

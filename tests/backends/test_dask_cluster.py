@@ -80,7 +80,7 @@ def test_a_killed_worker_changes_nothing(client, monkeypatch):
     expected = lowdim.neighbor_graph(chunked(NOISE))
     indices, distances = expected.indices, expected.distances
     del expected
-    pids, visits, killed = client.run(os.getpid), Router._visits, []
+    pids, visits, killed = client.run(os.getpid), Router._visit, []
 
     def after_a_kill(router, *arguments):
         """Between the two rounds of the search, a worker dies with its shards."""
@@ -89,7 +89,7 @@ def test_a_killed_worker_changes_nothing(client, monkeypatch):
         os.kill(pids[holder], signal.SIGKILL)
         return visits(router, *arguments)
 
-    monkeypatch.setattr(Router, "_visits", after_a_kill)
+    monkeypatch.setattr(Router, "_visit", after_a_kill)
     graph = lowdim.neighbor_graph(chunked(NOISE))
     assert len(killed) == 1
     assert killed[0] not in client.run(os.getpid).values()

@@ -44,10 +44,11 @@ def test_a_rare_row_is_searched_alone(build):
             assert_array_equal(alone[0], whole[row])
 
 
-def test_a_group_is_found_across_shards():
+@pytest.mark.parametrize("k", [15, 40])  # with 40, half of the neighbours lie in the bulk
+def test_a_group_is_found_across_shards(k):
     X, groups, queries = far_from_blobs(12_000, offset=2, seed=11)
     with dask.config.set(scheduler="synchronous"):
-        graph = neighbor_graph(da.from_array(X, chunks=(3000, -1)))
+        graph = neighbor_graph(da.from_array(X, chunks=(3000, -1)), k)
         assert (graph.search["method"], graph.search["index"]) == ("approximate", "shards")
         for recalls in group_recalls(graph, X, groups, queries):
             assert recalls.min() >= 0.9

@@ -13,7 +13,7 @@ from lowdim.backends.dask.points import RemoteFeatures, RemotePoints
 from lowdim.backends.dask.router import Router
 from lowdim.backends.dask.saving import import_shards
 from lowdim.backends.dask.search import RemoteSearch
-from lowdim.backends.dask.shards import Shards
+from lowdim.backends.dask.shards import Shards, sample_size
 from lowdim.backends.dask.tasks import current_client
 from lowdim.core.errors import InputError, ParameterError
 from lowdim.core.fields import State
@@ -38,7 +38,9 @@ class DaskBackend(CPUBackend):
     ) -> NearestNeighbors:
         """The points of X in shards on the workers, with the search across them."""
         kind = _check_named_metric(metric, metric_params)
-        return _build_search(Blocks.from_collection(X, kind), kind, options)
+        return _build_search(
+            Blocks.from_collection(X, kind, options.seed, sample_size), kind, options
+        )
 
     def load(
         self, model: Embedding, X: Any, graph: NeighborGraph | None, **extras: Any
@@ -46,7 +48,7 @@ class DaskBackend(CPUBackend):
         """The points that a model is fitted on. A graph of the same rows lends its shards."""
         check_method(model)
         kind = _check_named_metric(model.metric, model.metric_params)
-        blocks = Blocks.from_collection(X, kind)
+        blocks = Blocks.from_collection(X, kind, model._seed, sample_size)
         if graph is not None:
             check_graph(graph, blocks.starts[-1])
         known = None if graph is None else graph._nearest

@@ -1,30 +1,34 @@
 """The search across shards: a query visits its home shard, then any that may hold nearer points."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lowdim.backends.dask.regions import Regions
-from lowdim.backends.dask.shards import Shard, Shards, grouped
+from lowdim.backends.dask.shards import Shard, Shards, grouped, recall_sample
 from lowdim.backends.dask.tasks import Task, constant, task
-from lowdim.core.sampling import draw
 from lowdim.core.types import Array
-from lowdim.data.spaces.base import Batch
+from lowdim.data.spaces.base import Batch, points_of
+from lowdim.data.spaces.features import DenseFeatures
 from lowdim.neighbors.ann import kdtree
 from lowdim.neighbors.knn import KNN
 from lowdim.neighbors.search import SearchOptions
 from lowdim.neighbors.topk import TopK
 from lowdim.neighbors.tuning import GroundTruth
 
-_RECALL_SAMPLE = 512  # points that recall is measured on; each is searched for in every shard
 _ATTEMPTS = 3  # approximate plans to try, after which the search is exact
 _TIGHTENING = 3  # each plan allows so many times fewer misses than the one before
 _TRIED_FACTORS = 1025  # evenly spaced quantiles of the sample's radius factors, to choose among
 _EXACT_SLACK = 1.001  # widens an exact search's radius, so that round-off hides no shard
 _BORDER_DEVIATIONS = 2  # times the usual offset in one direction, which few neighbours exceed
+# A row far from the bulk has its neighbours in many shards, and is too rare for the sample to show
+# that. So it skips no shard that may hold one, if its k-th distance is so many times a quantile.
+_FAR_FACTOR = 2
+_USUAL_QUANTILE = 0.95
 
 
 Group = tuple[int, Array]  # a shard, and the positions of some queries in their batch
@@ -35,6 +39,8 @@ class Plan(NamedTuple):
 
     recall: float  # within a shard
     radius_factor: float  # a query visits shards within this many times its k-th distance at home
+    far: float = math.inf  # a query whose k-th distance at home is larger takes the next factor
+    far_factor: float = math.inf
 
 
 class _Trial(NamedTuple):
@@ -43,6 +49,7 @@ class _Trial(NamedTuple):
     truth: GroundTruth
     distances: Array
     factors: Array
+    usual: float  # a k-th distance at home that few exceed
 
 
 class Router:
@@ -74,14 +81,14 @@ class Router:
 
     def query_among(self, members: Array, batch: Batch, k: int) -> KNN:
         """The exact nearest of only some points. Every row visits every shard that has any."""
-        shards, found = self.shards, self._empty(batch, k)
+        shards, found, rows_of = self.shards, self._empty(batch, k), self._taker(batch)
         sources = [positions for _, positions in grouped(self._homes(batch))]
         by_shard = {
             shard: members[positions] for shard, positions in grouped(shards.shard_of[members])
         }
 
         def make(job: tuple[int, list[Array]]) -> Task:
-            shard, queries = job[0], [self._rows(batch, positions) for positions in job[1]]
+            shard, queries = job[0], [rows_of(batch.which[positions]) for positions in job[1]]
             subset = task(Shard.subset, shards.tasks[shard], shards.numbers(shard, by_shard[shard]))
             return task(Shard.query, subset, queries, k, 1)
 
@@ -109,7 +116,8 @@ class Router:
         bounded = math.isfinite(self._exact_plan.radius_factor)
         if SearchOptions(self.method, recall).is_exact(self.size, k, narrow and bounded):
             return
-        truth, distances, factors = self._trial(k)
+        truth, distances, factors, usual = self._trial(k)
+        far = _FAR_FACTOR * usual, self._exact_plan.radius_factor
         quantiles = np.linspace(0, 1, _TRIED_FACTORS)
         options = np.unique(np.quantile(factors, quantiles, method="higher"))
         for attempt in range(_ATTEMPTS):
@@ -121,7 +129,7 @@ class Router:
                 >= target
             )
             radius_factor = next(reaches, self._exact_plan.radius_factor)
-            yield Plan(target, max(radius_factor, self._least_radius_factor))
+            yield Plan(target, max(radius_factor, self._least_radius_factor), *far)
 
     @property
     def _least_radius_factor(self) -> float:
@@ -145,8 +153,9 @@ class Router:
     def _trial(self, k: int) -> _Trial:
         """Search every shard exactly for a sample of the points, once for each k."""
         if k not in self._trials:
-            shards, sample = self.shards, _points(draw(_RECALL_SAMPLE, self.size, [self.seed, 3]))
-            rows, positions = shards.fetch(sample.which), np.arange(len(sample.which))
+            shards, sample = self.shards, _points(recall_sample(self.size, self.seed))
+            rows = shards.fetch(sample.which) if shards.sampled is None else shards.sampled
+            positions = np.arange(len(rows))
             queries, homes = constant([rows]), self._homes(sample)
             exact, kth_distance = self._empty(sample, k), np.full(len(positions), np.inf)
             for shard, answer in self.shards.in_waves(
@@ -157,66 +166,58 @@ class Router:
                 if answer.indices.shape[1] > k:
                     kth_distance[homes == shard] = answer.distances[homes == shard, k]
             lower_bounds = np.take_along_axis(
-                shards.regions.lower_bounds(rows), shards.shard_of[exact.indices], 1
+                shards.regions.lower_bounds(Batch.from_rows(rows)),
+                shards.shard_of[exact.indices],
+                1,
             )
             truth = GroundTruth(sample.which, exact.distances[:, -1].astype(np.float64), k)
-            self._trials[k] = _Trial(
-                truth, exact.distances, lower_bounds / self._euclidean(kth_distance)[:, None]
-            )
+            radii = _euclidean(shards.encoder, kth_distance)
+            usual = float(np.quantile(radii, _USUAL_QUANTILE, method="lower"))
+            self._trials[k] = _Trial(truth, exact.distances, lower_bounds / radii[:, None], usual)
         return self._trials[k]
 
     # Searching by a plan
 
     def _run(self, batch: Batch, k: int, plan: Plan, label: str | None = None) -> KNN:
         """Search each query's home shard, and then the other shards within its radius."""
-        shards, found, homes = self.shards, self._empty(batch, k), grouped(self._homes(batch))
+        shards, found = self.shards, self._empty(batch, k)
+        shared = constant((shards.regions, k, plan))
+        visitors: list[list[Array]] = [[] for _ in shards.tasks]
 
         def at_home(home: Group) -> Task:
-            shard, positions = home
-            if not batch.are_points:
-                return visit((shard, [positions]))
-            numbers = shards.numbers(shard, batch.which[positions])
-            return task(Shard.query_own, shards.tasks[shard], numbers, k, plan.recall)
+            shard, which = home[0], batch.which[home[1]]
+            queries = shards.numbers(shard, which) if batch.are_points else batch.rows[which]
+            return task(_search_home, shards.tasks[shard], queries, batch.are_points, shared)
+
+        homes = grouped(self._homes(batch))
+        for (home, positions), (answer, reached) in shards.in_waves(
+            homes, at_home, label, self._weight
+        ):
+            self._merge(found, batch, positions, shards.members[home], answer)
+            for shard, chosen in enumerate(reached):
+                if shard != home and len(chosen):
+                    visitors[shard].append(positions[chosen].astype(np.int32))
+        self._visit(found, batch, visitors, plan, label and "Searching other shards")
+        return found
+
+    def _visit(
+        self, found: KNN, batch: Batch, visitors: list[list[Array]], plan: Plan, label: str | None
+    ) -> None:
+        """Merge in each shard's answers to its visitors, who come in arrays with one home each."""
+        shards, travels = self.shards, np.zeros(len(batch.which), bool)
+        for positions in chain.from_iterable(visitors):
+            travels[positions] = True
+        rows_of = self._taker(batch.take(travels))
 
         def visit(job: tuple[int, list[Array]]) -> Task:
-            queries = [self._rows(batch, positions) for positions in job[1]]
-            return task(Shard.query, shards.tasks[job[0]], queries, k, plan.recall)
+            queries = [rows_of(batch.which[positions]) for positions in job[1]]
+            return task(Shard.query, shards.tasks[job[0]], queries, found.k, plan.recall)
 
-        for (shard, positions), answer in self.shards.in_waves(homes, at_home, label, self._weight):
-            self._merge(found, batch, positions, shards.members[shard], answer)
-        kth_distance = self._euclidean(found.distances[:, -1])
-        radii = np.multiply(
-            kth_distance, plan.radius_factor, out=kth_distance, where=np.isfinite(kth_distance)
-        )
-        jobs = list(self._visits(batch, homes, radii))
-        label = label and "Searching other shards"
-        for (shard, bundle), answer in self.shards.in_waves(
+        jobs = [(s, bundle) for s, some in enumerate(visitors) for bundle in self._bundles(some)]
+        for (shard, bundle), answer in shards.in_waves(
             jobs, visit, label, lambda job: sum(map(len, job[1])) / shards.max_rows
         ):
             self._merge(found, batch, np.concatenate(bundle), shards.members[shard], answer)
-        return found
-
-    def _visits(
-        self, batch: Batch, homes: list[Group], radii: Array
-    ) -> Iterator[tuple[int, list[Array]]]:
-        """Yield each shard with queries that visit it, in arrays that each have one home."""
-        regions = constant(self.shards.regions)
-        queries: list[list[Array]] = [[] for _ in self.shards.tasks]
-
-        def route(home: Group) -> Task:
-            shard, positions = home
-            if batch.are_points:
-                return self.shards.on_rows(
-                    shard, batch.which[positions], _route, regions, radii[positions]
-                )
-            return task(_route, self._rows(batch, positions), regions, radii[positions])
-
-        for (home, positions), reached in self.shards.in_waves(homes, route, None, self._weight):
-            for shard, chosen in enumerate(reached):
-                if shard != home and len(chosen):
-                    queries[shard].append(positions[chosen].astype(np.int32))
-        for shard, sources in enumerate(queries):
-            yield from ((shard, bundle) for bundle in self._bundles(sources))
 
     def _bundles(self, sources: list[Array]) -> list[list[Array]]:
         """Group arrays of queries into tasks of about a shard's size."""
@@ -235,16 +236,9 @@ class Router:
             return self.shards.shard_of[batch.which]
         return self.shards.regions.assign(batch.rows[batch.which])
 
-    def _rows(self, batch: Batch, positions: Array) -> Any:
-        """The rows of queries with one home. Points come as a task, to go between workers."""
-        which = batch.which[positions]
-        if batch.are_points:
-            return self.shards.rows_of(self.shards.shard_of[which[0]], which)
-        return batch.rows[which]
-
-    def _euclidean(self, distances: Array) -> Array:
-        """Working distances on the scale of the regions' bounds."""
-        return self.shards.encoder.as_norms(distances.astype(np.float64).clip(min=1e-100))
+    def _taker(self, batch: Batch) -> Callable[[Array], Any]:
+        """What gives the rows of queries with one home. Points come as a task, between workers."""
+        return self.shards.taker(batch.which) if batch.are_points else batch.rows.__getitem__
 
     def _empty(self, batch: Batch, k: int) -> KNN:
         """A result that holds only padding."""
@@ -262,8 +256,26 @@ class Router:
         found.indices[positions], found.distances[positions] = merged.indices, merged.distances
 
 
-def _route(rows: Array, regions: Regions, radii: Array) -> list[Array]:
-    return regions.within(rows, radii)
+def _search_home(
+    shard: Shard, queries: Array, are_points: bool, shared: tuple[Regions, int, Plan]
+) -> tuple[KNN, list[Array]]:
+    """Search a shard for rows, or for its points by number. Also say who must visit each shard."""
+    regions, k, plan = shared
+    if are_points:
+        answer, batch = shard.query_own(queries, k, plan.recall), points_of(shard.space, queries)
+    else:
+        answer, batch = shard.query([queries], k, plan.recall), Batch.from_rows(queries)
+    radii = np.full(len(queries), np.inf)
+    if answer.k == k:
+        kth_distance = _euclidean(shard.space, answer.distances[:, -1])
+        factors = np.where(kth_distance > plan.far, plan.far_factor, plan.radius_factor)
+        np.multiply(kth_distance, factors, out=radii, where=np.isfinite(kth_distance))
+    return answer, regions.within(batch, radii)
+
+
+def _euclidean(space: DenseFeatures, distances: Array) -> Array:
+    """Working distances on the scale of the regions' bounds."""
+    return space.as_norms(distances.astype(np.float64).clip(min=1e-100))
 
 
 def _points(which: Array) -> Batch:

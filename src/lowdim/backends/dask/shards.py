@@ -4,14 +4,14 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask
 import numpy as np
 from dask.utils import parse_bytes
 
 from lowdim.backends.dask.blocks import Blocks
-from lowdim.backends.dask.regions import Regions, Voronoi
+from lowdim.backends.dask.regions import Division, Regions, Voronoi
 from lowdim.backends.dask.tasks import (
     Task,
     compute,
@@ -50,14 +50,25 @@ _INDEX_ROW_BYTES = 1024  # at most, since the index sketches long rows
 # fetched to test float32 again.
 _FAR_FACTOR = 64
 _FARTHEST_FETCHED = 128
+_SCAN_ROUNDS = 4  # of NN-descent; a shard that is scanned whole for less does without it
+_EXTRACT_ONE_IN = 8  # of a shard's points at most, so that an extract takes little memory
+_RECALL_SAMPLE = 512  # points that recall is measured on; each is searched for in every shard
 
 
 class Shard:
-    """Some points on a worker. Their index is left out of a pickle, and so out of a spill."""
+    """Some points on a worker, with their search."""
 
     def __init__(self, space: DenseFeatures, method: str, seed: int) -> None:
         self.space, self.method, self.seed = space, method, seed
         self._search = CPUSearch(space, SearchOptions(method, 1, seed))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Unlike a search's own pickle, keep its indexes and tuning: a spill must not cost them."""
+        return vars(self) | {"_search": dict(vars(self._search))}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _search=CPUSearch.__new__(CPUSearch))
+        vars(self._search).update(state["_search"])
 
     def __sizeof__(self) -> int:
         rows = self.space.rows
@@ -71,7 +82,8 @@ class Shard:
         size, search = len(self.space.rows), self._search_with(recall)
         if size == 1:
             return KNN(np.full((1, 1), -1, np.int32), np.full((1, 1), np.inf))
-        if len(which) == size:
+        indexes = search.indexes
+        if len(which) == size and indexes.exact_cost > _SCAN_ROUNDS * indexes.round_cost:
             return search.knn_graph(min(k, size - 1)).rows(which)
         return search.query(points_of(self.space, which), min(k, size - 1))
 
@@ -107,29 +119,32 @@ class Shards:
     tasks: list[Task]
     max_rows: int  # rows in one task
     are_here: bool  # in this process, since there was no cluster when they were made
+    sampled: Array | None = None  # the rows of the recall sample, if the shuffle brought them back
 
     @classmethod
     def build(cls, blocks: Blocks, metric: Metric, method: str, seed: int) -> "Shards":
         """Fit the working units and the regions on a sample, and move each point to its shard."""
         size, rng = len(blocks.unique.index), np.random.default_rng([seed, 2])
-        limit = parse_bytes(dask.config.get("lowdim.shard-size", "32MiB")) // (4 * blocks.width)
-        share = math.ceil(_SHARD_SLACK * size / _FEWEST_SHARDS)
-        max_rows = max(min(limit, share, _MOST_SHARD_ROWS), _LEAST_SHARD_ROWS)
-        count = min(_CENTROIDS_A_SHARD * size // max_rows, _CENTROID_LIMIT)
-        count = max(count, 2 * size // max_rows, _LEAST_CENTROIDS)
-        wanted = max(_SAMPLE_CELLS // blocks.width, _POINTS_A_CENTROID * count)
-        wanted = min(wanted, sample_limit(size), size)
-        sample = blocks.fetch(draw(wanted, size, rng))
-        sampled = DenseFeatures.fit(sample, np.arange(wanted), metric)
-        voronoi = Voronoi.fit(sampled.rows, count, rng)
-        encoder = replace(sampled, rows=sampled.rows[:0].copy())
-        labels, max_norms = _assign_points(blocks, encoder, voronoi)
-        if _needs_float64(blocks, sample, encoder, max_norms):
-            encoder = replace(encoder, rows=encoder.rows.astype(np.float64))
-            labels = _assign_points(blocks, encoder, voronoi)[0]
-        regions, shard_of = Regions.build(voronoi, labels, max_rows)
-        tasks = _shuffle(blocks, encoder, shard_of, method, seed)
-        return cls(encoder, regions, shard_of, tasks, max_rows, not current_client())
+        max_rows = _max_rows(size, blocks.width)
+        drawn = blocks.draw(sample_size(size, blocks.width))
+        sample = blocks.fetch(drawn)
+        sampled = DenseFeatures.fit(sample, np.arange(len(drawn)), metric)
+
+        def divide(sampled: DenseFeatures) -> tuple[DenseFeatures, Division, _Moved]:
+            encoder = replace(sampled, rows=sampled.rows[:0].copy())
+            voronoi = Voronoi.fit(sampled.rows, _n_centroids(size, max_rows), rng)
+            most = max_rows * len(drawn) // size
+            division = Division.fit(voronoi, sampled.rows, drawn, most)
+            return encoder, division, _shuffle(blocks, encoder, division, method, seed)
+
+        encoder, division, moved = divide(sampled)
+        if _needs_float64(blocks, sample, encoder, moved.norms):
+            del moved
+            wide = replace(encoder, rows=encoder.rows.astype(np.float64))
+            rows = wide.encode(sample, np.arange(len(drawn)))
+            encoder, division, moved = divide(replace(wide, rows=rows))
+        regions, are_here = division.regions, not current_client()
+        return cls(encoder, regions, moved.shard_of, moved.tasks, max_rows, are_here, moved.sampled)
 
     @cached_property
     def members(self) -> list[Array]:
@@ -149,6 +164,23 @@ class Shards:
         """The task that gives the working rows of some of a shard's points."""
         return task(Shard.take, self.tasks[shard], self.numbers(shard, points))
 
+    def taker(self, points: Array) -> Callable[[Array], Task]:
+        """A `rows_of` for many calls, each for some of these points that share a shard.
+
+        Where those are few, they are first cut out together, so a spilled shard is read back once.
+        """
+        points, sources = np.unique(points), list(zip(self.members, self.tasks, strict=True))
+        for shard, positions in grouped(self.shard_of[points]):
+            if len(some := points[positions]) * _EXTRACT_ONE_IN <= len(self.members[shard]):
+                numbers = self.numbers(shard, some)
+                sources[shard] = some, task(Shard.subset, self.tasks[shard], numbers)
+
+        def rows_of(which: Array) -> Task:
+            members, source = sources[self.shard_of[which[0]]]
+            return task(Shard.take, source, np.searchsorted(members, which).astype(np.int32))
+
+        return rows_of
+
     def on_rows(self, shard: int, points: Array, function: Callable[..., Any], *more: Any) -> Task:
         """The task `function(rows, *more)` on some of a shard's points, so no rows travel."""
         return task(_apply, self.tasks[shard], self.numbers(shard, points), function, *more)
@@ -160,6 +192,18 @@ class Shards:
         return np.concatenate(rows)[
             np.argsort(np.concatenate([positions for _, positions in groups]))
         ]
+
+
+def sample_size(n_points: int, width: int) -> int:
+    """The points that the working units and the regions are fitted on."""
+    count = _n_centroids(n_points, _max_rows(n_points, width))
+    wanted = max(_SAMPLE_CELLS // width, _POINTS_A_CENTROID * count)
+    return min(wanted, sample_limit(n_points), n_points)
+
+
+def recall_sample(n_points: int, seed: int) -> Array:
+    """The points on which a search across shards measures its recall."""
+    return draw(_RECALL_SAMPLE, n_points, [seed, 3])
 
 
 def sample_limit(n_points: int) -> int:
@@ -178,57 +222,72 @@ def _apply(shard: Shard, which: Array, function: Callable[..., Any], *more: Any)
     return function(shard.take(which), *more)
 
 
-def _assign_points(blocks: Blocks, encoder: DenseFeatures, voronoi: Voronoi) -> tuple[Array, Array]:
-    """Each point's Voronoi cell, and its largest absolute working value."""
-    size, shared = len(blocks.unique.index), constant((encoder, voronoi))
-    labels, max_norms = np.empty(size, np.int32), np.empty(size, np.float32)
-    jobs = blocks.holding(np.arange(size))
-    found = in_waves(
-        jobs, lambda job: blocks.read(job[0], _assign_block, job[2], shared), "Dividing"
-    )
-    for (_, span, _), located in found:
-        labels[span], max_norms[span] = located
-    return labels, max_norms
+def _max_rows(n_points: int, width: int) -> int:
+    """The rows that a shard is planned to hold at most."""
+    limit = parse_bytes(dask.config.get("lowdim.shard-size", "64MiB")) // (4 * width)
+    share = math.ceil(_SHARD_SLACK * n_points / _FEWEST_SHARDS)
+    return int(max(min(limit, share, _MOST_SHARD_ROWS), _LEAST_SHARD_ROWS))
 
 
-def _assign_block(
-    data: Input, which: Array, shared: tuple[DenseFeatures, Voronoi]
-) -> tuple[Array, Array]:
-    encoder, voronoi = shared
-    rows = encoder.encode(data, which.astype(np.int64))
-    return voronoi.nearest(rows), np.maximum(rows.max(axis=1), -rows.min(axis=1))
+def _n_centroids(n_points: int, max_rows: int) -> int:
+    count = min(_CENTROIDS_A_SHARD * n_points // max_rows, _CENTROID_LIMIT)
+    return max(count, 2 * n_points // max_rows, _LEAST_CENTROIDS)
 
 
-def _needs_float64(blocks: Blocks, sample: Input, encoder: DenseFeatures, max_norms: Array) -> bool:
+def _needs_float64(blocks: Blocks, sample: Input, encoder: DenseFeatures, norms: Array) -> bool:
     """Whether float32 would blur a small, far group of rows that the sample missed."""
-    if encoder.rows.dtype == np.float64 or max_norms.max() < _FAR_FACTOR * np.median(max_norms):
+    if encoder.rows.dtype == np.float64 or norms.max() < _FAR_FACTOR * np.median(norms):
         return False
-    farthest = blocks.fetch(np.sort(np.argsort(max_norms, kind="stable")[-_FARTHEST_FETCHED:]))
+    farthest = blocks.fetch(np.sort(np.argsort(norms, kind="stable")[-_FARTHEST_FETCHED:]))
     both = np.unique(np.r_[sample.values, farthest.values], axis=0)
     judged = DenseFeatures.fit(Input(both, None), np.arange(len(both)), encoder.metric)
     return bool(judged.rows.dtype == np.float64)
 
 
+_Shared = tuple[DenseFeatures, Division, Array]  # and the points of the recall sample
+
+
+class _Moved(NamedTuple):
+    """The shards, and what came back of each point."""
+
+    tasks: list[Task]
+    shard_of: Array
+    norms: Array  # its largest absolute working value
+    sampled: Array  # the working rows of the recall sample
+
+
 def _shuffle(
-    blocks: Blocks, encoder: DenseFeatures, shard_of: Array, method: str, seed: int
-) -> list[Task]:
+    blocks: Blocks, encoder: DenseFeatures, division: Division, method: str, seed: int
+) -> _Moved:
     """Split every block by shard, and join the pieces into shards that stay on the workers."""
-    shared = constant(encoder)
-    pieces: list[list[Task]] = [[] for _ in range(shard_of.max() + 1)]
-    for number, span, rows in blocks.holding(np.arange(len(shard_of))):
-        targets = np.unique(shard_of[span])
-        inputs = blocks.read(number, _split, rows, shard_of[span], shared, outputs=len(targets))
-        for shard, piece in zip(targets, inputs, strict=True):
-            pieces[shard].append(piece)
-    return persist(task(_shard, inputs, shared, method, seed) for inputs in pieces)
+    size, count = len(blocks.unique.index), len(division.regions.starts)
+    shared = constant((encoder, division, recall_sample(size, seed)))
+    located, *pieces = zip(
+        *(
+            blocks.read(number, _split, rows, span.start, shared, outputs=count + 1)
+            for number, span, rows in blocks.holding(np.arange(size))
+        ),
+        strict=True,
+    )
+    tasks = persist([*(task(_shard, inputs, shared, method, seed) for inputs in pieces), *located])
+    found = [one for _, one in in_waves(tasks[count:], lambda one: one, "Dividing")]
+    return _Moved(tasks[:count], *map(np.concatenate, zip(*found, strict=True)))
 
 
-def _split(data: Input, which: Array, shard_of: Array, encoder: DenseFeatures) -> list[Array]:
+def _split(data: Input, which: Array, first: int, shared: _Shared) -> list[Any]:
+    """What comes back of a block's points, which begin at `first`; then a piece for each shard."""
+    encoder, division, sample = shared
+    rows = encoder.encode(data, which.astype(np.int64))
+    points = first + np.arange(len(rows))
+    shard_of, sampled = division.assign(rows, points), rows[np.isin(points, sample)]
+    norms = np.maximum(rows.max(axis=1), -rows.min(axis=1)).astype(np.float32)
+    pieces = {shard: rows[positions] for shard, positions in grouped(shard_of)}
+    none = encoder.rows
     return [
-        encoder.encode(data, which[positions].astype(np.int64))
-        for _, positions in grouped(shard_of)
+        (shard_of, norms, sampled),
+        *(pieces.get(s, none) for s in range(len(division.regions.starts))),
     ]
 
 
-def _shard(pieces: list[Array], encoder: DenseFeatures, method: str, seed: int) -> Shard:
-    return Shard(replace(encoder, rows=np.concatenate(pieces)), method, seed)
+def _shard(pieces: list[Array], shared: _Shared, method: str, seed: int) -> Shard:
+    return Shard(replace(shared[0], rows=np.concatenate(pieces)), method, seed)
