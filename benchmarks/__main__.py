@@ -1,8 +1,10 @@
 """Run some cases, or all, and update the table and chart in docs/performance.md."""
 
+import io
 import os
 import subprocess
 import sys
+import tarfile
 import tempfile
 from pathlib import Path
 
@@ -11,16 +13,27 @@ from scipy.spatial.distance import pdist
 from scipy.stats import spearmanr
 
 from benchmarks import record
-from benchmarks.cases import CASES, Case
+from benchmarks.cases import CASES, RELEASE, RELEASE_COMMIT, Case
 from benchmarks.scores import score_maps, vote
-from benchmarks.workloads import load
+from benchmarks.workloads import CACHE, load
+
+
+def released_source() -> Path:
+    """The source of lowdim 0.1.0, taken from this clone's history."""
+    if not (folder := CACHE / RELEASE_COMMIT).exists():
+        archive = subprocess.check_output(["git", "archive", RELEASE_COMMIT, "src"])
+        tarfile.open(fileobj=io.BytesIO(archive)).extractall(folder, filter="data")
+    return folder / "src"
 
 
 def run(name: str, label: str) -> dict:
+    environment = CASES[name].entries[label].environment
+    if label == RELEASE:
+        environment = environment | {"PYTHONPATH": str(released_source())}
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "result.npz")
         command = [sys.executable, "-m", "benchmarks.worker", name, label, out]
-        subprocess.run(command, check=True, env=os.environ | CASES[name].entries[label].environment)
+        subprocess.run(command, check=True, env=os.environ | environment)
         with np.load(out) as result:
             return dict(result)
 
@@ -63,7 +76,7 @@ def measure(name: str) -> dict[str, dict]:
     scores = scores_of(name, case, results)
     return {
         label: {
-            "seconds": round(float(result["seconds"]), 3),
+            "seconds": float(f"{float(result['seconds']):.4g}"),
             "megabytes": round(int(result["peak"]) / 1e6),
             "scores": {key: round(float(value), 4) for key, value in scores[label].items()},
         }

@@ -1,5 +1,6 @@
 """The cases: lowdim and its peers on one workload, with the ratio that lowdim aims for."""
 
+import os
 from dataclasses import dataclass, field
 
 from benchmarks.contenders import (
@@ -10,8 +11,12 @@ from benchmarks.contenders import (
     partial_fit,
     process,
     read_and_fit,
+    search,
     transform,
+    transform_one,
 )
+
+RELEASE, RELEASE_COMMIT = "lowdim 0.1.0", "334a34c"
 
 
 @dataclass(frozen=True)
@@ -51,8 +56,17 @@ def sklearn(name: str, target: float, rows: int | None = None, **params) -> dict
     return {"scikit-learn": Entry(fit(f"sklearn.{name}", **params), target, rows)}
 
 
+def fastumap(target: float, n_components: int = 2, **params) -> dict[str, Entry]:
+    contender = fit("fastumap.umap_project", dimensions=n_components, **params)
+    return {"fastumap": Entry(contender, target, warm_up=200)}
+
+
 def tenth(name: str) -> dict[str, Entry]:
-    return {"lowdim, a tenth of the rows": Entry(fit(f"lowdim.{name}"), 1 / 14, 100_000, 45_000)}
+    return {"lowdim, a tenth of the rows": Entry(fit(f"lowdim.{name}"), 1 / 13, 100_000, 45_000)}
+
+
+def release(name: str, target: float) -> dict[str, Entry]:
+    return {RELEASE: Entry(fit(f"lowdim.{name}"), target, warm_up=5100)}
 
 
 def variations(name: str) -> dict[str, Entry]:
@@ -65,8 +79,16 @@ def variations(name: str) -> dict[str, Entry]:
 
 def start_up(title: str, name: str, peer: str, program: str, target: float, compiled: bool) -> Case:
     ours = process(f"import lowdim; lowdim.{name}().fit(X)", compiled)
+    imports = Entry(process("import numba, sklearn.base", True), 0.8 if compiled else 0.5)
     theirs = Entry(process(program, compiled), target, warm_up=int(compiled))
-    return Case(title, "digits", None, ours, {peer: theirs}, warm_up=int(compiled))
+    peers = {peer: theirs, "only Numba and scikit-learn": imports}
+    return Case(title, "digits", None, ours, peers, warm_up=int(compiled))
+
+
+def one_row(title: str, name: str, workload: str) -> Case:
+    whole = {"lowdim, the fit": Entry(fit(f"lowdim.{name}"), 1000, 60_000, 60_000)}
+    title += f", one row into 60,000 of {workload}"
+    return Case(title, workload, None, transform_one(f"lowdim.{name}"), whole, False, 0)
 
 
 TOPICS = {"metric": "cosine", "n_components": 5, "min_dist": 0.0}
@@ -74,6 +96,8 @@ UMAP_PROCESS = "umap-learn", "import umap; umap.UMAP(compatibility_layout=False)
 TSNE_PROCESS = "scikit-learn", "from sklearn.manifold import TSNE; TSNE().fit(X)"
 LLE = "LocallyLinearEmbedding"
 ALL = {"n_jobs": -1}
+H2PACK = {"init": "pca", "knn_method": "faiss", "n_jobs": os.cpu_count()}
+SOLVERS = 22_000  # rows of a warm-up that reaches the eigensolvers of large graphs
 
 CASES = {
     "umap-images": Case(
@@ -81,7 +105,7 @@ CASES = {
         "images",
         None,
         fit("lowdim.UMAP"),
-        umap_learn(3) | variations("UMAP"),
+        umap_learn(5) | fastumap(5) | variations("UMAP"),
         rounds=3,
     ),
     "umap-text": Case(
@@ -89,14 +113,14 @@ CASES = {
         "text",
         None,
         fit("lowdim.UMAP", metric="cosine"),
-        umap_learn(2, metric="cosine"),
+        umap_learn(4, metric="cosine") | fastumap(4, metric="cosine"),
     ),
     "umap-topics": Case(
         "UMAP, text, cosine, 5 dimensions",
         "text",
         None,
         fit("lowdim.UMAP", **TOPICS),
-        umap_learn(2, **TOPICS),
+        umap_learn(4, **TOPICS) | fastumap(4, **TOPICS),
     ),
     "umap-transform": Case(
         "UMAP, 10,000 images into 60,000",
@@ -105,6 +129,7 @@ CASES = {
         transform("lowdim.UMAP"),
         umap_learn(2, transform),
     ),
+    "umap-one-row": one_row("UMAP", "UMAP", "images"),
     "umap-process": start_up("UMAP, whole process, digits", "UMAP", *UMAP_PROCESS, 3, True),
     "umap-install": start_up("UMAP, first process, digits", "UMAP", *UMAP_PROCESS, 5, False),
     "tsne-images": Case(
@@ -113,7 +138,8 @@ CASES = {
         None,
         fit("lowdim.TSNE"),
         {
-            "manifolds-rs": Entry(fit("manifolds_rs.TSNE", approx="fft_3k"), 6, warm_up=200),
+            "manifolds-rs": Entry(fit("manifolds_rs.TSNE", approx="fft_3k"), 9, warm_up=200),
+            "tsne-h2pack": Entry(fit("tsne_h2pack.TSNE", **H2PACK), 9, warm_up=2000),
             "openTSNE": Entry(fit("openTSNE.TSNE", **ALL), 15, warm_up=200),
         }
         | variations("TSNE"),
@@ -137,6 +163,7 @@ CASES = {
         {"openTSNE": Entry(transform("openTSNE.TSNE", **ALL), 3, warm_up=0)},
         warm_up=21_000,
     ),
+    "tsne-one-row": one_row("t-SNE", "TSNE", "images-50"),
     "tsne-process": start_up("t-SNE, whole process, digits", "TSNE", *TSNE_PROCESS, 2, True),
     "tsne-install": start_up("t-SNE, first process, digits", "TSNE", *TSNE_PROCESS, 0.5, False),
     "isomap-roll": Case(
@@ -284,30 +311,63 @@ CASES = {
         warm_up=20_000,
     ),
     "umap-million": Case(
-        "UMAP, million", "million", None, fit("lowdim.UMAP"), umap_learn(2) | tenth("UMAP")
+        "UMAP, million", "million", None, fit("lowdim.UMAP"), umap_learn(6) | tenth("UMAP")
+    ),
+    "tsne-million": Case(
+        "t-SNE, million",
+        "million",
+        None,
+        fit("lowdim.TSNE"),
+        umap_learn(1) | tenth("TSNE"),
+        warm_up=101_000,
     ),
     **{
-        f"{key}-scale": Case(
-            f"{title}, million", "million", None, fit(f"lowdim.{name}"), tenth(name), False, 45_000
+        f"{name.lower()}-scale": Case(
+            f"{name}, million", "million", None, fit(f"lowdim.{name}"), tenth(name), False, 45_000
         )
-        for key, title, name in (
-            ("tsne", "t-SNE", "TSNE"),
-            ("isomap", "Isomap", "Isomap"),
-            ("kernel-pca", "Kernel PCA", "KernelPCA"),
-            ("spe", "SPE", "SPE"),
+        for name in (
+            "PaCMAP",
+            "PHATE",
+            "Isomap",
+            "KernelPCA",
+            "ClassicalMDS",
+            "MDS",
+            "Sammon",
+            "SPE",
         )
     },
-    "lle-images": Case("LLE, images-50", "images-50", None, fit(f"lowdim.{LLE}"), warm_up=5100),
-    "lle-million": Case(
-        "LLE, roll of 1,000,000", "roll", None, fit(f"lowdim.{LLE}"), scored=False, warm_up=5000
-    ),
-    "laplacian-million": Case(
-        "Laplacian eigenmap, roll of 1,000,000",
-        "roll",
+    "search-scale": Case(
+        "Search at recall 0.999, million",
+        "million",
         None,
-        fit("lowdim.LaplacianEigenmap"),
-        scored=False,
-        warm_up=5000,
+        search,
+        {"lowdim, a tenth of the rows": Entry(search, 1 / 13, 100_000, 45_000)},
+        False,
+        100_000,
     ),
-    "umap-ten-million": Case("UMAP, 10,000,000 × 50", "ten-million", None, fit("lowdim.UMAP")),
+    "lle-images": Case(
+        "LLE, images-50", "images-50", None, fit(f"lowdim.{LLE}"), release(LLE, 11.4), True, SOLVERS
+    ),
+    **{
+        f"{key}-million": Case(
+            f"{title}, roll of 1,000,000",
+            "roll",
+            None,
+            fit(f"lowdim.{name}"),
+            release(name, 3) | tenth(name),
+            False,
+            SOLVERS,
+        )
+        for key, title, name in (
+            ("lle", "LLE", LLE),
+            ("laplacian", "Laplacian eigenmap", "LaplacianEigenmap"),
+        )
+    },
+    "umap-ten-million": Case(
+        "UMAP, 10,000,000 × 50",
+        "ten-million",
+        None,
+        fit("lowdim.UMAP"),
+        {"lowdim, a tenth of the rows": Entry(fit("lowdim.UMAP"), 1 / 15, 1_000_000, 60_000)},
+    ),
 }

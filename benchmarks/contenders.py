@@ -1,6 +1,7 @@
 """What is timed. A contender takes the rows, does any untimed preparation, and returns the work."""
 
 import importlib
+import itertools
 import os
 import subprocess
 import sys
@@ -22,6 +23,8 @@ def make(path: str, params: dict):
 
 def fit(path: str, **params) -> Contender:
     def work(X):
+        if path == "fastumap.umap_project":
+            return {"map": make(path, {"matrix": X} | params)}
         model = make(path, params)
         if path.startswith("openTSNE"):
             return {"map": np.array(model.fit(X))}
@@ -42,10 +45,27 @@ def transform(path: str, **params) -> Contender:
     return prepare
 
 
+def transform_one(path: str) -> Contender:
+    """Place one of the last seventh of the rows in a map of the others. Each repeat takes another."""
+
+    def prepare(X):
+        known, new = np.split(X, [len(X) * 6 // 7])
+        model, rows = make(path, {}).fit(known), itertools.cycle(new[:, None])
+        model.transform(next(rows))  # builds what all later rows share
+        return lambda: {"rows": len(model.transform(next(rows)))}
+
+    return prepare
+
+
 def partial_fit(X: np.ndarray) -> Work:
     """Each repeat adds another row."""
     model, rows = make("lowdim.Isomap", {}).fit(X[:-20]), iter(X[-20:])
     return lambda: {"rows": len(model.partial_fit(next(rows)[None]).embedding_)}
+
+
+def search(X: np.ndarray) -> Work:
+    """The kNN graph that Isomap asks for."""
+    return lambda: {"recall": make("lowdim.neighbor_graph", {"X": X, "recall": 0.999}).recall}
 
 
 def judging(path: str, **params) -> Contender:
@@ -103,7 +123,9 @@ def process(program: str, compiled: bool) -> Contender:
     def run() -> dict:
         with tempfile.TemporaryDirectory() as empty:
             cache = {} if compiled else {"NUMBA_CACHE_DIR": empty}
-            subprocess.run([sys.executable, "-c", code], check=True, env=os.environ | cache)
+            # An installed package has its bytecode.
+            environment = os.environ | cache | {"PYTHONDONTWRITEBYTECODE": ""}
+            subprocess.run([sys.executable, "-c", code], check=True, env=environment)
         return {}
 
     return lambda X: run

@@ -57,6 +57,7 @@ def draw(every: dict[str, dict]) -> None:
         for name, figures in every.items()
         for label, run in figures.items()
         if "lowdim" not in label and not CASES[name].peers[label].rows and name != "command"
+        if not label.startswith("only")
     }
     figure = Figure((9, 0.28 * len(bars) + 0.9), layout="constrained")
     ax = figure.subplots()

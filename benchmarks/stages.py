@@ -27,11 +27,13 @@ STAGES = {
     | {
         "Affinities": "affinity.fuzzy:smooth_knn affinity.fuzzy:symmetrized",
         "Start": "methods.umap:UMAP._initialize layout.umap.optimizer:UMAPOptimizer.__init__",
-        "Layout": "layout.umap.optimizer:UMAPOptimizer.step",
+        "Layout": "layout.umap.optimizer:UMAPOptimizer.run",
     },
     "TSNE": SHARED
     | {
-        "Affinities": "affinity.perplexity:conditionals affinity.perplexity:symmetrized",
+        "Affinities": " ".join(
+            f"affinity.perplexity:{name}" for name in ("conditionals", "thinned", "symmetrized")
+        ),
         "Start": "methods.tsne:TSNE._initialize layout.tsne.optimizer:TSNEOptimizer.__init__",
         "Layout": "layout.tsne.optimizer:TSNEOptimizer.step",
         "Final divergence": "layout.tsne.optimizer:TSNEOptimizer.cost",
@@ -83,7 +85,7 @@ class Meter:
             for path, count in {
                 "neighbors.ann.ivf:scan": self._scan,
                 "neighbors.ann.quantizer:scan": self._scan,
-                "layout.umap.optimizer:_epoch": self._epoch,
+                "layout.umap.optimizer:UMAPOptimizer.run": self._epochs,
                 "layout.tsne.optimizer:_pull": self._pull,
                 "layout.tsne.fft:FFTRepulsion.convolve": self._transform,
             }.items():
@@ -102,17 +104,21 @@ class Meter:
 
     def _scan(self, packed, queries, visits, *more) -> None:
         sizes = np.diff(packed.bounds)[visits[visits >= 0]]
-        self.operations["Neighbours"] += 2 * 16 * int(sizes.sum()) * queries.shape[1]
+        # Half of two operations each, since integer products run at twice the rate
+        self.operations["Neighbours"] += 16 * int(sizes.sum()) * queries.shape[1]
 
-    def _epoch(self, axes, edges, *more) -> None:
-        self._edges(edges, *more[-2:])
+    def _epochs(self, optimizer, first, stop) -> None:
+        if not first:
+            self._edges(optimizer.edges, 0, -1, stop)
 
-    def _pull(self, axes, heads, table, edges, out, start, stop) -> None:
+    def _pull(self, axes, student, heads, table, edges, out, start, stop) -> None:
         self._edges(edges, start, stop)
 
-    def _edges(self, edges, start, stop) -> None:
+    def _edges(self, edges, start, stop, passes=1) -> None:
         """Each edge's number and weight, and its tail's two coordinates."""
-        self.bytes["Layout"] += 16 * 16 * int(edges.slice_ptr[stop] - edges.slice_ptr[start])
+        self.bytes["Layout"] += (
+            passes * 16 * 16 * int(edges.slice_ptr[stop] - edges.slice_ptr[start])
+        )
 
     def _transform(self, grid) -> None:
         self.transforms[tuple(grid.padded)] += 1
@@ -160,7 +166,7 @@ def main(methods: list[str]) -> None:
     ]
     print(*lines, sep="\n")
     for method in methods or STAGES:
-        Meter(method, load("million", 45_000)[0])  # compiles
+        Meter(method, load("million", SIZES[0] + 1000)[0])  # compiles
         small, large = (Meter(method, load("million", size)[0]) for size in SIZES)
         for stage in STAGES[method]:
             a, b = small.seconds[stage], large.seconds[stage]

@@ -13,6 +13,7 @@ from benchmarks.cases import CASES
 from benchmarks.workloads import load
 
 REPEATS, PATIENCE = 5, 5.0  # work is repeated until it has taken so many seconds
+LEAST = 0.05  # seconds, so that work of a millisecond gets more repeats
 
 
 def peak_bytes() -> int:
@@ -29,7 +30,7 @@ def main(name: str, label: str, out: str) -> None:
     if entry.warm_up:
         entry.contender(X[: entry.warm_up])()
     work, seconds = entry.contender(X), []
-    while len(seconds) < REPEATS and sum(seconds) < PATIENCE:
+    while (len(seconds) < REPEATS and sum(seconds) < PATIENCE) or sum(seconds) < LEAST:
         began = time.perf_counter()
         result = work()
         seconds.append(time.perf_counter() - began)

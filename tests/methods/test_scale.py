@@ -66,7 +66,7 @@ resource.setrlimit(resource.RLIMIT_AS, (held + 2 * 10**9,) * 2)
 model.fit(X)
 """
     error = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr
-    assert "InputError: A map of 2,000,000 rows with 90 neighbours each needs about 5.3 GB" in error
+    assert "InputError: A map of 2,000,000 rows with 90 neighbours each needs about 3.7 GB" in error
 
 
 @pytest.mark.parametrize("method", ["exact", "approximate"])

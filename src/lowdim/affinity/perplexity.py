@@ -28,8 +28,9 @@ _NEIGHBORS_PER_PERPLEXITY = 3  # beyond so many a Gaussian has next to no weight
 # themselves they have about this share of that perplexity.
 _ABRIDGED_SHARE = 0.6
 _LEAST_ABRIDGED = 30  # neighbours, so that a low perplexity keeps all of its own
-THINNED_ABOVE = 100_000  # points
+THINNED_ABOVE = 100_000  # points, beyond which light edges are sampled
 _EDGE_BYTES = 28  # an edge in both directions, and again in the optimiser's order
+_THINNED_EDGE_BYTES = 19  # fewer than half of them are kept
 _PAIR_BYTES = 40  # the same for all pairs, with their float64 distances
 _CHECKED_ROWS = 1024  # a sample that shows how many neighbours a given graph holds
 _BLOCK_CELLS = 1 << 18  # distances, which bounds a thread's float64 copy
@@ -74,7 +75,8 @@ class PerplexityAffinity(Affinity):
         if self.uses_all_pairs:
             return _all_pairs(nearest.points)
         wanted = min(self.n_neighbors(size), size - 1)
-        found = nearest.knn_graph(wanted, None, _EDGE_BYTES, is_wide=True, with_unrelated=True)
+        edge_bytes = _THINNED_EDGE_BYTES if _is_thinned(size, wanted) else _EDGE_BYTES
+        found = nearest.knn_graph(wanted, None, edge_bytes, is_wide=True, with_unrelated=True)
         _check_enough(found, max(usable), wanted)
         return nearest.related(found)
 
@@ -82,14 +84,18 @@ class PerplexityAffinity(Affinity):
         return conditionals(distances, self.usable(n_points))
 
     def graph(self, indices: Array, weights: Array) -> Sparse:
-        is_large = len(indices) > THINNED_ABOVE and indices.shape[1] > _LEAST_ABRIDGED
-        if is_large and isinstance(weights, np.ndarray):  # a card has the bandwidth for all edges
+        # A card has the bandwidth for all edges.
+        if _is_thinned(*indices.shape) and isinstance(weights, np.ndarray):
             return thinned(indices, weights)
         return super().graph(indices, weights)
 
     def symmetrize(self, graph: Sparse) -> AffinityGraph:
         P = symmetrized(graph, 0.5 / (int(np.count_nonzero(np.diff(graph.indptr))) or 1))
         return AffinityGraph(P, P)
+
+
+def _is_thinned(size: int, k: int) -> bool:
+    return size > THINNED_ABOVE and k > _LEAST_ABRIDGED
 
 
 def _all_pairs(points: Points) -> KNN:

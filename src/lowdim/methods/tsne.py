@@ -61,7 +61,8 @@ class TSNE(NeighborEmbedding):
     min_gain : float, default=0.01
         The floor of each coordinate's adaptive gain.
     n_iter_without_progress : int, default=300
-        Stop if the KL divergence, checked every 50 iterations, has not fallen for so long.
+        Stop if the KL divergence has not fallen for so long. It is checked about three times
+        within that span, and at most every 50 iterations.
     min_grad_norm : float, default=1e-7
         Stop if the gradient is this short. Both stops wait until exaggeration has ended.
     init : "auto", "pca", "spectral", "random" or array, default="pca"
