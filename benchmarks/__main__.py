@@ -22,7 +22,8 @@ def released_source() -> Path:
     """The source of lowdim 0.1.0, taken from this clone's history."""
     if not (folder := CACHE / RELEASE_COMMIT).exists():
         archive = subprocess.check_output(["git", "archive", RELEASE_COMMIT, "src"])
-        tarfile.open(fileobj=io.BytesIO(archive)).extractall(folder, filter="data")
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(folder, filter="data")
     return folder / "src"
 
 

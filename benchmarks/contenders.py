@@ -46,7 +46,7 @@ def transform(path: str, **params) -> Contender:
 
 
 def transform_one(path: str) -> Contender:
-    """Place one of the last seventh of the rows in a map of the others. Each repeat takes another."""
+    """Place one of the last seventh of the rows in a map of the others, another each time."""
 
     def prepare(X):
         known, new = np.split(X, [len(X) * 6 // 7])
