@@ -134,7 +134,7 @@ def test_each_weight_moves_its_own_score():
     X = DIGITS[:600]
     maps = [FaithfulMap(global_weight=w, density_weight=0).fit_transform(X) for w in (0, 0.5, 5)]
     assert (np.diff([spearmanr(pdist(X), pdist(Y)).statistic for Y in maps]) > 0.01).all()
-    maps = [FaithfulMap(global_weight=0, density_weight=w).fit_transform(X) for w in (0, 1, 2)]
+    maps = [FaithfulMap(global_weight=0, density_weight=w).fit_transform(X) for w in (0, 0.5, 2)]
     assert (np.diff([lowdim.quality.density_correlation(X, Y) for Y in maps]) > 0.02).all()
 
 

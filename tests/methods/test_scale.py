@@ -127,4 +127,4 @@ def test_a_factor_that_cannot_fit_is_refused(monkeypatch):
     X = lowdim.datasets.swiss_roll(60_000)[0]
     monkeypatch.setattr("lowdim.runtime.memory.memory_left", lambda: 1e8)
     with pytest.raises(lowdim.InputError, match="the eigenvectors of 60,000 rows"):
-        lowdim.LaplacianEigenmap().fit(X)
+        lowdim.LocallyLinearEmbedding().fit(X)

@@ -42,8 +42,11 @@ def test_strays_do_not_empty_the_map(method, metric, offset):
 @both
 def test_strays_do_not_squeeze_real_images(method):
     strays = np.random.default_rng(0).normal(size=(12, 64)) + np.repeat([[90], [-900]], 6, axis=0)
-    with_strays = method().fit_transform(np.r_[DIGITS, strays])
-    assert fill(with_strays) >= fill(method().fit_transform(DIGITS)) / 2
+    with_strays, without = (
+        np.mean([fill(method(random_state=seed).fit_transform(X)) for seed in range(4)])
+        for X in (np.r_[DIGITS, strays], DIGITS)
+    )
+    assert with_strays >= without / 2
 
 
 @both

@@ -108,7 +108,7 @@ def symmetrized(graph: Sparse, of_sum: float, of_product: float = 0.0) -> Sparse
     """The matrix of_sum × (W + Wᵀ) + of_product × W ∘ Wᵀ. Its rows are not sorted."""
     size, indptr = graph.shape[0], np.zeros(graph.shape[0] + 1, np.int64)
     halves = CSR(graph.indptr.astype(np.int64), graph.indices, graph.data), transposed(graph)
-    slots = 1 << (_SLOTS_AN_EDGE * int(np.diff(graph.indptr).max())).bit_length()
+    slots = 1 << (_SLOTS_AN_EDGE * int(np.diff(graph.indptr).max(initial=0))).bit_length()
     parallel_for(partial(_match, *halves, slots, indptr), size, _BLOCK_ROWS)
     np.cumsum(indptr, out=indptr)
     indices, data = np.empty(indptr[-1], graph.indices.dtype), np.empty(indptr[-1], graph.dtype)
