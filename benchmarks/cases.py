@@ -56,8 +56,8 @@ def sklearn(name: str, target: float, rows: int | None = None, **params) -> dict
     return {"scikit-learn": Entry(fit(f"sklearn.{name}", **params), target, rows)}
 
 
-def fastumap(target: float, n_components: int = 2, **params) -> dict[str, Entry]:
-    contender = fit("fastumap.umap_project", dimensions=n_components, **params)
+def fastumap(target: float, **params) -> dict[str, Entry]:
+    contender = fit("fastumap.umap_project", **params)
     return {"fastumap": Entry(contender, target, warm_up=200)}
 
 
@@ -96,7 +96,7 @@ UMAP_PROCESS = "umap-learn", "import umap; umap.UMAP(compatibility_layout=False)
 TSNE_PROCESS = "scikit-learn", "from sklearn.manifold import TSNE; TSNE().fit(X)"
 LLE = "LocallyLinearEmbedding"
 ALL = {"n_jobs": -1}
-H2PACK = {"init": "pca", "knn_method": "faiss", "n_jobs": os.cpu_count()}
+H2PACK = {"knn_method": "faiss", "n_jobs": os.cpu_count()}
 SOLVERS = 22_000  # rows of a warm-up that reaches the eigensolvers of large graphs
 
 CASES = {
@@ -120,7 +120,7 @@ CASES = {
         "text",
         None,
         fit("lowdim.UMAP", **TOPICS),
-        umap_learn(4, **TOPICS) | fastumap(4, **TOPICS),
+        umap_learn(4, **TOPICS),
     ),
     "umap-transform": Case(
         "UMAP, 10,000 images into 60,000",
