@@ -139,7 +139,7 @@ CASES = {
         fit("lowdim.TSNE"),
         {
             "manifolds-rs": Entry(fit("manifolds_rs.TSNE", approx="fft_3k"), 9, warm_up=200),
-            "tsne-h2pack": Entry(fit("tsne_h2pack.TSNE", **H2PACK), 9, warm_up=2000),
+            "tsne-h2pack": Entry(fit("tsne_h2pack.TSNE", **H2PACK), warm_up=2000),
             "openTSNE": Entry(fit("openTSNE.TSNE", **ALL), 15, warm_up=200),
         }
         | variations("TSNE"),

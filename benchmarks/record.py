@@ -22,9 +22,9 @@ def table_rows(name: str, figures: dict[str, dict]) -> list[str]:
         if label != "lowdim":
             ratio, target = run["seconds"] / ours["seconds"], case.peers[label].target
             lower = [k for k, v in run["scores"].items() if v - ours["scores"][k] > SLACK.get(k, 1)]
-            verdict = f"{ratio:.3g}"
+            verdict = f"{float(f'{ratio:.3g}'):g}"
             if target:
-                verdict += f" ({target:.2g})" + ", **missed**" * (ratio < target)
+                verdict += f" ({float(f'{target:.3g}'):g})" + ", **missed**" * (ratio < target)
             verdict += f", **lowdim lower in {', '.join(lower)}**" * bool(lower)
         scores = ", ".join(f"{key} {value:.4f}" for key, value in run["scores"].items())
         title = case.title * (label == "lowdim")

@@ -26,8 +26,9 @@ _thread_count: ContextVar[int] = ContextVar("thread_count", default=1)
 
 
 class _Pool:
-    """Threads that help with a loop. It holds the GIL for a third as long as `concurrent.futures`,
-    which counts when dozens of threads share a few milliseconds of work.
+    """Threads that help with a loop, for a few lock operations each.
+
+    A future for each would take the GIL for longer than dozens of threads need for a short loop.
     """
 
     def __init__(self) -> None:
@@ -35,8 +36,10 @@ class _Pool:
         self.lock, self.n_threads, self.n_wanted = threading.Lock(), 0, 0
 
     @contextmanager
-    def helping(self, job: Callable[[], None], count: int) -> Iterator[None]:
-        """Offer a job to so many threads. At the end, wait for those that have taken it up."""
+    def helping(
+        self, job: Callable[[], None], count: int, stop: Callable[[], None]
+    ) -> Iterator[None]:
+        """Offer a job to so many threads. At the end, `stop` it, and wait for those that began."""
         claims = [threading.Lock() for _ in range(count)]
         try:
             with self.lock, suppress(RuntimeError):  # an exiting interpreter starts no threads
@@ -48,6 +51,7 @@ class _Pool:
                 self.jobs.put((claim, job))
             yield
         finally:
+            stop()
             with self.lock:
                 self.n_wanted -= count
             for claim in claims:
@@ -57,12 +61,11 @@ class _Pool:
         _limit_own_blas()
         while True:
             claim, job = self.jobs.get()
-            if claim.acquire(blocking=False):
+            if is_mine := claim.acquire(blocking=False):
                 job()
-                del job  # its arrays must go when the caller drops them
+            del job  # its arrays must go when the caller drops them
+            if is_mine:
                 claim.release()
-            else:
-                del job
 
 
 class _Shared:
@@ -187,12 +190,9 @@ def parallel_for(
             errors.append(error)
 
     n_helpers = 0 if serial else max(min(thread_count(), count) - 1, 0)
-    with _shared.pool.helping(help_out, n_helpers) if n_helpers else nullcontext():
-        try:
-            with progress(label, count) as report:
-                take_blocks(report)
-        finally:
-            waiting.clear()
+    team = _shared.pool.helping(help_out, n_helpers, waiting.clear) if n_helpers else nullcontext()
+    with team, progress(label, count) as report:
+        take_blocks(report)
     if errors:
         raise errors[0]
     return [results[block] for block in range(count)]
