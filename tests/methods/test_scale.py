@@ -124,7 +124,7 @@ def test_edges_that_scipy_cannot_number_are_refused_or_avoided(monkeypatch):
 
 
 def test_a_factor_that_cannot_fit_is_refused(monkeypatch):
-    X = lowdim.datasets.swiss_roll(60_000)[0]
+    X = lowdim.datasets.swiss_roll(140_000)[0]
     monkeypatch.setattr("lowdim.runtime.memory.memory_left", lambda: 1e8)
-    with pytest.raises(lowdim.InputError, match="the eigenvectors of 60,000 rows"):
+    with pytest.raises(lowdim.InputError, match="the eigenvectors of 140,000 rows"):
         lowdim.LocallyLinearEmbedding().fit(X)

@@ -85,7 +85,7 @@ class PerplexityAffinity(Affinity):
 
     def graph(self, indices: Array, weights: Array) -> Sparse:
         # A card has the bandwidth for all edges.
-        if _is_thinned(*indices.shape) and isinstance(weights, np.ndarray):
+        if isinstance(weights, np.ndarray) and _is_thinned(*indices.shape):
             return thinned(indices, weights)
         return super().graph(indices, weights)
 
