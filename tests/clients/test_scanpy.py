@@ -204,8 +204,13 @@ def test_query_cells_are_placed_and_a_new_kind_is_novel(cells):
     known = query[~is_new]
     truth, predicted = (known.obs[c].astype(str) for c in ("bulk_labels", "bulk_labels_predicted"))
     assert (truth == predicted).mean() > 0.75
-    nearest = KDTree(reference.obsm["X_umap"]).query(known.obsm["X_umap"])[1]
-    assert np.mean(reference.obs["bulk_labels"].to_numpy()[nearest] == truth.to_numpy()) > 0.7
+    matches = []
+    for seed in range(8):  # one map's share varies by about 0.025
+        model = lowdim.embed_anndata(reference, lowdim.UMAP(random_state=seed))
+        lowdim.place_anndata(query, reference, model, labels="bulk_labels")
+        nearest = KDTree(reference.obsm["X_umap"]).query(query[~is_new].obsm["X_umap"])[1]
+        matches.append(reference.obs["bulk_labels"].to_numpy()[nearest] == truth.to_numpy())
+    assert np.mean(matches) > 0.7
     sc.pl.umap(query, color=["bulk_labels_predicted", "novelty"], show=False)
 
 
