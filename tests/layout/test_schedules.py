@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from common import B
 from hypothesis import given
 from hypothesis import strategies as st
@@ -80,3 +81,8 @@ def test_tsne_builds_its_tree_for_new_rows_once(monkeypatch):
     together = model.transform(B[:5])
     monkeypatch.setattr("lowdim.layout.tsne.barnes_hut._split", None)
     assert_array_equal(np.vstack([model.transform(row[None]) for row in B[:5]]), together)
+
+
+def test_a_large_graph_may_have_no_edge_in_the_rows_that_are_sampled():
+    W = sp.csr_array((np.ones(4), ([1, 2, 2, 3], [2, 1, 3, 2])), (5200, 5200))
+    assert np.isfinite(lowdim.TSNE(max_iter=3).fit(affinities=W).embedding_[1:4]).all()

@@ -30,8 +30,11 @@ def strong_edges(P: Sparse, share: float) -> Array:
 
 def weak_limit(P: Sparse, share: float) -> float:
     """The share of their row's mean below which edges together have this share of the weight."""
-    rows = P[evenly(_SAMPLE, P.shape[0])]
-    ratios = rows.data / (rows.sum(axis=1) / np.diff(rows.indptr).clip(min=1))[heads_of(rows)]
+    linked = np.flatnonzero(np.diff(P.indptr))
+    if not len(linked):
+        return 0.0
+    rows = P[linked[evenly(_SAMPLE, len(linked))]]
+    ratios = rows.data / (rows.sum(axis=1) / np.diff(rows.indptr))[heads_of(rows)]
     return float(np.quantile(ratios, share, method="inverted_cdf", weights=rows.data))
 
 
